@@ -1,5 +1,5 @@
 # cpp-httplib, as the target saccade_httplib: from a named folder, the system, or a pinned download.
-# pipelines/http/server.cpp implements the library's Stream, which is the same from 0.10 to 0.18.
+# pipelines/http/responder.cpp implements the library's Stream, which is the same from 0.10 to 0.18.
 set(SACCADE_HTTPLIB_INCLUDE "" CACHE PATH "A folder that holds the single-header httplib.h, version 0.10 to 0.18")
 
 add_library(saccade_httplib INTERFACE)

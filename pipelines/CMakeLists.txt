@@ -80,8 +80,9 @@ target_link_libraries(saccade_pipelines PRIVATE Eigen3::Eigen CURL::libcurl Open
 # The service. What never runs for a frame is not optimised, which shortens the build.
 set(seldom
   config/cameras.cpp config/document.cpp config/outputs.cpp config/parse.cpp config/problems.cpp config/text.cpp
-  config/setting.cpp http/server.cpp http/sockets.cpp outputs/sequence.cpp outputs/settings.cpp service/metrics.cpp
-  service/report.cpp service/service.cpp service/service_log.cpp service/setup.cpp service/systemd.cpp
+  config/setting.cpp http/connection.cpp http/responder.cpp http/server.cpp http/sockets.cpp outputs/sequence.cpp
+  outputs/settings.cpp service/metrics.cpp service/report.cpp service/service.cpp service/service_log.cpp
+  service/setup.cpp service/systemd.cpp
 )
 set_source_files_properties(${seldom} PROPERTIES COMPILE_OPTIONS -O0)
 target_sources(saccade_pipelines PRIVATE ${seldom}

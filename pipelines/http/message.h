@@ -1,4 +1,4 @@
-// HTTP requests and responses, as route handlers see them. cpp-httplib stays behind pipelines/http/server.h.
+// HTTP requests and responses, as route handlers see them. cpp-httplib stays within this folder.
 #pragma once
 
 #include <functional>

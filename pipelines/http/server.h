@@ -2,18 +2,16 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
-#include "pipelines/http/message.h"
+#include "pipelines/http/responder.h"
 #include "pipelines/service/descriptor.h"
 
 namespace saccade {
 
 class HttpServer {
  public:
-  /// Answers on `listener` until it is destroyed. With no `token`, it refuses requests that name a host
-  /// other than localhost or an IP address, since a web page could make those by changing its own DNS.
-  HttpServer(Descriptor listener, std::string token, int threads, HttpHandler handler);
+  /// Answers on `listener` until it is destroyed.
+  HttpServer(Descriptor listener, int threads, Responder responder);
   ~HttpServer();
 
  private:

@@ -14,6 +14,8 @@ namespace saccade {
 namespace {
 
 constexpr int kSchemaVersion = 1;
+constexpr std::int64_t kLargestId = std::int64_t{1} << 62;
+constexpr const char* kMisnumbered = "its messages are misnumbered";
 constexpr std::chrono::seconds kRetryTime{1};
 
 }  // namespace
@@ -25,6 +27,8 @@ struct Outbox::Failure : Error {
         system(sqlite3_system_errno(handle)) {
     if (code == SQLITE_FULL || sqlite3_extended_errcode(handle) == SQLITE_IOERR_SHMSIZE) system = ENOSPC;
   }
+
+  explicit Failure(const char* damage) : Error(damage), code(SQLITE_CORRUPT), system(0) {}
 
   bool damaged() const { return code == SQLITE_CORRUPT || code == SQLITE_NOTADB; }
   bool no_room() const { return system == ENOSPC || system == EDQUOT; }
@@ -126,7 +130,10 @@ Outbox::Outbox(std::string path, Alarms& alarms) : path_(std::move(path)), alarm
   try {
     open();
     last_ = database_->number("SELECT max(id) FROM messages");
-    done_ = deleted_ = std::max<std::int64_t>(database_->number("SELECT min(id) FROM messages") - 1, 0);
+    const std::int64_t before =
+        std::max<std::int64_t>(database_->number("SELECT min(id) FROM messages"), 1) - 1;
+    if (last_ < before || last_ > kLargestId) throw Failure(kMisnumbered);
+    done_ = deleted_ = before;
     depth_ = last_ - done_;
   } catch (const Failure& failure) {
     // Only a new file needs room to be opened, so in both of these cases there is nothing to read later.
@@ -216,8 +223,11 @@ std::vector<Outbox::Entry> Outbox::peek(std::int64_t after, int count) {
   after = std::max(after, done_);
   try {
     if (count > 0 && after + 1 < first_unsaved()) entries = database_->select(after, count);
+    for (const Entry& entry : entries)
+      if (entry.id <= after || entry.id > last_) throw Failure(kMisnumbered);
   } catch (const Failure& failure) {
     if (!failure.damaged()) throw;
+    entries.clear();
     recover(failure);
   }
   for (std::int64_t id = std::max(after + 1, first_unsaved()); id <= last_; ++id) {

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <ctime>
 #include <nlohmann/json.hpp>
+#include <stdexcept>
 #include <utility>
 
 #include "hal/log.h"
@@ -16,6 +17,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int kVersion = 1;
+constexpr std::uint64_t kLargestCount = std::uint64_t{1} << 62;
 /// Between two writes, to spare an SD card. It is also the most that a power cut or SIGKILL can lose.
 constexpr std::chrono::seconds kRest{1};
 
@@ -24,6 +26,13 @@ std::string local_day() {
   std::tm parts{};
   localtime_r(&now, &parts);
   return fmt::format("{}-{:02}-{:02}", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday);
+}
+
+std::int64_t count_in(const nlohmann::json& object, const char* key) {
+  const nlohmann::json& value = object.at(key);
+  if (!value.is_number_unsigned() || value.get<std::uint64_t>() > kLargestCount)
+    throw std::range_error(fmt::format("'{}' is no count", key));
+  return value.get<std::int64_t>();
 }
 
 }  // namespace
@@ -91,17 +100,19 @@ std::string Counts::serialise() const {
 
 void Counts::load() {
   try {
-    const Json file = Json::parse(read_text(path_));
-    if (const int version = file.at("version").get<int>(); version > kVersion)
+    const nlohmann::json file = nlohmann::json::parse(read_file(path_));
+    if (const std::int64_t version = count_in(file, "version"); version > kVersion)
       throw InputError(
           fmt::format("{}: these counts are in format {}, from a later saccade; this one reads {}", path_,
                       version, kVersion));
-    for (const Json& row : file.at("counts")) {
+    for (const nlohmann::json& row : file.at("counts")) {
       const auto text = [&](const char* key) { return row.at(key).get<std::string>(); };
       tallies_[{text("source"), text("type"), text("name"), row.value("direction", ""), text("label")}] = {
-          row.at("total").get<std::int64_t>(), text("day"), row.at("on_day").get<std::int64_t>()};
+          count_in(row, "total"), text("day"), count_in(row, "on_day")};
     }
-  } catch (const Json::exception& error) {
+  } catch (const Error&) {
+    throw;
+  } catch (const std::exception& error) {
     tallies_.clear();
     const std::string aside = path_ + ".damaged";
     std::rename(path_.c_str(), aside.c_str());

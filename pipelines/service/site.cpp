@@ -94,10 +94,10 @@ void Site::apply(std::shared_ptr<const Setup> setup) {
 
   if (status_server_) return;
   try {
-    status_server_ =
-        std::make_unique<HttpServer>(listen_on_unix(socket_path_), "", 1, [this](const HttpRequest&) {
-          return HttpResponse{200, "application/json", to_json(report())};
-        });
+    const auto status = [this](const HttpRequest&) {
+      return HttpResponse{200, "application/json", to_json(report())};
+    };
+    status_server_ = std::make_unique<HttpServer>(listen_on_unix(socket_path_), 1, Responder("", status));
   } catch (const Error& error) {
     log::warn("`saccade status` will not work: {}", error.what());
   }
@@ -140,9 +140,9 @@ void Site::remember(const Setup& setup) {
 void Site::listen(const std::optional<HttpSettings>& settings) {
   http_server_.reset();
   if (!settings) return;
-  http_server_ = std::make_unique<HttpServer>(listen_on_tcp(settings->host, settings->port), settings->token,
-                                              kHttpThreads,
-                                              [this](const HttpRequest& request) { return serve(request); });
+  http_server_ = std::make_unique<HttpServer>(
+      listen_on_tcp(settings->host, settings->port), kHttpThreads,
+      Responder(settings->token, [this](const HttpRequest& request) { return serve(request); }));
   const bool six = settings->host.find(':') != std::string::npos;
   log::info("serving http://{}:{}/", six ? "[" + settings->host + "]" : settings->host, settings->port);
 }

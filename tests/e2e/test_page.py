@@ -143,6 +143,13 @@ def test_only_clips_are_served_and_only_with_the_token(service, tmp_path):
     [snapshot] = eventually(lambda: list((tmp_path / "clips").glob("*.jpg")))
     route = f"/clips/{snapshot.name}"
     assert running.get(route, **BEARER) == (200, snapshot.read_bytes())
+    whole = snapshot.read_bytes()
+    parts = {"2-5": whole[2:6], "9-": whole[9:], "-3": whole[-3:], "0-99999999": whole, "-99999999": whole}
+    for asked, part in parts.items():
+        assert running.get(route, Range=f"bytes={asked}", **BEARER) == (206, part)
+    for asked in ("0-1,4-5", "5-2", "-", "1--2", f"{10**30}-"):
+        assert running.get(route, Range=f"bytes={asked}", **BEARER) == (200, whole)
+    assert running.get(route, Range=f"bytes={len(whole)}-", **BEARER) == (416, b"")
     assert running.get("/")[0] == 200
     for path in (route, "/counts", "/page/state", f"/page/picture?camera={quote(CAMERA, safe='')}"):
         assert running.get(path)[0] == 401

@@ -5,6 +5,7 @@ import ctypes
 import json
 import os
 import re
+import resource
 import shutil
 import signal
 import socket
@@ -305,10 +306,26 @@ def test_http_needs_its_token_and_keeps_its_limits(service):
     for peer in idle:
         peer.close()
 
+    running.config["http"]["token"] = "100%41"
+    assert running.reload() == ""
+    assert running.get("/status", Authorization="Bearer 100%41")[0] == 200
+    assert running.get("/status", Authorization="Bearer 100A")[0] == 401
+
     del running.config["http"]["token"]
     assert running.reload() == ""
     assert running.get("/status")[0] == 200
     assert running.get("/status", Host="another.example")[0] == 403
+
+
+def test_a_long_range_does_not_overflow_a_small_stack(service):
+    """Threads get 2 MiB where the limit is `unlimited`."""
+    limits = resource.getrlimit(resource.RLIMIT_STACK)
+    resource.setrlimit(resource.RLIMIT_STACK, (2 << 20, limits[1]))
+    try:
+        running = service(cheap_config(http={"listen": f"127.0.0.1:{free_port()}"}))
+    finally:
+        resource.setrlimit(resource.RLIMIT_STACK, limits)
+    assert running.get("/healthz", Range="bytes=" + "-," * 4000 + "-")[0] == 200
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -31,11 +32,46 @@ WRITTEN = {
         b"\x1a\x45\xdf\xa3\x82ab\x18\x53\x80\x67\x40\4data",
         b"RIFF\x08\0\0\0AVI LIST",
     ],
+    "http": [
+        f"{line} HTTP/1.1\r\n{first}\r\n{second}\r\n\r\n".encode()
+        for line, first, second in [
+            ("GET /page?camera=a%20b&seen=1", "Host: localhost:8640", "Authorization: Bearer open; sesame"),
+            ("GET /clip", "Cookie: a=b; saccade_token=open%3B%20sesame", "Range: bytes=10-19"),
+            ("GET /clip", "Host: [::1]:80", "Range: bytes=-5"),
+            ("GET /clip", "Host: 127.0.0.1", "Range: bytes=0-1, 5-"),
+            ("HEAD /clip", "Accept-Encoding: gzip, br", "Range: bytes=300-"),
+            ("GET /folder", "Connection: keep-alive", "Expect: 100-continue"),
+            ("GET /fail", "Host: localhost", "Authorization: Bearer open"),
+            ("GET /", "Host: another.example", "X: " + "x" * (16 << 10)),
+            ("GET /", "Host: another.example", "Cookie: saccade_token="),
+            ("POST /", "Content-Length: 5", "Transfer-Encoding: chunked"),
+        ]
+    ],
     "labels": [b"item { name: 'a' label: 1 }", b"names:\n  0: a\n  1: b\n", b"0 a\n1 b # c\n"],
     "mot": [
         "".join(f"{n},-1,{9 * n},20,30,{60 + n % 2},0.9\n{n} -1 5 25 30 60 0.3\n" for n in range(9)).encode()
     ],
+    "state": [
+        b'c{"version": 1, "counts": [{"source": "a", "type": "enter", "name": "a", "direction": "",\n'
+        b'"label": "a", "total": 7, "day": "2027-01-02", "on_day": 3}]}',
+        b'j{"source":"a"}\n{"device":"cut',
+        b"ssaccade sequence 1\nnext 000000000000000812\n",
+        b"urtsp://me:p%40s/s@[::1]:554/a?token=1&pwd='2'",
+        b"ufile://localhost/a%20b",
+        b"ugate-20270102T030405678Z-0123abcd.mp4",
+    ],
 }
+OUTBOX = """PRAGMA page_size = 512; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA user_version = 1;
+CREATE TABLE messages (id INTEGER PRIMARY KEY, kind INTEGER NOT NULL, camera TEXT NOT NULL, json TEXT NOT NULL);
+INSERT INTO messages VALUES (7, 0, 'gate', '{}'), (8, 1, 'gate', hex(zeroblob(300))), (9, 0, 'yard', '{}');"""
+
+
+def outbox():
+    with tempfile.NamedTemporaryFile() as file:
+        database = sqlite3.connect(file.name)
+        database.executescript(OUTBOX)
+        database.close()
+        return file.read()
 
 
 def quantised(path):
@@ -67,6 +103,7 @@ def make(folder):
                     keep("sac", quantised(path))
     for path in (ROOT / "configs").glob("*.yaml"):
         keep("config", path.read_bytes().replace(b"$", b""))
+    keep("state", b"o" + outbox())
     for parser, contents in WRITTEN.items():
         for content in contents:
             keep(parser, content)

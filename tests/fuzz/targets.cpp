@@ -1,11 +1,9 @@
 #include "tests/fuzz/targets.h"
 
-#include <unistd.h>
 #include <zlib.h>
 
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <stdexcept>
 
 #include "pipelines/config/parse.h"
@@ -19,31 +17,13 @@
 #include "runtime/labels.h"
 #include "runtime/npy.h"
 #include "runtime/runner.h"
+#include "tests/fuzz/scratch.h"
+#include "tests/fuzz/service.h"
 
 namespace saccade::fuzz {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct Scratch {
-  Scratch() { fs::create_directories(folder); }
-  ~Scratch() {
-    std::error_code ignored;
-    fs::remove_all(folder, ignored);
-  }
-  const std::string folder = fs::temp_directory_path() / ("saccade-fuzz-" + std::to_string(getpid()));
-};
-
-const std::string& scratch() {
-  static const Scratch kScratch;
-  return kScratch.folder;
-}
-
-std::string save(const std::string& name, std::string_view bytes) {
-  std::string path = scratch() + "/" + name;
-  std::ofstream(path, std::ios::binary).write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
-  return path;
-}
 
 template <void (*kRead)(std::string_view)>
 void or_refuse(std::string_view bytes) try {
@@ -175,12 +155,14 @@ const std::map<std::string, Parser>& parsers() {
                                                       {"config", or_refuse<config>},
                                                       {"container", or_refuse<container>},
                                                       {"darknet", or_refuse<darknet>},
+                                                      {"http", http},
                                                       {"image", or_refuse<image>},
                                                       {"labels", or_refuse<labels>},
                                                       {"mot", or_refuse<mot>},
                                                       {"npy", or_refuse<npy>},
                                                       {"onnx", or_refuse<onnx>},
                                                       {"sac", or_refuse<sac>},
+                                                      {"state", state},
                                                       {"voc", or_refuse<voc>},
                                                       {"yolo", or_refuse<yolo>}};
   return kParsers;

@@ -1,0 +1,20 @@
+// The service's parsers. Beyond surviving any bytes, they have promises to keep.
+#pragma once
+
+#include <stdexcept>
+#include <string_view>
+
+namespace saccade::fuzz {
+
+/// What a client sends.
+void http(std::string_view bytes);
+
+/// What the service finds when it starts. The first byte says what the rest is: `c`ounts, a `j`sonl file, an
+/// `o`utbox, the `s`equence, or else a line of text, to be taken as a URI and as the name of a clip.
+void state(std::string_view bytes);
+
+inline void expect(bool kept, const char* promise) {
+  if (!kept) throw std::logic_error(std::string("it is not so that ") + promise);
+}
+
+}  // namespace saccade::fuzz
