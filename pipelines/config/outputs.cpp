@@ -59,14 +59,20 @@ void read_connection(SettingMap& section, const std::string& plain, OutputSettin
   assign(output.outbox, section["outbox"].size("32kB"));
 }
 
-void read_jsonl(SettingMap& section, const Config& config, OutputSettings& output) {
+void read_jsonl(const Setting& value, SettingMap& section, const Config& config, OutputSettings& output) {
   const Setting path = section["path"];
-  if (const std::optional<std::string> text = path.text(); text && text != "-" && text != "/dev/stdout")
-    assign(output.path, path.path());
+  const std::optional<std::string> text = path.text();
+  const bool standard_output = !path || text == "-" || text == "/dev/stdout";
+  if (text && !standard_output) assign(output.path, path.path());
   assign(output.max_size, section["max_size"].size("1kB"));
   assign(output.keep, section["keep"].integer(0, 1000));
-  for (const OutputSettings& other : config.outputs)
-    if (!output.path.empty() && other.path == output.path) path.fail("another output writes to this file");
+  const bool shared = std::any_of(config.outputs.begin(), config.outputs.end(), [&](const OutputSettings& other) {
+    return other.type == OutputType::jsonl && other.path == output.path;
+  });
+  if (shared && standard_output)  // their lines could interleave
+    value.fail("another output writes to standard output; one can have 'send: both'");
+  else if (shared && !output.path.empty())
+    path.fail("another output writes to this file");
 }
 
 void read_mqtt(SettingMap& section, const Config& config, OutputSettings& output) {
@@ -140,7 +146,7 @@ void read_output(const Setting& value, Config& config) {
                     .choice<Send>({"events", "frames", "both"})
                     .value_or(output.type == OutputType::jsonl ? Send::frames : Send::events);
   switch (output.type) {
-    case OutputType::jsonl: read_jsonl(section, config, output); break;
+    case OutputType::jsonl: read_jsonl(value, section, config, output); break;
     case OutputType::mqtt: read_mqtt(section, config, output); break;
     case OutputType::webhook: read_webhook(section, output); break;
   }

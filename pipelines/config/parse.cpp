@@ -106,13 +106,7 @@ std::string read_device(const Setting& value) {
 }
 
 std::string read_state_directory(const Setting& value, const std::string& config_path) {
-  if (const std::optional<std::string> path = value.path()) return *path;
-  const char* given = std::getenv("STATE_DIRECTORY");  // systemd's, which may list several
-  if (given != nullptr && given[0] != '\0') {
-    const std::string list = given;
-    return std::filesystem::absolute(list.substr(0, list.find(':'))).string();
-  }
-  return (std::filesystem::absolute(config_path).parent_path() / "state").string();
+  return value.path().value_or(default_state_directory(config_path));
 }
 
 /// The members of `models` or `cameras`, of which there must be one at least.
@@ -123,6 +117,15 @@ std::vector<Setting> read_entries(const Setting& value, std::size_t most, const 
 }
 
 }  // namespace
+
+std::string default_state_directory(const std::string& config_path) {
+  const char* given = std::getenv("STATE_DIRECTORY");  // systemd's, which may list several
+  if (given != nullptr && given[0] != '\0') {
+    const std::string list = given;
+    return std::filesystem::absolute(list.substr(0, list.find(':'))).string();
+  }
+  return (std::filesystem::absolute(config_path).parent_path() / "state").string();
+}
 
 Config parse_config(Problems& problems) {
   const YamlNode document = read_document(problems);

@@ -15,5 +15,7 @@ Config parse_config(Problems& problems);
 /// Where a service with this configuration keeps its state. It reads that key alone, so that it works
 /// without the service's secrets.
 std::string state_directory_of(const std::string& config_path);
+/// The same, where it has no such key.
+std::string default_state_directory(const std::string& config_path);
 
 }  // namespace saccade

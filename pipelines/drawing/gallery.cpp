@@ -36,6 +36,13 @@ bool same_place(const fs::path& a, const fs::path& b) {
 
 fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
+/// Empty for a camera or a URL.
+std::string local_path(const std::string& input) {
+  CameraSettings settings;
+  settings.uri = input;
+  return kind_of(settings) == SourceKind::files ? path_of(input) : "";
+}
+
 void check_writable(const fs::path& folder, const std::string& out) {
   if (access(folder.c_str(), W_OK | X_OK) != 0)
     throw InputError(fmt::format("cannot write {}: {}", out, std::strerror(errno)));
@@ -56,7 +63,7 @@ std::string stem_of_camera(const std::string& uri) {
 }  // namespace
 
 Gallery::Gallery(std::string out, const std::vector<std::string>& inputs) : out_(std::move(out)) {
-  folder_ = inputs.size() > 1 || is_folder(path_of(inputs.front())) || is_folder(out_) || out_.back() == '/';
+  folder_ = inputs.size() > 1 || is_folder(local_path(inputs.front())) || is_folder(out_) || out_.back() == '/';
   if (folder_)
     check_folder(inputs);
   else
@@ -65,19 +72,17 @@ Gallery::Gallery(std::string out, const std::vector<std::string>& inputs) : out_
 
 void Gallery::check_file(const std::string& input) const {
   check_writable(folder_of(out_), out_);
-  if (same_place(out_, path_of(input))) throw InputError(out_ + ": --draw would replace its own input");
+  if (same_place(out_, local_path(input))) throw InputError(out_ + ": --draw would replace its own input");
   if (names_picture(out_)) return;
-  CameraSettings settings;
-  settings.uri = input;
-  if (kind_of(settings) == SourceKind::files && is_image(path_of(input)))
+  if (is_image(local_path(input)))
     throw InputError(out_ + ": a picture's name must end in .jpg or .png, and a folder's in a slash");
   open_video_writer(out_);
 }
 
 void Gallery::check_folder(const std::vector<std::string>& inputs) const {
   for (const std::string& input : inputs) {
-    const fs::path path = path_of(input);
-    if (same_place(out_, is_folder(path) ? path : folder_of(path)))
+    const fs::path path = local_path(input);
+    if (!path.empty() && same_place(out_, is_folder(path) ? path : folder_of(path)))
       throw InputError(out_ + ": --draw would replace the inputs in this folder; name another");
   }
   std::error_code error;

@@ -16,16 +16,17 @@ constexpr std::int64_t kReserved = 1'000'000;
 Sequence::Sequence(std::string path, Alarms& alarms) : path_(std::move(path)), alarms_(alarms) {
   const Descriptor file(open(path_.c_str(), O_RDONLY | O_CLOEXEC));
   char text[128] = {};
-  if (file && read(file.get(), text, sizeof text - 1) >= 0) {
+  if (file || errno != ENOENT) {
     int version = 0;
     std::int64_t next = 0;
-    const int fields = std::sscanf(text, "saccade sequence %9d next %18" SCNd64, &version, &next);
+    if (read(file.get(), text, sizeof text - 1) > 0)
+      std::sscanf(text, "saccade sequence %9d next %18" SCNd64, &version, &next);
     if (version > kSequenceVersion) throw Error(path_ + ": a later saccade wrote this file");
-    if (fields != 2 || next < 1) {
+    if (next < 1) {
       // The clock in milliseconds is beyond any number that was counted up to from 1.
       const auto now = std::chrono::system_clock::now().time_since_epoch();
       next = std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
-      log::warn("{}: damaged; messages are numbered from {}", path_, next);
+      log::warn("{}: damaged or unreadable; messages are numbered from {}", path_, next);
     }
     next_ = next;
   }

@@ -1,7 +1,10 @@
 // A webhook through libcurl: one POST for each message, on a connection that is kept open.
 #include <curl/curl.h>
 
+#include <algorithm>
+
 #include "hal/log.h"
+#include "pipelines/config/text.h"
 #include "pipelines/outputs/forwarder.h"
 
 namespace saccade {
@@ -19,7 +22,9 @@ class Poster {
  public:
   Poster(const OutputSettings& settings, Route& route) {
     if (!curl_) throw Error("libcurl cannot start");
-    add_header("Content-Type: application/json");
+    const auto is_type = [](const auto& header) { return lower_case(header.first) == "content-type"; };
+    if (std::none_of(settings.headers.begin(), settings.headers.end(), is_type))
+      add_header("Content-Type: application/json");
     add_header("Expect:");
     for (const auto& [name, value] : settings.headers) add_header(name + ": " + value);
     set(CURLOPT_HTTPHEADER, headers_.get());

@@ -51,6 +51,15 @@ int exit_status_of(const std::vector<CameraStatus>& cameras) {
   return status;
 }
 
+/// A service runs on while its file holds a mistake, and that is when its status is wanted.
+std::string likely_state_directory(const std::string& config_path) try {
+  return state_directory_of(config_path);
+} catch (const InputError& error) {
+  if (access(config_path.c_str(), R_OK) != 0) throw;
+  log::warn("{}; trying the default state directory", error.what());
+  return default_state_directory(config_path);
+}
+
 class Service {
  public:
   Service(std::string config_path, std::string version)
@@ -175,7 +184,7 @@ std::string ask_status(const std::string& config_path) {
   const bool system = config_path.empty() || std::filesystem::equivalent(config_path, kSystemConfig, ignored);
   std::vector<std::string> folders;
   if (!config_path.empty() || access(kSystemConfig, R_OK) == 0)
-    folders.push_back(state_directory_of(system ? kSystemConfig : config_path));
+    folders.push_back(likely_state_directory(system ? kSystemConfig : config_path));
   else if (const char* given = std::getenv("STATE_DIRECTORY"))
     folders.emplace_back(given);
   if (system) folders.emplace_back(kSystemState);  // the unit's $STATE_DIRECTORY, which a shell lacks

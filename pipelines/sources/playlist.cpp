@@ -58,7 +58,7 @@ class Playlist : public Source {
     if (ended()) return std::nullopt;
     try {
       return entries_[next_].image ? next_image() : next_of_video();
-    } catch (const Error&) {
+    } catch (const std::exception&) {
       const Entry& entry = entries_[next_];
       advance(entry.image);
       if (!entry.image) check_not_truncated(entry.path);  // A plainer cause than the demuxer's.

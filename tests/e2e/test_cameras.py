@@ -170,6 +170,15 @@ def test_detect_stops_at_frames_and_fails_when_nothing_answers(rtsp, detect):
     assert "s3cr" not in refused.stderr + result.stderr
 
 
+def test_a_password_with_a_space_is_hidden_too(detect):
+    assert "s3cr" not in detect(f"rtsp://viewer:my s3cret@127.0.0.1:{free_port()}/live", status=1).stderr
+
+
+def test_a_camera_may_be_drawn_into_the_current_folder(detect, tmp_path):
+    result = detect(f"rtsp://127.0.0.1:{free_port()}", "--draw", ".", status=1, cwd=tmp_path)
+    assert "would replace" not in result.stderr
+
+
 def test_ctrl_c_completes_the_drawn_video(rtsp, program, sample, tmp_path):
     command = [program, "detect", "-m", sample, "--json", "--draw", tmp_path / "live.mp4", rtsp().start().uri]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:

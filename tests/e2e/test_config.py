@@ -229,6 +229,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] * 9
         (HEAD + CAMERA + "---\nhttp: {}\n", "second YAML document"),
         (HEAD + CAMERA + "version: 2\n", "only version"),
         (HEAD + CAMERA + "    gstreamer: videotestsrc\n", "not both"),
+        (HEAD + CAMERA + "outputs: [{type: jsonl}, {type: jsonl, path: '-'}]\n", "to standard output"),
         ("a: " + "[" * 100_000, "nested"),
         ("a: &a [*a]\n", "nested"),
         ("a: &a {<<: *a}\n", "nested"),
@@ -237,7 +238,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] * 9
         ("#" * 2_000_000, "limit"),
         (HEAD + "cameras:\n" + "".join(f"  c{i}: {{uri: a}}\n" for i in range(257)), "limit is 256"),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_a_broken_file_is_refused(check, text, words):
     check(text)

@@ -246,6 +246,12 @@ def test_the_webhook_retries_in_order(saccade, receiver, tmp_path):
     assert headers["Authorization"] == "Basic " + base64.b64encode(b"pole:hunter2").decode()
 
 
+def test_a_webhook_may_have_its_own_content_type(service, receiver):
+    headers = {"content-type": "text/plain"}
+    service(cheap_config({"type": "webhook", "url": receiver.url, "send": "frames", "headers": headers}))
+    assert eventually(lambda: receiver.requests)[0][2].get_all("Content-Type") == ["text/plain"]
+
+
 @pytest.mark.parametrize("from_the_start", [False, True])
 def test_a_full_disk_is_one_alarm_and_writing_resumes(service, broker, tmp_path, from_the_start):
     """The disk is a small tmpfs in a mount namespace of the service's own."""

@@ -197,6 +197,20 @@ def test_status(service, saccade, tmp_path):
     assert "not running" in saccade("status", running.path, status=1).stderr
 
 
+def test_status_works_while_the_file_is_broken(service, saccade):
+    running = service(cheap_config())
+    assert running.reload("models: [") != ""
+    assert "the last reload failed" in saccade("status", running.path).stdout
+    saccade("status", running.folder / "misspelt.yaml", status=2)
+
+
+def test_numbers_are_not_used_again_when_their_file_cannot_be_read(saccade, tmp_path):
+    (tmp_path / "state" / "sequence").mkdir(parents=True)
+    config = write(tmp_path, {**CLIP, "outputs": [{"type": "jsonl", "send": "events"}]})
+    first, second = (saccade("run", config).stdout.splitlines() for _ in range(2))
+    assert json.loads(second[0])["seq"] > json.loads(first[-1])["seq"]
+
+
 def copy_of_sample(folder):
     for suffix in ("cfg", "weights", "names"):
         shutil.copy(SAMPLE / f"sample.{suffix}", folder)

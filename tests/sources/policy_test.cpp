@@ -14,7 +14,7 @@ namespace saccade::test {
 namespace {
 
 TEST_CASE("credentials are split from an address, however the password is written") {
-  for (const std::string password : {"plain", "p@ss", "a#b?c", "a/b", "a:b"}) {
+  for (const std::string password : {"plain", "p@ss", "a#b?c", "a/b", "a:b", "a b", "a@b c", "a/b c"}) {
     const std::string uri = "RTSP://admin:" + password + "@gate.example:554/live?channel=1";
     const Address address = split_credentials(uri);
     CHECK(address.location == "rtsp://gate.example:554/live?channel=1");
@@ -34,6 +34,8 @@ TEST_CASE("passwords are hidden in queries, pipelines and messages") {
         "http://gate.example/v.cgi?user=a&PWD=***&n=1");
   CHECK(redact("rtspsrc user-pw=\"a b\" ! queue") == "rtspsrc user-pw=\"***\" ! queue");
   CHECK(redact("rtsp://gate.example:554/live is down") == "rtsp://gate.example:554/live is down");
+  CHECK(redact("rtsp://a:b@gate.example/live, rtsp://c:d@yard.example/live") ==
+        "rtsp://a:***@gate.example/live, rtsp://c:***@yard.example/live");
   CameraSettings settings;
   settings.password = "hunter2";
   CHECK(redact("refused hunter2, then hunter2", settings) == "refused ***, then ***");
