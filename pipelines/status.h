@@ -24,7 +24,6 @@ struct Latency {
   /// Not cumulative. Each counts those up to its bound, and the last those past every bound.
   std::array<std::int64_t, kBoundsMs.size() + 1> counts{};
   double sum_ms = 0;
-  double max_ms = 0;
   double recent_ms = 0;  ///< A moving average.
 };
 

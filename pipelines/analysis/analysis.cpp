@@ -1,5 +1,5 @@
 // The service's `Analysis`: a watcher for each camera, what they share, and the routes that show it.
-#include "pipelines/service/analysis.h"
+#include "pipelines/analysis/analysis.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -31,7 +31,7 @@ std::string parameter(const HttpRequest& request, const char* name) {
 
 /// What a configuration calls for. A reload makes a new one, which shares whatever has not changed.
 struct Setup {
-  std::string state_directory, device;
+  std::string device;
   Watchers watchers;
   std::shared_ptr<Counts> counts;
   std::shared_ptr<ClipStore> store;
@@ -54,9 +54,8 @@ class CameraAnalysis : public Analysis {
  public:
   void configure(const Config& config) override {
     const auto old = setup();
-    Setup next{config.state_directory, config.device, {}, old->counts, store_for(config, *old)};
-    if (!next.counts || next.state_directory != old->state_directory)
-      next.counts = std::make_shared<Counts>(config.state_directory + "/counts.json");
+    Setup next{config.device, {}, old->counts, store_for(config, *old)};
+    if (!next.counts) next.counts = std::make_shared<Counts>(config.state_directory + "/counts.json");
     for (const CameraConfig& camera : config.cameras) {
       const std::string& name = camera.source.name;
       auto& watcher = next.watchers[name];

@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "pipelines/analysis/analysis.h"
 #include "pipelines/clips/recorder.h"
 #include "pipelines/page/preview.h"
 #include "pipelines/rules/rules.h"
-#include "pipelines/service/analysis.h"
 #include "pipelines/tracking/tracker.h"
 
 namespace saccade {

@@ -52,10 +52,7 @@ Camera::Camera(const CameraSettings& settings, Batcher& batcher, int gpu, Hooks 
 Camera::~Camera() { join(SteadyClock::now()); }
 
 bool Camera::adjust(const CameraSettings& settings) {
-  CameraSettings adjusted = settings_;
-  adjusted.fps = settings.fps;
-  adjusted.priority = settings.priority;
-  if (adjusted != settings || lane_ == nullptr) return false;
+  if (!changes_in_place(settings_, settings) || lane_ == nullptr) return false;
   fps_ = settings.fps;
   priority_ = settings.priority;
   batcher_.set_priority(lane_, priority_);

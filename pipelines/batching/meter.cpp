@@ -26,7 +26,6 @@ void Meter::count_result(Milliseconds latency) {
   Latency& seen = status_.latency;
   ++seen.counts[std::lower_bound(bounds.begin(), bounds.end(), ms) - bounds.begin()];
   seen.sum_ms += ms;
-  seen.max_ms = std::max(seen.max_ms, ms);
   seen.recent_ms += (status_.frames == 0 ? 1 : kSmoothing) * (ms - seen.recent_ms);
   ++status_.frames;
   if (status_.frames == 1) older_ = newer_ = {now, 1};

@@ -34,7 +34,6 @@ struct HttpSettings {
 
 /// Paths are absolute, and variables are expanded.
 struct Config {
-  std::string path;
   std::string device;  ///< This machine's name in messages.
   std::string state_directory;
   std::vector<ModelConfig> models;

@@ -66,9 +66,10 @@ void read_jsonl(const Setting& value, SettingMap& section, const Config& config,
   if (text && !standard_output) assign(output.path, path.path());
   assign(output.max_size, section["max_size"].size("1kB"));
   assign(output.keep, section["keep"].integer(0, 1000));
-  const bool shared = std::any_of(config.outputs.begin(), config.outputs.end(), [&](const OutputSettings& other) {
-    return other.type == OutputType::jsonl && other.path == output.path;
-  });
+  const bool shared =
+      std::any_of(config.outputs.begin(), config.outputs.end(), [&](const OutputSettings& other) {
+        return other.type == OutputType::jsonl && other.path == output.path;
+      });
   if (shared && standard_output)  // their lines could interleave
     value.fail("another output writes to standard output; one can have 'send: both'");
   else if (shared && !output.path.empty())
@@ -101,11 +102,8 @@ ClipSettings read_clips(SettingMap& section) {
   assign(clips.before, section["before"].duration("5min"));
   assign(clips.after, section["after"].duration("1h"));
   assign(clips.quota, section["quota"].size("1kB"));
-  std::vector<std::string> types;
-  for (int type = 0; type <= static_cast<int>(EventType::cross); ++type)
-    types.emplace_back(name_of(static_cast<EventType>(type)));
   for (const Setting& item : section["events"].items(kMaxOutputs))
-    if (const auto type = item.choice<EventType>(types)) clips.events.push_back(*type);
+    if (const auto type = item.choice<EventType>(event_type_names())) clips.events.push_back(*type);
   return clips;
 }
 

@@ -130,14 +130,13 @@ std::string default_state_directory(const std::string& config_path) {
 Config parse_config(Problems& problems) {
   const YamlNode document = read_document(problems);
   Config config;
-  config.path = std::filesystem::absolute(problems.file()).string();
   SettingMap root(Setting(&document, problems));
 
   const Setting version = root["version"];
   if (const std::optional<std::string> text = version.text(); text && text != "1")
     version.expected("1, the only version that this saccade reads");
   config.device = read_device(root["device"]);
-  config.state_directory = read_state_directory(root["state_directory"], config.path);
+  config.state_directory = read_state_directory(root["state_directory"], problems.file());
 
   std::vector<std::string> model_names;
   for (const Setting& model : read_entries(root.required("models"), kMaxModels, problems)) {

@@ -67,12 +67,11 @@ class Unit {
 std::string parameter_sets() {
   Unit sequence(0x67);
   sequence.bits(66, 8).bits(0xC0, 8).bits(41, 8);  // constrained baseline, level 4.1
-  sequence.numbers({0, 0, 2, 1})
-      .bits(0, 1);  // id, 4-bit frame numbers, shown in order, one reference, no gaps
+  // The id, 4-bit frame numbers, shown in order, one reference, no gaps.
+  sequence.numbers({0, 0, 2, 1}).bits(0, 1);
   sequence.numbers({kColumns - 1, kRows - 1}).bits(0b1100, 4);  // progressive, with no cropping and no VUI
-  Unit picture(0x68);
-  picture.numbers({0, 0}).bits(0, 2).numbers({0, 0, 0}).bits(0, 3).numbers({0, 0, 0}).bits(
-      0, 3);  // all defaults
+  Unit picture(0x68);                                           // all defaults
+  picture.numbers({0, 0}).bits(0, 2).numbers({0, 0, 0}).bits(0, 3).numbers({0, 0, 0}).bits(0, 3);
   return sequence.finish() + picture.finish();
 }
 
@@ -80,9 +79,8 @@ std::string key_frame(int frame) {
   constexpr unsigned kIntraSlice = 7, kPcm = 25;
   Unit slice(0x65);
   slice.numbers({0, kIntraSlice, 0}).bits(0, 4);  // first macroblock, type, parameter set, frame number
-  slice.numbers({static_cast<unsigned>(frame % 2)})
-      .bits(0, 2)
-      .numbers({0});  // id, reference marking, QP change
+  // The id, reference marking, QP change.
+  slice.numbers({static_cast<unsigned>(frame % 2)}).bits(0, 2).numbers({0});
   for (int square = 0; square < kColumns * kRows; ++square) {
     const auto& [y, u, v] = colour_at(square % kColumns, square / kColumns, frame).yuv;
     slice.numbers({kPcm}).samples(y, 256).samples(u, 64).samples(v, 64);

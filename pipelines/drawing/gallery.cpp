@@ -63,7 +63,8 @@ std::string stem_of_camera(const std::string& uri) {
 }  // namespace
 
 Gallery::Gallery(std::string out, const std::vector<std::string>& inputs) : out_(std::move(out)) {
-  folder_ = inputs.size() > 1 || is_folder(local_path(inputs.front())) || is_folder(out_) || out_.back() == '/';
+  folder_ =
+      inputs.size() > 1 || is_folder(local_path(inputs.front())) || is_folder(out_) || out_.back() == '/';
   if (folder_)
     check_folder(inputs);
   else

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "pipelines/service/descriptor.h"
+#include "pipelines/descriptor.h"
 
 namespace saccade {
 

@@ -3,8 +3,8 @@
 
 #include <memory>
 
+#include "pipelines/descriptor.h"
 #include "pipelines/http/responder.h"
-#include "pipelines/service/descriptor.h"
 
 namespace saccade {
 

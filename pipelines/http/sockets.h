@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "pipelines/service/descriptor.h"
+#include "pipelines/descriptor.h"
 
 namespace saccade {
 

@@ -5,9 +5,9 @@
 #include <functional>
 #include <memory>
 
+#include "pipelines/descriptor.h"
 #include "pipelines/outputs/outbox.h"
 #include "pipelines/outputs/output.h"
-#include "pipelines/service/descriptor.h"
 
 namespace saccade {
 

@@ -13,7 +13,7 @@
 #include <system_error>
 
 #include "hal/log.h"
-#include "pipelines/service/descriptor.h"
+#include "pipelines/descriptor.h"
 #include "pipelines/stop.h"
 
 namespace saccade {

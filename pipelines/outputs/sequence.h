@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string>
 
+#include "pipelines/descriptor.h"
 #include "pipelines/outputs/alarms.h"
-#include "pipelines/service/descriptor.h"
 
 namespace saccade {
 

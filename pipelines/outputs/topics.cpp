@@ -34,8 +34,7 @@ std::string percent_encode(const std::string& text, bool beyond_ascii) {
 
 std::string event_types() {
   std::string list;
-  for (int type = 0; type <= static_cast<int>(EventType::cross); ++type)
-    list += (list.empty() ? "" : ",") + json_string(name_of(static_cast<EventType>(type)));
+  for (const std::string& type : event_type_names()) list += (list.empty() ? "" : ",") + json_string(type);
   return list;
 }
 

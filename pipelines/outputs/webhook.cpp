@@ -56,8 +56,8 @@ class Poster {
     set(CURLOPT_POSTFIELDS, body.c_str());
     const CURLcode code = curl_easy_perform(curl_.get());
     if (code != CURLE_OK) {
-      log::debug("webhook: {}",
-                 detail_);  // it has timings, which would make each failure a new line of the log
+      // The detail has timings, which would make each failure a new line of the log.
+      log::debug("webhook: {}", detail_);
       throw Error(curl_easy_strerror(code));
     }
     long status = 0;

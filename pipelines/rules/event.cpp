@@ -17,11 +17,7 @@ const char* name_of(EventType type) { return kTypeNames[static_cast<int>(type)];
 
 const char* name_of(Side side) { return side == Side::left ? "left" : "right"; }
 
-std::optional<EventType> parse_event_type(std::string_view name) {
-  for (std::size_t i = 0; i < std::size(kTypeNames); ++i)
-    if (name == kTypeNames[i]) return static_cast<EventType>(i);
-  return std::nullopt;
-}
+std::vector<std::string> event_type_names() { return {std::begin(kTypeNames), std::end(kTypeNames)}; }
 
 void add_fields(const Event& event, nlohmann::ordered_json& object) {
   using Type = EventType;

@@ -4,9 +4,8 @@
 #include <chrono>
 #include <cstdint>
 #include <nlohmann/json_fwd.hpp>
-#include <optional>
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include "saccade/detector.h"
 
@@ -19,7 +18,8 @@ enum class Side { left, right };
 
 const char* name_of(EventType type);
 const char* name_of(Side side);
-std::optional<EventType> parse_event_type(std::string_view name);
+/// In the order of the enumerators.
+std::vector<std::string> event_type_names();
 
 struct Event {
   EventType type = EventType::appear;

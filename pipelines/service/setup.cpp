@@ -11,9 +11,9 @@
 
 #include "hal/log.h"
 #include "pipelines/config/parse.h"
-#include "pipelines/service/analysis.h"
 #include "pipelines/sources/inputs.h"
 #include "pipelines/stop.h"
+#include "pipelines/tracking/tracker.h"
 #include "runtime/engine.h"
 #include "runtime/files.h"
 #include "runtime/image.h"
@@ -103,7 +103,7 @@ void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
   if (problems.any_at(key)) return;
 
   loaded.score = model.score;
-  model.score = std::min(model.score, kTrackingScore);
+  model.score = std::min(model.score, kWeakScore);
   const auto calibration = config.calibration.empty() ? nullptr : open_inputs(config.calibration);
   open.calibration = calibration.get();
   loaded.detector = std::make_shared<Detector>(open_detector(std::move(model), open));

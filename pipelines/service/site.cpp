@@ -27,13 +27,6 @@ Descriptor lock_folder(const std::string& path) {
   return folder;
 }
 
-/// Whether the pipeline can make the change without opening the camera again.
-bool changes_in_place(const CameraSettings& from, CameraSettings to) {
-  to.fps = from.fps;
-  to.priority = from.priority;
-  return from == to;
-}
-
 bool same_server(const std::optional<HttpSettings>& a, const std::optional<HttpSettings>& b) {
   return a && b ? a->host == b->host && a->port == b->port && a->token == b->token : !a && !b;
 }

@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "pipelines/analysis/analysis.h"
 #include "pipelines/http/server.h"
 #include "pipelines/outputs/publisher.h"
 #include "pipelines/pipeline.h"
-#include "pipelines/service/analysis.h"
 #include "pipelines/service/report.h"
 #include "pipelines/service/setup.h"
 #include "pipelines/service/systemd.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "pipelines/service/descriptor.h"
+#include "pipelines/descriptor.h"
 
 namespace saccade {
 

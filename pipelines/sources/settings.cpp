@@ -28,6 +28,12 @@ bool is_camera_node(const std::string& path) {
 
 bool operator==(const CameraSettings& a, const CameraSettings& b) { return fields(a) == fields(b); }
 
+bool changes_in_place(const CameraSettings& from, CameraSettings to) {
+  to.fps = from.fps;
+  to.priority = from.priority;
+  return from == to;
+}
+
 SourceKind kind_of(const CameraSettings& settings) {
   if (!settings.gstreamer.empty()) return SourceKind::gstreamer;
   const std::string scheme = scheme_of(settings.uri);

@@ -38,7 +38,9 @@ struct CameraSettings {
 };
 
 bool operator==(const CameraSettings& a, const CameraSettings& b);
-inline bool operator!=(const CameraSettings& a, const CameraSettings& b) { return !(a == b); }
+
+/// Whether a running camera can make the change without being opened again.
+bool changes_in_place(const CameraSettings& from, CameraSettings to);
 
 enum class SourceKind { files, network, v4l2, csi, gstreamer };
 

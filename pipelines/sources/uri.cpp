@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "pipelines/config/text.h"
 #include "pipelines/sources/settings.h"
 
 namespace saccade {
@@ -11,25 +12,6 @@ namespace {
 constexpr std::size_t kNone = std::string::npos;
 constexpr std::string_view kSeparator = "://";
 constexpr std::string_view kHidden = "***";
-
-std::string lower(std::string text) {
-  for (char& c : text)
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  return text;
-}
-
-std::string unescape(const std::string& text) {
-  const auto hex = [&](std::size_t at) {
-    return at < text.size() && std::isxdigit(static_cast<unsigned char>(text[at])) != 0;
-  };
-  std::string plain;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool escaped = text[i] == '%' && hex(i + 1) && hex(i + 2);
-    plain += escaped ? static_cast<char>(std::stoi(text.substr(i + 1, 2), nullptr, 16)) : text[i];
-    if (escaped) i += 2;
-  }
-  return plain;
-}
 
 /// Where the `@` that ends the credentials is, in a URI whose authority begins at `start`.
 std::size_t end_of_credentials(const std::string& uri, std::size_t start) {
@@ -42,8 +24,9 @@ std::size_t end_of_credentials(const std::string& uri, std::size_t start) {
   return authority.find_first_not_of("0123456789", colon + 1) == kNone ? kNone : uri.rfind('@');
 }
 
-/// In doubt it hides too much: everything from the first colon to the last `@`. That is sought in the word where
-/// the colon begins a port and a path, and else, since a password may hold blanks, up to the line's next URI.
+/// In doubt it hides too much: everything from the first colon to the last `@`. That is sought in the word
+/// where the colon begins a port and a path, and else, since a password may hold blanks, up to the line's
+/// next URI.
 void hide_credentials(std::string& text) {
   for (std::size_t at = text.find(kSeparator); at != kNone; at = text.find(kSeparator, at)) {
     at += kSeparator.size();
@@ -59,7 +42,7 @@ void hide_credentials(std::string& text) {
 }
 
 void hide_values(std::string& text, std::string_view key) {
-  for (std::size_t at = lower(text).find(key); at != kNone; at = lower(text).find(key, at)) {
+  for (std::size_t at = lower_case(text).find(key); at != kNone; at = lower_case(text).find(key, at)) {
     at += key.size();
     const bool quoted = at < text.size() && (text[at] == '"' || text[at] == '\'');
     if (quoted) ++at;
@@ -71,7 +54,7 @@ void hide_values(std::string& text, std::string_view key) {
 }  // namespace
 
 std::string scheme_of(const std::string& uri) {
-  const std::string scheme = lower(uri.substr(0, uri.find(kSeparator)));
+  const std::string scheme = lower_case(uri.substr(0, uri.find(kSeparator)));
   const bool valid = scheme.size() < uri.size() &&
                      scheme.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+-.") == kNone;
   return valid ? scheme : "";
@@ -80,7 +63,7 @@ std::string scheme_of(const std::string& uri) {
 std::string path_of(const std::string& uri) {
   const std::string scheme = scheme_of(uri);
   if (scheme.empty()) return uri;
-  const std::string path = unescape(uri.substr(scheme.size() + kSeparator.size()));
+  const std::string path = percent_decode(uri.substr(scheme.size() + kSeparator.size()));
   return path.rfind("localhost/", 0) == 0 ? path.substr(path.find('/')) : path;
 }
 
@@ -93,8 +76,8 @@ Address split_credentials(const std::string& uri) {
   if (end == kNone) return {prefix + uri.substr(start), "", ""};
   const std::string credentials = uri.substr(start, end - start);
   const std::size_t colon = credentials.find(':');
-  return {prefix + uri.substr(end + 1), unescape(credentials.substr(0, colon)),
-          colon == kNone ? "" : unescape(credentials.substr(colon + 1))};
+  return {prefix + uri.substr(end + 1), percent_decode(credentials.substr(0, colon)),
+          colon == kNone ? "" : percent_decode(credentials.substr(colon + 1))};
 }
 
 std::string redact(const std::string& text) {

@@ -25,11 +25,11 @@ constexpr float kSurpriseLimit = 13.3F;
 // Seconds.
 constexpr double kPatience = 1.5;  ///< How long a confirmed track may go unseen.
 constexpr double kBrief = 0.15;  ///< How long an unconfirmed one may; and two sightings so far apart confirm.
-constexpr double kFresh =
-    0.3;  ///< A track unseen for longer is lost: only a strong box that overlaps finds it.
+/// A track unseen for longer is lost: only a strong box that overlaps finds it.
+constexpr double kFresh = 0.3;
 constexpr double kClockStep = 10;  ///< A gap this long, and ten times the usual, is not time spent watching.
-constexpr double kLongestMiss =
-    0.5;  ///< What one frame adds at most: a stalled camera has not lost anything.
+/// What one frame adds at most: a stalled camera has not lost anything.
+constexpr double kLongestMiss = 0.5;
 constexpr double kAssumedInterval = 0.04;
 
 constexpr int kConfirmingHits = 3;

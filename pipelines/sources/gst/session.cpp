@@ -162,8 +162,8 @@ std::optional<Capture> Session::read() {
   if (info_.live && damaged_ >= kMaxDamaged) fail({"the data is corrupt"});
   if (sample) empty_reads_ = 0;
   if (sample) return capture(std::move(sample));
-  const bool at_end =
-      gst_app_sink_is_eos(sink) != FALSE;  // An error is posted before the end that it causes.
+  // An error is posted before the end that it causes.
+  const bool at_end = gst_app_sink_is_eos(sink) != FALSE;
   check();
   if (at_end && frames_ == 0) fail({info_.live ? "the stream ended" : "it holds no whole frame", info_.live});
   ended_ = at_end;
@@ -210,8 +210,8 @@ Capture Session::capture(Ref<GstSample> sample) {
   } catch (const Error& error) {
     fail({error.what()});
   }
-  if (codec_ == "image/jpeg" &&
-      !nvmm) {  // Not every decoder marks its output. An NVMM surface says for itself.
+  // Not every decoder marks its output. An NVMM surface says for itself.
+  if (codec_ == "image/jpeg" && !nvmm) {
     capture.frame.matrix = ColourMatrix::bt601;
     capture.frame.full_range = true;
   }

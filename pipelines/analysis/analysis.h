@@ -15,9 +15,6 @@
 
 namespace saccade {
 
-/// Detectors keep boxes down to this score, or the user's if that is lower, for the tracker's second pass.
-constexpr float kTrackingScore = 0.1F;
-
 struct Findings {
   std::vector<std::int64_t> track_ids;  ///< One for each detection that remains; 0 where it has no track.
   std::vector<Event> events;
