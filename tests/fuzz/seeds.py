@@ -61,9 +61,12 @@ WRITTEN = {
         b"ugate-20270102T030405678Z-0123abcd.mp4",
     ],
 }
-OUTBOX = """PRAGMA page_size = 512; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA user_version = 1;
-CREATE TABLE messages (id INTEGER PRIMARY KEY, kind INTEGER NOT NULL, camera TEXT NOT NULL, json TEXT NOT NULL);
-INSERT INTO messages VALUES (7, 0, 'gate', '{}'), (8, 1, 'gate', hex(zeroblob(300))), (9, 0, 'yard', '{}');"""
+OUTBOX = """
+PRAGMA page_size = 512; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA user_version = 1;
+CREATE TABLE messages (id INTEGER PRIMARY KEY, kind INTEGER NOT NULL,
+  camera TEXT NOT NULL, json TEXT NOT NULL);
+INSERT INTO messages VALUES (7, 0, 'gate', '{}'), (8, 1, 'gate', hex(zeroblob(300))), (9, 0, 'yard', '{}');
+"""
 
 
 def outbox():
