@@ -24,7 +24,7 @@ MODEL: list[object] = ["--model", oversized.SAMPLE / "sample.yaml", "--threads",
 
 def refusals(folder: Path) -> bool:
     within = True
-    for name in oversized.CASES:
+    for name in [*oversized.CASES, *oversized.JUNK]:
         status, _, seconds, memory = oversized.measure(PROGRAM, *oversized.write(folder, name))
         (folder / name).unlink()
         print(f"{name:18} exit {status} {seconds:6.2f} s {memory / 1e6:5.0f} MB", flush=True)

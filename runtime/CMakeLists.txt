@@ -10,6 +10,7 @@ add_library(saccade_runtime STATIC
   codecs/png.cpp
   catalogue.cpp
   files.cpp
+  input_file.cpp
   utf8.cpp
   wire_fields.cpp
   benchmark.cpp

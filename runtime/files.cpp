@@ -1,6 +1,5 @@
 #include "runtime/files.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <locale.h>
 #include <sys/stat.h>
@@ -16,6 +15,7 @@
 #include <list>
 #include <memory>
 
+#include "runtime/input_file.h"
 #include "runtime/utf8.h"
 #include "saccade/error.h"
 
@@ -37,6 +37,27 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
       point = 0x10000 + ((point & 0x3FF) << 10 | (unit(at += 2) & 0x3FF));
     append_utf8(text, point);
   }
+  return text;
+}
+
+std::string plain_text(std::string text, const std::string& path) {
+  if (text.compare(0, 3, "\xEF\xBB\xBF") == 0)
+    text.erase(0, 3);
+  else if (text.compare(0, 2, "\xFF\xFE") == 0 || text.compare(0, 2, "\xFE\xFF") == 0)
+    text = from_utf16(text, text[0] == '\xFE');
+  std::size_t size = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '\r' && text[at + 1] == '\n') continue;
+    text[size++] = text[at] == '\r' ? '\n' : text[at];
+  }
+  text.resize(size);
+  if (const std::size_t zero = text.find('\0'); zero != std::string::npos) {
+    const auto line = std::count(text.data(), text.data() + zero, '\n') + 1;
+    throw InputError(
+        fmt::format("{}:{}: this is a binary file, or UTF-16 without a byte-order mark, where text is needed",
+                    path, line));
+  }
+  if (!text.empty() && text.back() == '\x1A') text.pop_back();  // Windows' `copy` ends a file so.
   return text;
 }
 
@@ -80,47 +101,13 @@ class StagedFile {
 }  // namespace
 
 std::string read_file(const std::string& path, std::int64_t limit) {
-  const auto fail = [&](const std::string& cause) { return InputError(fmt::format("{}: {}", path, cause)); };
-  const File file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  struct stat status {};
-  if (!file || fstat(fileno(file.get()), &status) != 0) throw fail(std::strerror(errno));
-  if (S_ISDIR(status.st_mode)) throw fail("this is a folder, where a file is needed");
-  if ((S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) && isatty(fileno(file.get())) == 0)
-    throw fail("this is a device, where a file is needed");
-  const std::string too_large = fmt::format("larger than the limit of {} bytes for such a file", limit);
-  if (status.st_size > limit) throw fail(too_large);
-
-  std::string bytes(static_cast<std::size_t>(status.st_size), '\0');
-  bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file.get()));
-  char block[4096];  // pipes and /proc files do not know their size
-  while (const std::size_t count = std::fread(block, 1, sizeof block, file.get())) {
-    bytes.append(block, count);
-    if (static_cast<std::int64_t>(bytes.size()) > limit) throw fail(too_large);
-  }
-  if (std::ferror(file.get()) != 0) throw fail(std::strerror(errno));
-  return bytes;
+  return in_file(path, [&] { return InputFile(path, limit).read(); });
 }
 
 std::string read_text(const std::string& path, std::int64_t limit) {
-  std::string text = read_file(path, limit);
-  if (text.compare(0, 3, "\xEF\xBB\xBF") == 0)
-    text.erase(0, 3);
-  else if (text.compare(0, 2, "\xFF\xFE") == 0 || text.compare(0, 2, "\xFE\xFF") == 0)
-    text = from_utf16(text, text[0] == '\xFE');
-  std::size_t size = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '\r' && text[at + 1] == '\n') continue;
-    text[size++] = text[at] == '\r' ? '\n' : text[at];
-  }
-  text.resize(size);
-  if (const std::size_t zero = text.find('\0'); zero != std::string::npos) {
-    const auto line = std::count(text.data(), text.data() + zero, '\n') + 1;
-    throw InputError(
-        fmt::format("{}:{}: this is a binary file, or UTF-16 without a byte-order mark, where text is needed",
-                    path, line));
-  }
-  if (!text.empty() && text.back() == '\x1A') text.pop_back();  // Windows' `copy` ends a file so.
-  return text;
+  InputFile file = in_file(path, [&] { return InputFile(path, limit); });
+  plain_text(std::string(in_file(path, [&] { return file.peek(0, 4096); })), path);  // Refuses most junk.
+  return plain_text(in_file(path, [&] { return std::move(file).read(); }), path);
 }
 
 void write_file(const std::string& path, std::string_view bytes) {

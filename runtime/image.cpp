@@ -12,7 +12,7 @@
 #include "hal/log.h"
 #include "runtime/codecs/codecs.h"
 #include "runtime/files.h"
-#include "saccade/error.h"
+#include "runtime/input_file.h"
 
 namespace saccade {
 namespace {
@@ -98,7 +98,15 @@ Frame decode_image(std::string_view bytes, const std::string& name) {
   throw InputError(fmt::format("{}: {}", name, describe(bytes)));
 }
 
-Frame read_image(const std::string& path) { return decode_image(read_file(path, kMaxImageBytes), path); }
+Frame read_image(const std::string& path) {
+  const std::string bytes = in_file(path, [&] {
+    InputFile file(path, kMaxImageBytes);
+    const std::string_view head = file.peek(0, 256);
+    if (!is_jpeg(head) && !is_png(head)) throw InputError(describe(head));
+    return std::move(file).read();
+  });
+  return decode_image(bytes, path);
+}
 
 bool is_image(const std::string& path) {
   struct stat status {};

@@ -1,9 +1,10 @@
-// What loading a model of any format needs: finding its files, and saying which one is at fault.
+// What loading a model of any format needs: finding its files, and telling a failed download.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "runtime/input_file.h"
 #include "runtime/model.h"
 
 namespace saccade {
@@ -11,16 +12,6 @@ namespace saccade {
 constexpr int kDefaultSize = 640;  ///< Of an input whose file gives no width or height.
 /// Of a Darknet or Caffe layer. Their descriptions alone can make us allocate a few numbers for each.
 constexpr int kMaxChannels = 1 << 18;
-
-/// Runs `action`, and puts `path` in front of an InputError from it.
-template <class Action>
-auto in_file(const std::string& path, const Action& action) -> decltype(action()) {
-  try {
-    return action();
-  } catch (const InputError& error) {
-    throw InputError(path + ": " + error.what());
-  }
-}
 
 /// The shape of input `index`: the file's `stated` one, as the request changes it.
 Shape requested_shape(const ImportRequest& request, std::size_t index, Shape stated);

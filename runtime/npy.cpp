@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "runtime/files.h"
-#include "runtime/model_files.h"
+#include "runtime/input_file.h"
 #include "runtime/packed_numbers.h"
 
 namespace saccade {
@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kMaxAxes = 64;  ///< NumPy's own limit.
+constexpr std::size_t kMaxNpyHeader = 65535;
 constexpr const char* kMalformed = "its header is malformed";
 
 /// What follows a key of the header, which is a Python dictionary, up to `closer`.
@@ -64,25 +65,32 @@ std::vector<float> from_column_major(const std::vector<float>& numbers, const Sh
   return result;
 }
 
-FloatTensor decode(std::string bytes) {
-  if (bytes.compare(0, 2, "PK") == 0)
+FloatTensor decode(InputFile file) {
+  const std::string_view head = file.peek(0, 12);
+  if (head.compare(0, 2, "PK") == 0)
     throw InputError("it is an .npz archive: save one array with numpy.save");
-  if (bytes.size() < 12 || bytes.compare(0, kMagic.size(), kMagic) != 0)
+  if (head.size() < 12 || head.compare(0, kMagic.size(), kMagic) != 0)
     throw InputError("it is not an .npy file");
-  const std::size_t first = bytes[6] == 1 ? 10 : 12;
+  const std::size_t first = head[6] == 1 ? 10 : 12;
   std::size_t length = 0;
-  for (std::size_t i = first; i-- > 8;) length = length << 8 | static_cast<unsigned char>(bytes[i]);
-  if (length > bytes.size() - first) throw InputError("it is truncated");
-  const std::string_view header = std::string_view(bytes).substr(first, length);
+  for (std::size_t i = first; i-- > 8;) length = length << 8 | static_cast<unsigned char>(head[i]);
+  if (length > kMaxNpyHeader) throw InputError(kMalformed);
+  const std::string header(file.peek(first, length));
+  if (header.size() < length) throw InputError("it is truncated");
 
   const std::string_view type = field(header, "descr", "'\"", "'\"");
   const Packing packing = packing_of(type);
   FloatTensor tensor{"", shape_of(field(header, "shape", "(", ")"))};
   const auto needed = static_cast<std::size_t>(checked_count(tensor.dims)) * packing.bytes;
   const std::size_t start = first + length;
-  if (bytes.size() - start != needed)
-    throw InputError(fmt::format("{} needs {} bytes, but it has {}", to_string(tensor.dims), needed,
-                                 bytes.size() - start));
+  const auto check_size = [&](std::size_t size) {
+    if (size != start + needed)
+      throw InputError(fmt::format("{} needs {} bytes, but it has {}", to_string(tensor.dims), needed,
+                                   size - std::min(size, start)));
+  };
+  check_size(file.size());
+  std::string bytes = std::move(file).read();
+  check_size(bytes.size());
   if (type[0] == '>')
     for (std::size_t at = start; at < bytes.size(); at += packing.bytes)
       std::reverse(&bytes[at], &bytes[at] + packing.bytes);
@@ -95,16 +103,15 @@ FloatTensor decode(std::string bytes) {
 }  // namespace
 
 FloatTensor read_npy(const std::string& path) {
-  std::string bytes = read_file(path);
-  return in_file(path, [&] { return decode(std::move(bytes)); });
+  return in_file(path, [&] { return decode(InputFile(path, kMaxFileBytes)); });
 }
 
 std::string encode_npy(const FloatTensor& tensor) {
   std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
   for (const std::int64_t dim : tensor.dims) header += std::to_string(dim) + ", ";
   header += "), }";
-  header.append(63 - (kMagic.size() + 4 + header.size()) % 64, ' ') +=
-      '\n';  // The numbers start on a multiple of 64.
+  // The numbers start on a multiple of 64.
+  header.append(63 - (kMagic.size() + 4 + header.size()) % 64, ' ') += '\n';
   std::string bytes(kMagic);
   bytes += {'\1', '\0', static_cast<char>(header.size() & 0xFF), static_cast<char>(header.size() >> 8)};
   bytes += header;

@@ -3,9 +3,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <string_view>
 
 namespace saccade {
+
+constexpr std::size_t kMaxWireFields = 1000000;
 
 /// `number` is set for a varint, and otherwise `bytes`.
 struct WireField {
@@ -22,8 +25,6 @@ class WireFile {
   /// `kind` is what the file should be, as "a Caffe file".
   WireFile(std::string_view bytes, const char* kind) : bytes_(bytes), kind_(kind) {}
 
-  std::string_view bytes() const { return bytes_; }
-
   /// `message` is the file's bytes, or those of a field in it.
   void for_each_field(std::string_view message, const std::function<void(const WireField&)>& visit) const;
 
@@ -34,5 +35,9 @@ class WireFile {
   std::string_view bytes_;
   const char* kind_;
 };
+
+/// A WireFile's bytes. It first steps over the outermost fields without reading their contents, and refuses a
+/// file that they do not fill exactly. Its errors are as WireFile's.
+std::string read_wire_file(const std::string& path, const char* kind);
 
 }  // namespace saccade

@@ -4,11 +4,9 @@
 #include <google/protobuf/io/coded_stream.h>
 
 #include <algorithm>
-#include <climits>
 #include <string_view>
 
-#include "runtime/files.h"
-#include "runtime/model_files.h"
+#include "runtime/input_file.h"
 #include "runtime/packed_numbers.h"
 #include "runtime/wire_fields.h"
 
@@ -95,7 +93,7 @@ void parse_layer(const WireFile& file, std::string_view message, const LayerForm
 }  // namespace
 
 Blobs read_caffemodel(const std::string& path) {
-  const std::string bytes = read_file(path, INT_MAX);
+  const std::string bytes = in_file(path, [&] { return read_wire_file(path, kCaffeFile); });
   Blobs layers;
   const WireFile file(bytes, kCaffeFile);
   const auto visit = [&](const WireField& field) {
@@ -107,7 +105,7 @@ Blobs read_caffemodel(const std::string& path) {
 }
 
 Blob read_binaryproto(const std::string& path) {
-  const std::string bytes = read_file(path, INT_MAX);
+  const std::string bytes = in_file(path, [&] { return read_wire_file(path, kCaffeFile); });
   return in_file(path, [&] { return parse_blob({bytes, kCaffeFile}, bytes); });
 }
 

@@ -6,41 +6,40 @@
 #include <array>
 #include <cmath>
 #include <cstring>
-#include <filesystem>
 
 #include "runtime/files.h"
 #include "runtime/graph/graph.h"
-#include "saccade/error.h"
+#include "runtime/input_file.h"
 
 namespace saccade::darknet {
 namespace {
 
-constexpr std::int64_t kLongerHeaderBytes = 20;
-
-[[noreturn]] void refuse_length(const std::string& path, std::int64_t actual, const std::string& cfg,
-                                std::int64_t expected) {
-  throw InputError(fmt::format("{} has {} bytes, but {} calls for {}: {}", path, actual, cfg, expected,
-                               actual < expected ? "it is truncated, or belongs to another network"
-                                                 : "it belongs to another network, or another class count"));
+/// A major and a minor number. A file that is too short for them is taken to be a current one.
+std::array<std::int32_t, 2> version_of(InputFile& file) {
+  std::array<std::int32_t, 2> version{0, 2};
+  const std::string_view head = file.peek(0, sizeof version);
+  if (head.size() == sizeof version) std::memcpy(version.data(), head.data(), sizeof version);
+  return version;
 }
 
 }  // namespace
 
 Weights::Weights(const std::string& path, std::int64_t count, const std::string& cfg) : path_(path) {
-  const std::int64_t longest = kLongerHeaderBytes + count * 4;
-  std::error_code unknown;  // A pipe has no size.
-  const auto size = static_cast<std::int64_t>(std::filesystem::file_size(path, unknown));
-  if (!unknown && size > longest) refuse_length(path, size, cfg, longest);
-  bytes_ = read_file(path);
-  std::array<std::int32_t, 2> version{0, 2};
-  if (bytes_.size() >= sizeof version) std::memcpy(version.data(), bytes_.data(), sizeof version);
-  const auto [major, minor] = version;
-  header_bytes_ = std::int64_t{major} * 10 + minor >= 2 ? kLongerHeaderBytes
-                                                        : 16;  // The count of images seen grew to 64 bits.
+  InputFile file = in_file(path, [&] { return InputFile(path, kMaxFileBytes); });
+  const auto [major, minor] = in_file(path, [&] { return version_of(file); });
+  header_bytes_ = std::int64_t{major} * 10 + minor >= 2 ? 20 : 16;  // The count of images grew to 64 bits.
   transposed_ = major > 1000 || minor > 1000;
-  const std::int64_t expected = header_bytes_ + count * 4;
-  const auto actual = static_cast<std::int64_t>(bytes_.size());
-  if (actual != expected) refuse_length(path, actual, cfg, expected);
+  const auto expected = static_cast<std::size_t>(header_bytes_ + count * 4);
+  const auto check_size = [&](std::size_t size) {
+    if (size != expected)
+      throw InputError(fmt::format("{} has {} bytes, but {} calls for {}: {}", path, size, cfg, expected,
+                                   size < expected
+                                       ? "it is truncated, or belongs to another network"
+                                       : "it belongs to another network, or another class count"));
+  };
+  check_size(in_file(path, [&] { return file.size(); }));
+  bytes_ = in_file(path, [&] { return std::move(file).read(); });
+  check_size(bytes_.size());
 }
 
 std::vector<float> Weights::take(std::int64_t count) {

@@ -163,8 +163,8 @@ std::string Layer::text(const std::string& key, const std::string& fallback) con
   return has(key) ? attributes.at(key).text : fallback;
 }
 
-File parse(const std::string& path, std::string bytes) {
-  check_structure(bytes);
+File parse(const std::string& path) {
+  std::string bytes = read_sound_bytes(path);
   wire::Model stored;
   if (!stored.ParseFromString(bytes) || !stored.has_graph())
     throw InputError("it is not an ONNX file, or it is truncated or damaged");

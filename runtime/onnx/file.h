@@ -57,6 +57,6 @@ struct File {
 };
 
 /// Throws InputError, with the cause but not the path, when the file is broken.
-File parse(const std::string& path, std::string bytes);
+File parse(const std::string& path);
 
 }  // namespace saccade::onnx

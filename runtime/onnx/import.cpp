@@ -1,8 +1,6 @@
 // From an ONNX file to a Model.
 #include <algorithm>
-#include <climits>
 
-#include "runtime/files.h"
 #include "runtime/model_files.h"
 #include "runtime/onnx/finish.h"
 #include "runtime/onnx/head/recognise.h"
@@ -148,10 +146,8 @@ class Import {
 }  // namespace onnx
 
 Model import_onnx(const ImportRequest& request) {
-  std::string bytes = read_file(request.path, INT_MAX);
-  const auto file = in_file(request.path, [&] {
-    return std::make_shared<const onnx::File>(onnx::parse(request.path, std::move(bytes)));
-  });
+  const auto file =
+      in_file(request.path, [&] { return std::make_shared<const onnx::File>(onnx::parse(request.path)); });
   const onnx::Metadata metadata = onnx::read_metadata(*file);
   const auto plans = in_file(request.path, [&] { return onnx::plan_inputs(*file, metadata, request); });
   for (auto plan = plans.begin();; ++plan) {

@@ -10,6 +10,8 @@
 namespace saccade::onnx {
 namespace {
 
+constexpr const char* kOnnxFile = "an ONNX file";
+
 class StructureCheck {
  public:
   enum Part {
@@ -26,7 +28,7 @@ class StructureCheck {
     weights
   };
 
-  explicit StructureCheck(std::string_view bytes) : file_(bytes, "an ONNX file") {}
+  explicit StructureCheck(std::string_view bytes) : file_(bytes, kOnnxFile) {}
 
   void walk(std::string_view message, Part part, int depth) {
     if (depth > kMaxMessageDepth)
@@ -43,7 +45,6 @@ class StructureCheck {
   }
 
  private:
-  static constexpr std::size_t kMaxWireFields = 1000000;
   static constexpr int kMaxMessageDepth = 64;
 
   /// The fields of wire.proto that can hold many of something.
@@ -76,6 +77,10 @@ class StructureCheck {
 
 }  // namespace
 
-void check_structure(std::string_view bytes) { StructureCheck(bytes).walk(bytes, StructureCheck::model, 0); }
+std::string read_sound_bytes(const std::string& path) {
+  std::string bytes = read_wire_file(path, kOnnxFile);
+  StructureCheck(bytes).walk(bytes, StructureCheck::model, 0);
+  return bytes;
+}
 
 }  // namespace saccade::onnx

@@ -2,11 +2,11 @@
 // makes an object of a hundred bytes from a field of two.
 #pragma once
 
-#include <string_view>
+#include <string>
 
 namespace saccade::onnx {
 
 /// Throws InputError, with the byte but not the path, where the file is damaged or has too many fields.
-void check_structure(std::string_view bytes);
+std::string read_sound_bytes(const std::string& path);
 
 }  // namespace saccade::onnx

@@ -4,7 +4,7 @@
 
 #include "runtime/files.h"
 #include "runtime/graph/builder.h"
-#include "runtime/model_files.h"
+#include "runtime/input_file.h"
 #include "runtime/plan/conv.h"
 #include "runtime/sac/archive.h"
 
@@ -36,25 +36,32 @@ void compact(Graph& graph) {
   }
 }
 
-void check_header(std::string_view bytes) {
+struct Header {
+  std::uint32_t version = 0, sum = 0;
+  std::uint64_t size = 0;
+};
+
+/// `bytes` need be no more than the file's first kHeaderBytes.
+Header read_header(std::string_view bytes) {
   if (bytes.substr(0, kSignature.size()) != kSignature.substr(0, bytes.size()))
     throw InputError(bytes.substr(1, 3) == "SAC" ? "it was damaged by being copied as text"
                                                  : "it is not a .sac file");
   if (bytes.size() < kHeaderBytes)
     throw InputError(fmt::format("it is cut short, at {} bytes", bytes.size()));
-  std::uint32_t version = 0, sum = 0;
-  std::uint64_t size = 0;
-  sac::Reader(bytes, kSignature.size())(version, sum, size);
-  if (version != kVersion)
+  Header header;
+  sac::Reader(bytes, kSignature.size())(header.version, header.sum, header.size);
+  if (header.version != kVersion)
     throw InputError(
         fmt::format("it is version {} of the format, and this saccade reads version {}: update "
                     "saccade, or quantise the model again",
-                    version, kVersion));
-  if (size != bytes.size())
+                    header.version, kVersion));
+  return header;
+}
+
+void check_size(const Header& header, std::size_t size) {
+  if (header.size != size)
     throw InputError(fmt::format("it is {}: it has {} bytes, and should have {}",
-                                 size > bytes.size() ? "cut short" : "too long", bytes.size(), size));
-  if (sum != checksum(bytes.substr(kHeaderBytes)))
-    throw InputError("it is corrupt: its checksum does not match its contents");
+                                 header.size > size ? "cut short" : "too long", size, header.size));
 }
 
 bool all_finite(const std::vector<float>& numbers) {
@@ -110,7 +117,10 @@ Model decode_sac(std::string_view bytes, const std::string& path) {
   Model model;
   model.path = path;
   in_file(path, [&] {
-    check_header(bytes);
+    const Header header = read_header(bytes);
+    check_size(header, bytes.size());
+    if (header.sum != checksum(bytes.substr(kHeaderBytes)))
+      throw InputError("it is corrupt: its checksum does not match its contents");
     sac::Reader reader(bytes, kHeaderBytes);
     reader(model);
     reader.expect_end();
@@ -119,6 +129,14 @@ Model decode_sac(std::string_view bytes, const std::string& path) {
   return model;
 }
 
-Model read_sac(const std::string& path) { return decode_sac(read_file(path), path); }
+Model read_sac(const std::string& path) {
+  const std::string bytes = in_file(path, [&] {
+    InputFile file(path, kMaxFileBytes);
+    const Header header = read_header(file.peek(0, kHeaderBytes));
+    check_size(header, file.size());
+    return std::move(file).read();
+  });
+  return decode_sac(bytes, path);
+}
 
 }  // namespace saccade

@@ -1,12 +1,13 @@
 """Files that are past a limit, or small and asking for much. benchmarks/limits.py times their refusal."""
 
+import random
 import struct
 import subprocess
 import sys
 import zlib
 from pathlib import Path
 
-from caffe_files import field
+from caffe_files import field, varint
 
 SAMPLE = Path(__file__).resolve().parents[2] / "models" / "sample"
 GIB = 1 << 30
@@ -76,6 +77,41 @@ def repeated(kind, count):
     return b"".join(node(kind, [b"z"], name) for name in names) + node(b"Sum", names, b"y")
 
 
+def npy(shape):
+    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}".encode()
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header
+
+
+def opened(number, length):
+    """The start of a protobuf field, without its content."""
+    return varint(number << 3 | 2) + varint(length)
+
+
+LARGE = 2_000_000_000  # Within the limit on size.
+NOISE = random.Random(1).randbytes(1 << 16)
+VIDEO = (SAMPLE / "clip.mp4").read_bytes()[: 1 << 16]
+
+# Large files whose start and size show them to be wrong. A name; that start, after which come zeros; the
+# size; and words of the refusal.
+JUNK = {
+    "zeros.onnx": (b"", LARGE, "not an ONNX file"),
+    "noise.onnx": (NOISE, LARGE, "not an ONNX file"),
+    "cut.onnx": (field(1, 8) + opened(7, LARGE + 1000), LARGE, "should have at least 2000001008"),
+    "unfinished.onnx": (field(1, 8) + opened(7, LARGE - 1000), LARGE, "at byte 1999999008"),
+    "fields.onnx": (field(1, 8) * 1000001, LARGE, "limit of 1000000 fields"),
+    "video.caffemodel": (VIDEO, LARGE, "not a Caffe file"),
+    "cut.caffemodel": (opened(100, LARGE + 1000), LARGE, "should have at least 2000001007"),
+    "video.sac": (VIDEO, LARGE, "not a .sac file"),
+    "cut.sac": (b"\x89SAC\r\n\x1a\n" + struct.pack("<IIQ", 1, 0, LARGE + 1), LARGE, "cut short"),
+    "noise.npy": (NOISE, LARGE, "not an .npy file"),
+    "header.npy": (b"\x93NUMPY\2\0" + struct.pack("<I", LARGE - 12), LARGE, "malformed"),
+    "cut.npy": (npy((1, 3, 13000, 13000)), LARGE, "needs 2028000000 bytes"),
+    "long.weights": (b"", 2 * GIB - 8, "calls for"),
+    "cut.weights": (b"", LARGE, "truncated"),
+    "video.jpg": (VIDEO, LARGE // 4, "neither a JPEG nor a PNG"),
+    "video.json": (VIDEO, LARGE // 4, "binary file"),
+}
+
 # A file's name; its content, or the length of one that holds only zeros; and words of the refusal.
 CASES = {
     "long.cfg": (17 << 20, "larger than the limit"),
@@ -88,7 +124,6 @@ CASES = {
         "limit of 262144",
     ),
     "sources.cfg": (lambda: NET + "[dropout]\n[route]\nlayers=" + "0," * 30000, "limit of 64 layers"),
-    "long.weights": (2 * GIB - 8, "calls for"),
     "fields.prototxt": (lambda: "a:1 " * 4000000, "more than 1000000 fields"),
     "names.prototxt": (lambda: "a" * 1000000 + ": [" + "1," * 100000 + "]", "limit of 128 bytes"),
     "block.prototxt": (lambda: "state {" + "stage: 'a' " * 100000 + "}", "limit of 4096 fields"),
@@ -126,13 +161,22 @@ CASES = {
 
 def write(folder, name):
     """Returns the arguments that give the file to saccade."""
-    path, content = folder / name, CASES[name][0]
+    path = folder / name
+    if name in JUNK:
+        start, size, _ = JUNK[name]
+    elif isinstance(content := CASES[name][0], int):
+        start, size = b"", content
+    else:
+        start, size = content(), None
     with path.open("wb") as file:
-        if isinstance(content, int):
-            file.truncate(content)
-        else:
-            made = content()
-            file.write(made if isinstance(made, bytes) else made.encode())
+        file.write(start if isinstance(start, bytes) else start.encode())
+        file.truncate(size)
+    if name == "cut.weights":
+        (folder / "cut.cfg").write_text(NET + "[conv]\nfilters=262144\n[conv]\nfilters=2000\n")
+        return ["inspect", "--model", folder / "cut.cfg"]
+    if path.suffix == ".caffemodel":
+        path.with_suffix(".prototxt").write_text(INPUT + CONV % (1, "num_output: 1"))
+        return ["inspect", "--model", path.with_suffix(".prototxt")]
     sample = ["--model", SAMPLE / "sample.yaml"]
     return {
         ".weights": ["inspect", *sample, "--weights", path],

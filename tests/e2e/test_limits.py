@@ -1,13 +1,17 @@
 """docs/limits.md: what is too large or broken is refused cheaply, and a failure damages no output."""
 
 import gzip
+import os
 import resource
 import shutil
 import subprocess
+import threading
+from pathlib import Path
 
 import numpy as np
 import oversized
 import pytest
+from caffe_files import field
 from oversized import SAMPLE
 
 PICTURE = SAMPLE / "picture.jpg"
@@ -19,6 +23,51 @@ def test_too_much_is_refused_in_little_memory(program, tmp_path, name):
     (tmp_path / name).unlink()
     assert status == 2 and name in log and oversized.CASES[name][1] in log, log
     assert memory < 1e9
+
+
+@pytest.mark.parametrize("name", oversized.JUNK)
+def test_a_large_wrong_file_is_refused_unread(program, tmp_path, name):
+    status, log, _, memory = oversized.measure(program, *oversized.write(tmp_path, name))
+    (tmp_path / name).unlink()
+    assert status == 2 and name in log and oversized.JUNK[name][2] in log, log
+    assert memory < 4e8
+
+
+def test_every_binary_file_may_be_a_pipe(saccade, sample, tmp_path):
+    """Each is longer than the part that is looked at first."""
+    x, out = tmp_path / "x.npy", tmp_path / "out"
+    np.save(x, np.random.default_rng(0).random((1, 3, 96, 96), np.float32))
+    shutil.copy(SAMPLE / "sample.weights", tmp_path)
+    shutil.copy(Path(__file__).parent / "files" / "sample-version-1.sac", tmp_path / "m.sac")
+    padding = field(6, b"a" * 200000)
+    graph = field(11, field(1, b"x") + field(2, field(1, field(1, 1)))) + oversized.node(
+        b"Relu", [b"x"], b"y"
+    )
+    (tmp_path / "m.onnx").write_bytes(padding + oversized.onnx(graph))
+    (tmp_path / "m.prototxt").write_text(
+        oversized.INPUT.replace("4", "3") + oversized.CONV % (1, "num_output: 1 bias_term: false")
+    )
+    blob = field(7, field(1, bytes([1, 3, 1, 1]))) + field(5, np.float32([1, 2, 3]).tobytes())
+    (tmp_path / "m.caffemodel").write_bytes(padding + field(100, field(1, b"c") + field(7, blob)))
+
+    def infer(model):
+        shutil.rmtree(out, ignore_errors=True)
+        saccade("infer", "--model", *model, "--input", x, "-o", out, "--backend", "cpu")
+        return contents(out)
+
+    for name, model in {
+        "sample.weights": [sample, "--weights", tmp_path / "sample.weights"],
+        "m.sac": [tmp_path / "m.sac"],
+        "m.onnx": [tmp_path / "m.onnx"],
+        "m.caffemodel": [tmp_path / "m.prototxt"],
+        "x.npy": [sample],
+    }.items():
+        expected, path = infer(model), tmp_path / name
+        content = path.read_bytes()
+        path.unlink()
+        os.mkfifo(path)
+        threading.Thread(target=path.write_bytes, args=[content], daemon=True).start()
+        assert expected and infer(model) == expected, name
 
 
 @pytest.mark.parametrize("name", ["m.cfg", "m.prototxt", "m.onnx", "m.sac", "m.yaml"])
