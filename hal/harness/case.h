@@ -8,6 +8,7 @@
 
 #include "hal/backend.h"
 #include "hal/portable/tensor.h"
+#include "hal/split_mix.h"
 
 namespace saccade::hal::harness {
 
@@ -43,17 +44,10 @@ std::string describe(const Case& test);
 /// Calls `visit` for each element of a view, the last axis fastest. The offset includes the view's own.
 void for_each_cell(const View& view, const std::function<void(Cell)>& visit);
 
-/// SplitMix64: unlike <random>'s distributions, it is the same in every standard library.
-class Random {
+class Random : public SplitMix64 {
  public:
-  explicit Random(std::uint64_t seed) : state_(seed) {}
+  using SplitMix64::SplitMix64;
 
-  std::uint64_t bits() {
-    std::uint64_t z = state_ += 0x9E3779B97F4A7C15U;
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9U;
-    z = (z ^ z >> 27) * 0x94D049BB133111EBU;
-    return z ^ z >> 31;
-  }
   /// Both ends are included.
   int between(int low, int high) { return low + static_cast<int>((bits() >> 32) * (high - low + 1) >> 32); }
   float real(float low, float high) {
@@ -64,9 +58,6 @@ class Random {
   T pick(std::initializer_list<T> choices) {
     return choices.begin()[between(0, static_cast<int>(choices.size()) - 1)];
   }
-
- private:
-  std::uint64_t state_;
 };
 
 /// Draws one case. Values are of the order of 1, and everything round a view is NaN or junk.

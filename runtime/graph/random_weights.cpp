@@ -9,6 +9,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "hal/split_mix.h"
 #include "saccade/error.h"
 
 namespace saccade {
@@ -17,28 +18,14 @@ namespace {
 constexpr float kTargetSpread = 1.5F;  ///< Of a convolution's sums.
 constexpr float kNoiseSpread = 42;     ///< Of `noise_image`'s pixels.
 
-/// SplitMix64: the same numbers with every standard library.
-class Random {
- public:
-  explicit Random(std::uint64_t seed) : state_(seed) {}
+using Random = hal::SplitMix64;
 
-  std::uint64_t bits() {
-    std::uint64_t z = state_ += 0x9E3779B97F4A7C15U;
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9U;
-    z = (z ^ z >> 27) * 0x94D049BB133111EBU;
-    return z ^ z >> 31;
-  }
-
-  /// Bell-shaped, with a variance of 1.
-  float normal() {
-    const std::uint64_t z = bits();
-    const auto sum = static_cast<int>((z & 0xFFFF) + (z >> 16 & 0xFFFF) + (z >> 32 & 0xFFFF) + (z >> 48));
-    return static_cast<float>(sum - 2 * 0xFFFF) * (1.7320508F / 0x10000);
-  }
-
- private:
-  std::uint64_t state_;
-};
+/// Bell-shaped, with a variance of 1.
+float draw_normal(Random& random) {
+  const std::uint64_t z = random.bits();
+  const auto sum = static_cast<int>((z & 0xFFFF) + (z >> 16 & 0xFFFF) + (z >> 32 & 0xFFFF) + (z >> 48));
+  return static_cast<float>(sum - 2 * 0xFFFF) * (1.7320508F / 0x10000);
+}
 
 /// What a tensor carries: in the difference of channels 2i and 2i + 1, or else in each channel.
 struct Signal {
@@ -61,10 +48,10 @@ float paired_spread(hal::Activation f, float spread) {
 void fill_filter(float* filter, std::size_t length, Signal input, bool depthwise, Random& random) {
   if (input.paired && !depthwise) {
     const float gain = kTargetSpread / (input.spread * std::sqrt(static_cast<float>(length) / 2));
-    for (std::size_t i = 0; i < length; i += 2) filter[i + 1] = -(filter[i] = gain * random.normal());
+    for (std::size_t i = 0; i < length; i += 2) filter[i + 1] = -(filter[i] = gain * draw_normal(random));
     return;
   }
-  std::generate_n(filter, length, [&] { return random.normal(); });
+  std::generate_n(filter, length, [&] { return draw_normal(random); });
   const float mean = std::accumulate(filter, filter + length, 0.F) / static_cast<float>(length);
   // A filter over pixels ignores their common level. A depthwise one must keep that level above ReLU's zero.
   if (!depthwise && length > 1) std::for_each(filter, filter + length, [&](float& w) { w -= mean; });
