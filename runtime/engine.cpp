@@ -85,10 +85,11 @@ void Detector::Engine::account(const hal::SampleResult& result) {
                                                     : "check its weights, and the mean and scale options"));
   ++counts_.frames;
   counts_.candidates += result.candidates;
-  const int cap = model_.head->suppression.max_candidates;
-  if (result.candidates > cap && counts_.capped++ == 0)
+  // Without NMS, as in the quantiser's trials, the cap drops only what would not be reported anyway.
+  const hal::Suppression& nms = model_.head->suppression;
+  if (nms.enabled && result.candidates > nms.max_candidates && counts_.capped++ == 0)
     log::warn("a frame has {} candidates that score above {}, and only the best {} take part in NMS",
-              result.candidates, model_.score, cap);
+              result.candidates, model_.score, nms.max_candidates);
 }
 
 /// A box that lies wholly in the padding has nothing left once it is clipped, and is dropped.

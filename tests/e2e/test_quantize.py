@@ -77,6 +77,14 @@ def test_the_file_is_small_and_needs_nothing_else(saccade, sac):
     assert precision(saccade, sac, "--backend", "cpu") == "int8"
 
 
+def test_a_float_model_is_told_the_command_for_int8(saccade, sample, sac):
+    def log(model, *words):
+        return saccade("detect", "--model", model, PICTURE, "--backend", "cpu", *words).stderr
+
+    assert log(sample).count(f"For INT8: saccade quantize --model {sample} --calibration") == 1
+    assert "For INT8" not in log(sample, "--precision", "fp32") + log(sac)
+
+
 def test_one_file_runs_on_every_backend_and_in_float(saccade, sac):
     assert detect(saccade, sac, "--backend", "cpu") == detect(saccade, sac, "--backend", "reference")
     assert_finds_the_shapes(saccade, sac, "--precision", "fp32")

@@ -1,7 +1,9 @@
+#include "hal/log.h"
 #include "runtime/quant/check.h"
 #include "runtime/quant/frames.h"
 #include "runtime/quant/rounding.h"
 #include "runtime/quant/scales.h"
+#include "saccade/image.h"
 #include "tests/quant/networks.h"
 
 namespace saccade::test {
@@ -133,6 +135,21 @@ TEST_CASE("a long source is sampled evenly, into a bounded number of frames") {
   for (const Frame& frame : frames.calibration)
     ++tenths.at(*static_cast<const std::uint8_t*>(frame.planes[0].data));
   for (const int count : tenths) CHECK(std::abs(count - 7) <= 2);
+}
+
+TEST_CASE("the self-check does not warn of the cap on NMS, which it never runs") {
+  ModelOptions options;
+  options.model = "models/sample/sample.yaml";
+  Model model = load_model(options);
+  model.head->suppression.max_candidates = 1;
+  int warnings = 0;
+  log::set_sink([&](log::Level level, const std::string&) { warnings += level == log::Level::warning; });
+  const quant::SelfCheck check(model, quant::open_targets({}), {read_image("models/sample/picture.jpg")});
+  const double loss = check.rough_loss(model.graph);
+  log::set_sink({});
+  CHECK(check.detections() == 1);  // of the picture's three
+  CHECK(loss == 0);
+  CHECK(warnings == 0);
 }
 
 /// Objects in a row, whose scores fall evenly, each with a weaker neighbour as a real head gives.
