@@ -99,7 +99,6 @@ find_package(ZLIB REQUIRED)
 target_link_libraries(saccade_runtime PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> ZLIB::ZLIB)
 
 # ONNX. The importer runs once for each model, so it is built at a low level of optimisation.
-find_package(Protobuf REQUIRED)
 protobuf_generate_cpp(onnx_wire_source onnx_wire_header onnx/wire.proto)
 set(onnx_sources
   ${onnx_wire_source}
@@ -130,7 +129,6 @@ set(onnx_sources
 set_source_files_properties(${onnx_sources} PROPERTIES
   COMPILE_OPTIONS "$<$<CONFIG:Release>:-O1>;-isystem;${CMAKE_CURRENT_BINARY_DIR}")
 target_sources(saccade_runtime PRIVATE ${onnx_sources} npy.cpp onnx/evaluator.cpp packed_numbers.cpp)
-target_link_libraries(saccade_runtime PRIVATE protobuf::libprotobuf-lite)
 
 # The shared library compiles these three itself, and must not meet them again inside another object.
 set_source_files_properties(detector.cpp image.cpp network.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

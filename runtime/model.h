@@ -26,8 +26,7 @@ struct Preprocessing {
 
 /// What the file says about INT8. See also `Value::published` and `op::Conv::published_input_multiplier`.
 struct QuantisationHints {
-  enum class Source { none, yolo2_light, caffe_jacinto, onnx };
-  Source source = Source::none;
+  bool weights_were_codes = false;  ///< As in a QDQ file, so that rounding should find those codes again.
   /// caffe-jacinto's `net_quantization_param`.
   bool quantise_weights = true, quantise_activations = true;
   int weight_bits = 8, activation_bits = 8;
@@ -40,7 +39,7 @@ struct QuantisationHints {
 
 struct Model {
   std::string path;    ///< The file that holds the graph, for messages.
-  std::string family;  ///< As "Darknet YOLO", "Caffe SSD" or "YOLOv8"; empty when not recognised.
+  std::string family;  ///< As "Darknet", "Caffe SSD" or "YOLOv8"; empty when not recognised.
   Graph graph;
   std::optional<Head> head;
   std::string why_no_head;  ///< A whole sentence for `detect` to refuse with, as "it is a pose model ...".

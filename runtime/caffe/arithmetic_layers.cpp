@@ -133,8 +133,8 @@ ValueId pooling(const Layer& layer) {
   const bool ceil = param.choice("round_mode", {"CEIL", "FLOOR"}, 0) == 0 && param.flag("ceil_mode", true);
   pool.border = {w.pad_top, w.pad_left, ceil ? op::Border::Rule::ceil : op::Border::Rule::floor};
   if (ceil && w.pad_top == 0 && w.pad_left == 0 && (w.stride_y > w.height || w.stride_x > w.width)) {
-    pool.border = {w.stride_y - 1,
-                   w.stride_x - 1};  // Unpadded, Caffe keeps a window that lies wholly outside.
+    // Unpadded, Caffe keeps a window that lies wholly outside.
+    pool.border = {w.stride_y - 1, w.stride_x - 1};
     if (!max) pool.kind = hal::Pool::Kind::average;
   }
   return layer.builder.add(layer.name, pool, {layer.inputs[0]});

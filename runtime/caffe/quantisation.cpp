@@ -21,9 +21,9 @@ void warn_of_unknown_fields(const Message& settings, const std::string& path) {
   static const std::set<std::string> kKnown{
       "quantize_weights", "quantize_activations", "bitwidth_weights", "bitwidth_activations",
       "power2_scale_weights", "power2_scale_activations", "apply_offset_weights", "apply_offset_activations",
-      "power2_range", "range_update_factor", "range_expansion_factor", "ignored_layer_names", "precision",
-      // These concern training, logging, or arithmetic that is exact here.
-      "bitwidth_bias", "rounding_scheme", "quantization_start", "display_quantization",
+      "power2_range", "range_update_factor", "range_expansion_factor", "ignored_layer_names",
+      // These concern training, logging, arithmetic that is exact here, or what saccade's own options choose.
+      "precision", "bitwidth_bias", "rounding_scheme", "quantization_start", "display_quantization",
       "update_quantization_param", "insert_quantization_param"};
   for (const Message& field : settings.fields) {
     if (kKnown.count(field.name) == 0)
@@ -46,10 +46,7 @@ void keep_in_float(const std::string& layer, Model& model) {
 void read_quantisation(const Message& settings, Model& model) {
   warn_of_unknown_fields(settings, model.path);
   QuantisationHints& hints = model.hints;
-  const std::string precision = settings.text("precision");
-  const bool off =
-      precision == "0" || precision == "FLOAT" || precision == "QuantizationParameter_Precision_FLOAT";
-  hints.source = off ? QuantisationHints::Source::none : QuantisationHints::Source::caffe_jacinto;
+  hints.weights_were_codes = false;  // The settings may ask for other codes.
   hints.quantise_weights = settings.flag("quantize_weights", hints.quantise_weights);
   hints.quantise_activations = settings.flag("quantize_activations", hints.quantise_activations);
   hints.weight_bits = bit_width(settings, "bitwidth_weights", hints.weight_bits);

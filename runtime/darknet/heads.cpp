@@ -23,8 +23,8 @@ std::vector<float> masked_anchors(const Section& section) {
   for (const int index : mask) {
     if (index < 0 || index >= total)
       throw InputError(fmt::format("its mask has {}, but num={}", index, total));
-    if (static_cast<std::size_t>(index) >=
-        all.size() / 2)  // Darknet would use half a pixel, and find nothing.
+    // Darknet would use half a pixel, and find nothing.
+    if (static_cast<std::size_t>(index) >= all.size() / 2)
       throw InputError(
           fmt::format("anchors= has {} numbers, but num={} calls for {}", all.size(), total, 2 * total));
     const auto first = all.begin() + 2 * static_cast<std::ptrdiff_t>(index);

@@ -52,7 +52,6 @@ void read_input_multipliers(const Section& net, Model& model) {
   if (*std::min_element(multipliers.begin(), multipliers.end()) <= 0) {
     throw InputError("input_calibration should hold positive numbers");
   }
-  model.hints.source = QuantisationHints::Source::yolo2_light;
   std::size_t index = 0;
   for (Node& node : model.graph.nodes) {
     auto* conv = std::get_if<op::Conv>(&node.op);

@@ -239,6 +239,9 @@ std::vector<std::vector<int>> readers_of(const Graph& graph);
 /// For each sample.
 std::int64_t multiply_count(const Graph& graph, const Node& node);
 
+/// As in NumPy. Throws InputError where the two do not match.
+Shape broadcast_of(Shape a, Shape b);
+
 /// Sets the shapes of `node`'s outputs from those of its inputs. Throws InputError, naming the node, when its
 /// attributes, weights or inputs do not fit together, so a graph that passes is safe to plan.
 void infer_shape(Graph& graph, Node& node);

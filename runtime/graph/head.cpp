@@ -164,6 +164,17 @@ std::vector<ValueId> values_of(const Head& head) {
   return values;
 }
 
+std::vector<ValueId> values_read_by(const Head& head) {
+  std::vector<ValueId> values;
+  for (const HeadLevel& level : head.levels) {
+    values.push_back(level.boxes.value);
+    values.push_back(level.scores.value);
+    if (level.objectness) values.push_back(level.objectness->value);
+    if (level.class_ids) values.push_back(level.class_ids->value);
+  }
+  return values;
+}
+
 void check_head(const Graph& graph, const Head& head) {
   require(graph.inputs.size() == 1 && input_shape(graph).size() == 4, "needs one image as the input");
   require(!head.levels.empty() && head.classes >= 1 && head.classes <= kMaxClasses,

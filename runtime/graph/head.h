@@ -73,6 +73,8 @@ std::vector<float> priors_of(const Graph& graph, const HeadLevel& level);
 std::vector<ValueId*> value_slots(Head& head);
 /// The values that it names, each once.
 std::vector<ValueId> values_of(const Head& head);
+/// Those whose numbers it reads, with repeats. It names the others only for their shapes.
+std::vector<ValueId> values_read_by(const Head& head);
 
 /// Throws InputError when the head does not fit the graph's shapes, so one that passes is safe to plan.
 void check_head(const Graph& graph, const Head& head);

@@ -70,18 +70,6 @@ Shape slide(const Shape& in, std::int64_t channels, hal::Window& w, op::Border& 
                        border.pad_right)};
 }
 
-Shape broadcast(Shape a, Shape b) {
-  if (a.size() < b.size()) std::swap(a, b);
-  Shape out = a;
-  for (std::size_t i = 0; i < b.size(); ++i) {
-    std::int64_t& dim = out[a.size() - b.size() + i];
-    require(dim == b[i] || dim == 1 || b[i] == 1, "the shapes {} and {} do not match", to_string(a),
-            to_string(b));
-    if (dim == 1) dim = b[i];
-  }
-  return out;
-}
-
 /// Checks the filters of a convolution of either direction, and returns how many weights they hold.
 template <class Filters>
 std::size_t check_filters(const Filters& conv, std::int64_t channels) {
@@ -148,7 +136,7 @@ class ShapeRule {
 
   Shape operator()(const op::Binary& /*binary*/) const {
     const Shape& a = first_of(2);
-    return broadcast(a, in(1));
+    return broadcast_of(a, in(1));
   }
 
   Shape operator()(const op::Reduce& reduce) const {
@@ -167,7 +155,7 @@ class ShapeRule {
     const Shape& b = in(1);
     require(a.size() >= 2 && b.size() >= 2 && a.back() == b[b.size() - 2], "it cannot multiply {} by {}",
             to_string(a), to_string(b));
-    Shape out = broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
+    Shape out = broadcast_of({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
     out.push_back(a[a.size() - 2]);
     out.push_back(b.back());
     return out;
@@ -253,7 +241,7 @@ class ShapeRule {
     return out;
   }
 
-  Shape operator()(const op::Expand& expand) const { return broadcast(first_of(1), expand.dims); }
+  Shape operator()(const op::Expand& expand) const { return broadcast_of(first_of(1), expand.dims); }
 
   Shape operator()(const op::Pad& pad) const {
     Shape out = first_of(1);
@@ -307,6 +295,18 @@ void check_quantisation(const Value& value, const std::optional<Quantisation>& q
 }
 
 }  // namespace
+
+Shape broadcast_of(Shape a, Shape b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  Shape out = a;
+  for (std::size_t i = 0; i < b.size(); ++i) {
+    std::int64_t& dim = out[a.size() - b.size() + i];
+    require(dim == b[i] || dim == 1 || b[i] == 1, "the shapes {} and {} do not match", to_string(a),
+            to_string(b));
+    if (dim == 1) dim = b[i];
+  }
+  return out;
+}
 
 void infer_shape(Graph& graph, Node& node) {
   try {

@@ -41,14 +41,7 @@ bool is_ascending(const std::vector<float>& numbers) {
 }  // namespace
 
 Shape broadcast_shape(Shape a, Shape b) {
-  if (a.size() < b.size()) std::swap(a, b);
-  Shape result = a;
-  for (std::size_t i = 0; i < b.size(); ++i) {
-    std::int64_t& dim = result[a.size() - b.size() + i];
-    if (dim != b[i] && dim != 1 && b[i] != 1)
-      throw InputError(fmt::format("the shapes {} and {} do not match", to_string(a), to_string(b)));
-    if (dim == 1) dim = b[i];
-  }
+  Shape result = broadcast_of(std::move(a), std::move(b));
   checked_count(result);
   return result;
 }

@@ -75,7 +75,7 @@ class Emitter {
   std::int64_t numbers_left_, steps_left_;
 };
 
-/// The shape to which two broadcast.
+/// `broadcast_of`, within the limits on a tensor.
 Shape broadcast_shape(Shape a, Shape b);
 /// The numbers in axes [first, last) of a shape.
 std::int64_t count_between(const Shape& shape, int first, int last);

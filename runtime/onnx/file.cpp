@@ -16,8 +16,8 @@ namespace saccade::onnx {
 namespace {
 
 constexpr int kOldestOpset = 7;  // Before it, broadcasting had other rules.
-constexpr std::size_t kMaxLayerName =
-    1024;  ///< A name is cut there, since each of a layer's nodes has a copy.
+/// A name is cut there, since each of a layer's nodes has a copy.
+constexpr std::size_t kMaxLayerName = 1024;
 
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 

@@ -118,7 +118,7 @@ class Import {
     if (model_.head) drop_unread_inputs();
     if (model_.why_fixed_size.empty())
       model_.why_fixed_size = generalise_sizes(graph, translator_.emitter().from_shape());
-    if (quant::publishes_scales(graph)) model_.hints.source = QuantisationHints::Source::onnx;
+    model_.hints.weights_were_codes = quant::publishes_scales(graph);
     if (model_.head && file_->body.inputs[0].type == DataType::u8) {
       model_.preprocessing.mean.fill(0);
       model_.preprocessing.scale.fill(1);

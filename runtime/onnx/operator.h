@@ -34,8 +34,8 @@ struct Call {
   std::vector<const Tensor*> inputs;  ///< Null where one is left out.
   int opset;
   Rounding rounding;
-  std::int64_t
-      baked_batch;  ///< The batch that the file's constants hold, where it is loaded for one sample; else 1.
+  /// The batch that the file's constants hold, where it is loaded for one sample; else 1.
+  std::int64_t baked_batch;
   Emitter& emit;
 
   bool has(std::size_t input) const { return input < inputs.size() && inputs[input] != nullptr; }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "runtime/passes/passes.h"
 #include "runtime/plan/concat_order.h"
 #include "runtime/plan/conv.h"
 #include "runtime/plan/program_builder.h"
@@ -131,33 +132,6 @@ class NodeLowering {
   ProgramBuilder& builder_;
 };
 
-/// The values whose numbers the head reads. (It names others only for their shapes.)
-std::vector<ValueId> head_values(const Head& head) {
-  std::vector<ValueId> values;
-  for (const HeadLevel& level : head.levels) {
-    values.push_back(level.boxes.value);
-    values.push_back(level.scores.value);
-    if (level.objectness) values.push_back(level.objectness->value);
-    if (level.class_ids) values.push_back(level.class_ids->value);
-  }
-  return values;
-}
-
-/// The graph with only the nodes that `outputs` depend on.
-Graph pruned(const Graph& whole, const std::vector<ValueId>& outputs) {
-  Graph graph{whole.values, {}, whole.inputs, outputs};
-  std::vector<bool> needed(graph.values.size());
-  for (const ValueId value : outputs) needed[value] = true;
-  for (auto node = whole.nodes.rbegin(); node != whole.nodes.rend(); ++node) {
-    if (std::none_of(node->outputs.begin(), node->outputs.end(), [&](ValueId v) { return needed[v]; }))
-      continue;
-    for (const ValueId value : node->inputs) needed[value] = true;
-    graph.nodes.push_back(*node);
-  }
-  std::reverse(graph.nodes.begin(), graph.nodes.end());
-  return graph;
-}
-
 void lower_preprocessing(const Model& model, const Storage& storage, ProgramBuilder& builder) {
   const Graph& graph = model.graph;
   require_picture_input(model);
@@ -260,8 +234,10 @@ void require_head(const Model& model) {
 
 Plan plan_model(const Model& model, const PlanOptions& options) {
   if (options.detect) require_head(model);
-  const std::vector<ValueId> head = model.head ? head_values(*model.head) : std::vector<ValueId>{};
-  Graph graph = pruned(model.graph, options.detect ? head : model.graph.outputs);
+  const std::vector<ValueId> head = model.head ? values_read_by(*model.head) : std::vector<ValueId>{};
+  Graph graph = model.graph;
+  if (options.detect) graph.outputs = head;
+  passes::remove_dead_nodes(graph);
   order_concats(graph, head, options);
   const Storage storage(graph, head, options);
   ProgramBuilder builder(graph, storage);

@@ -52,11 +52,7 @@ std::vector<ValueId> followers(const Graph& graph, const Node& node) {
 std::vector<bool> head_values(const Model& model) {
   std::vector<bool> read(model.graph.values.size());
   if (!model.head) return read;
-  for (const HeadLevel& level : model.head->levels) {
-    read[level.boxes.value] = read[level.scores.value] = true;
-    if (level.objectness) read[level.objectness->value] = true;
-    if (level.class_ids) read[level.class_ids->value] = true;
-  }
+  for (const ValueId value : values_read_by(*model.head)) read[value] = true;
   return read;
 }
 

@@ -137,7 +137,7 @@ float existing_step(const Filter& filter, float peak) {
 float choose_step(const Filter& filter, const QuantisationHints& hints, float highest) {
   const float peak = filter.abs().maxCoeff();
   if (peak < 1e-30F) return 1;
-  const float existing = hints.source == QuantisationHints::Source::onnx ? existing_step(filter, peak) : 0;
+  const float existing = hints.weights_were_codes ? existing_step(filter, peak) : 0;
   if (existing > 0) return existing;
   return hints.power_of_two_weights ? std::exp2(std::ceil(std::log2(peak / highest))) : peak / highest;
 }
