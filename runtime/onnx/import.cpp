@@ -1,6 +1,7 @@
 // From an ONNX file to a Model.
 #include <algorithm>
 
+#include "hal/log.h"
 #include "runtime/model_files.h"
 #include "runtime/onnx/finish.h"
 #include "runtime/onnx/head/recognise.h"
@@ -142,6 +143,17 @@ class Import {
   Translator translator_;
 };
 
+/// Where the family leaves the pre-processing in doubt, `load_model` warns instead.
+void log_family(const Model& model) {
+  if (model.family.empty() || !model.preprocessing_doubt.empty()) return;
+  const Preprocessing& feed = model.preprocessing;
+  log::info("{}: recognised as {}, whose defaults are {} from 0 to {:.0f}, {}", model.path, model.family,
+            feed.bgr ? "BGR" : "RGB", 255 * feed.scale[0],
+            feed.fit == hal::Preprocess::Fit::stretch     ? "stretched"
+            : feed.fit == hal::Preprocess::Fit::letterbox ? "in a centred letterbox"
+                                                          : "in a top-left letterbox");
+}
+
 }  // namespace
 }  // namespace onnx
 
@@ -152,7 +164,9 @@ Model import_onnx(const ImportRequest& request) {
   const auto plans = in_file(request.path, [&] { return onnx::plan_inputs(*file, metadata, request); });
   for (auto plan = plans.begin();; ++plan) {
     try {
-      return onnx::Import(file, metadata, request, *plan).run();
+      Model model = onnx::Import(file, metadata, request, *plan).run();
+      onnx::log_family(model);
+      return model;
     } catch (const InputError&) {
       if (plan + 1 == plans.end()) throw;
     }

@@ -134,6 +134,31 @@ def test_anchors_and_grids_are_lifted(check, tmp_path, in_place):
     assert check(saved(tmp_path, anchored, in_place=in_place), with_objectness)
 
 
+def exponential(s):
+    """YOLOv3's table."""
+    levels = []
+    for (y, stride, cells), anchors in zip(anchored_maps(s), ANCHORS, strict=True):
+        xy, wh, rest = s.Split(y, [2, 2, 1 + CLASSES], axis=4, outputs=3)
+        xy = s.Mul(s.Add(s.Sigmoid(xy), cells), float(stride))
+        wh = s.Mul(s.Exp(wh), anchors.reshape(1, 3, 1, 1, 2))
+        levels.append(s.Reshape(s.Concat(xy, wh, s.Sigmoid(rest), axis=4), [1, -1, 5 + CLASSES]))
+    return s.Concat(*levels, axis=1)
+
+
+@pytest.mark.parametrize(
+    ("build", "words"),
+    [
+        (anchored, "YOLOv5/v7, whose defaults are RGB from 0 to 1, in a centred letterbox"),
+        (exponential, "YOLOv3/v4, whose defaults are RGB from 0 to 1, stretched"),
+    ],
+    ids=["yolov5", "yolov3"],
+)
+def test_the_log_names_the_family_and_its_defaults(saccade, check, tmp_path, build, words):
+    path = saved(tmp_path, build)
+    assert check(path, with_objectness)
+    assert saccade("detect", "--model", path, picture(tmp_path, WIDTH, HEIGHT)[0]).stderr.count(words) == 1
+
+
 def test_a_lifted_head_takes_another_size(check, tmp_path):
     larger = saved(tmp_path, anchored, "larger", height=128, width=64)
     check(saved(tmp_path, anchored), with_objectness, "--size", "64x128", oracle=larger, size=(64, 128))
