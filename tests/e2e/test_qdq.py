@@ -74,12 +74,12 @@ def test_qdq_gives_onnx_runtimes_codes(saccade, tmp_path, settings):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     expected = onnxruntime.InferenceSession(model, options).run(None, {"x": x})[0]
-    saccade(
-        "infer", "--model", model, "--input", tmp_path / "x.npy", "-o", tmp_path / "out", "--backend", "cpu"
-    )
-    actual = np.load(next((tmp_path / "out").iterdir()))
-    steps = np.abs(actual - expected) / np.diff(np.unique(expected)).min()
-    assert steps.max() < 1.01 and np.mean(steps < 0.01) > 0.98
+    for precision in ("auto", "int8"):  # Only the second runs the INT8 kernels.
+        out = tmp_path / precision
+        words = ["--input", tmp_path / "x.npy", "-o", out, "--precision", precision, "--backend", "cpu"]
+        saccade("infer", "--model", model, *words)
+        steps = np.abs(np.load(next(out.iterdir())) - expected) / np.diff(np.unique(expected)).min()
+        assert steps.max() < 1.01 and np.mean(steps < 0.01) > 0.98, precision
 
     layers = json.loads(saccade("inspect", "--model", model, "--json", "--backend", "cpu").stdout)["layers"]
     assert [layer["precision"] for layer in layers if layer["type"] == "conv"] == ["int8"] * 3
