@@ -9,7 +9,7 @@ namespace {
 
 HeadTensor bind_numbers(const View& view, Binder& binder) {
   const auto stride = [&](int axis) { return static_cast<int>(view.strides[axis]); };
-  return {static_cast<const float*>(static_cast<const void*>(binder.address(view.buffer))) + view.offset,
+  return {static_cast<const float*>(binder.address(view.buffer)) + view.offset,
           binder.sample_bytes(view.buffer) / 4,
           stride(0),
           stride(1),
@@ -39,9 +39,7 @@ BoundHead bind_head(const Detect& detect, Binder& binder) {
     if (from.objectness) level.objectness = bind_numbers(*from.objectness, binder);
     if (from.class_ids) level.class_ids = bind_numbers(*from.class_ids, binder);
     if (from.priors) level.priors = bind_numbers(*from.priors, binder);
-    if (!from.anchors.empty())
-      level.anchor_sizes = static_cast<const float*>(static_cast<const void*>(
-          binder.constant(from.anchors.data(), from.anchors.size() * sizeof(float))));
+    level.anchor_sizes = binder.place(from.anchors);
     head.levels.push_back(level);
   }
   head.anchors = static_cast<int>(anchors);

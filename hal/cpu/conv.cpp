@@ -1,5 +1,4 @@
-// Convolutions: chooses their kernels, and brings unusual ones into a form that those
-// take.
+// Convolutions: chooses their kernels, and brings unusual ones into a form that those take.
 #include <algorithm>
 
 #include "hal/cpu/plan.h"

@@ -39,8 +39,8 @@ Operand pixel_matrix(const View& image, HostMemory& memory) {
   return {image, {image.strides[3], 0}, {1, each_channel ? 1 : 0}, memory};
 }
 
-const float* place_floats(const std::vector<float>& values, std::int64_t count, float otherwise,
-                          HostMemory& memory) {
+const float* WindowOperands::place_floats(const std::vector<float>& values, std::int64_t count,
+                                          float otherwise, HostMemory& memory) {
   return memory.place(values.empty() ? std::vector<float>(count, otherwise) : values);
 }
 

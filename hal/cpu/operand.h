@@ -41,9 +41,35 @@ inline Matrix dense_matrix(float* data, std::int64_t columns) {
   return {reinterpret_cast<char*>(data), columns * 4, 4};
 }
 
-/// `count` floats for kernels: `values`, or where there are none, copies of `otherwise`.
-const float* place_floats(const std::vector<float>& values, std::int64_t count, float otherwise,
-                          HostMemory& memory);
+/// The images of a convolution or a pool, and what is done to its sums.
+class WindowOperands {
+ public:
+  /// `op` is a Conv or a Sweep, whose views satisfy `is_pixel_matrix`.
+  template <class Op>
+  WindowOperands(const Op& op, HostMemory& memory)
+      : input_(pixel_matrix(op.input, memory)),
+        output_(pixel_matrix(op.output, memory)),
+        residual_(op.residual ? pixel_matrix(*op.residual, memory) : Operand()),
+        multiplier_(place_floats(op.multiplier, op.output.dims[1], 1, memory)),
+        bias_(place_floats(op.bias, op.output.dims[1], 0, memory)),
+        activation_(op.activation),
+        activate_last_(op.activate_last) {}
+
+  Matrix input(int sample) const { return input_.at(sample); }
+  Epilogue epilogue(int sample) const {
+    return {multiplier_, bias_, activation_, output_.at(sample), residual_.at(sample), activate_last_};
+  }
+
+ private:
+  /// `count` floats: `values`, or where there are none, copies of `otherwise`.
+  static const float* place_floats(const std::vector<float>& values, std::int64_t count, float otherwise,
+                                   HostMemory& memory);
+
+  Operand input_, output_, residual_;
+  const float *multiplier_, *bias_;
+  Activation activation_;
+  bool activate_last_;
+};
 
 /// An image in the fast layout with the dims and, for `i8`, the scales of `like`, in new zeroed memory.
 View add_temporary(const View& like, Type type, HostMemory& memory);

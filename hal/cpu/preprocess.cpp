@@ -26,10 +26,10 @@ struct Axis {
     const int size = columns ? s.width : s.height;
     const int step = !columns ? s.pitch[component] : component == 0 ? s.step : s.chroma_step;
     for (int i = 0; i < (across ? s.placement.width : s.placement.height); ++i) {
-      float at = fmaf(static_cast<float>(i) + 0.5F, across ? s.ratio_x : s.ratio_y, -0.5F);
+      float at = source_position(i, across ? s.ratio_x : s.ratio_y);
       if (mirrored) at = static_cast<float>(size - 1) - at;
       const Taps taps =
-          halved ? taps_at(fmaf(at, 0.5F, columns ? 0.F : -0.25F), (size + 1) / 2) : taps_at(at, size);
+          halved ? taps_at(columns ? chroma_column(at) : chroma_row(at), (size + 1) / 2) : taps_at(at, size);
       first[i] = taps.first * step;
       second[i] = taps.second * step;
       weight[i] = taps.weight;

@@ -58,15 +58,7 @@ class Sweeper {
       : geometry_(sweep.input, sweep.output, sweep.window),
         memory_(site.memory),
         pool_(site.pool),
-        input_(pixel_matrix(sweep.input, memory_)),
-        output_(pixel_matrix(sweep.output, memory_)),
-        residual_(sweep.residual ? pixel_matrix(*sweep.residual, memory_) : Operand()),
-        epilogue_{place_floats(sweep.multiplier, sweep.output.dims[1], 1, memory_),
-                  place_floats(sweep.bias, sweep.output.dims[1], 0, memory_),
-                  sweep.activation,
-                  {},
-                  {},
-                  sweep.activate_last},
+        operands_(sweep, memory_),
         finish_(kernels.finish),
         stage_(sweep.stage),
         panels_(sweep.panels),
@@ -83,9 +75,8 @@ class Sweeper {
   }
 
   void operator()(Sample& sample) {
-    const Matrix input = input_.at(sample.index);
-    epilogue_.output = output_.at(sample.index);
-    epilogue_.residual = residual_.at(sample.index);
+    const Matrix input = operands_.input(sample.index);
+    epilogue_ = operands_.epilogue(sample.index);
     std::fill(staged_.begin(), staged_.end(), Staged());
     const auto panels = static_cast<std::int64_t>(panels_.size());
     pool_.run(divide_up(geometry_.output_pixels, block_) * panels, [&](std::int64_t task, int thread) {
@@ -201,8 +192,8 @@ class Sweeper {
   Geometry geometry_;
   HostMemory& memory_;
   ThreadPool& pool_;
-  Operand input_, output_, residual_;
-  Epilogue epilogue_;
+  WindowOperands operands_;
+  Epilogue epilogue_{};  ///< Of the sample that is running.
   decltype(Kernels::finish) finish_;
   Stage stage_;
   std::vector<Panel> panels_;

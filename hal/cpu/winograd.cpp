@@ -48,15 +48,7 @@ class Winograd {
       : kernels_(kernels),
         memory_(site.memory),
         pool_(site.pool),
-        input_(pixel_matrix(op.input, memory_)),
-        output_(pixel_matrix(op.output, memory_)),
-        residual_(op.residual ? pixel_matrix(*op.residual, memory_) : Operand()),
-        epilogue_{place_floats(op.multiplier, op.output.dims[1], 1, memory_),
-                  place_floats(op.bias, op.output.dims[1], 0, memory_),
-                  op.activation,
-                  {},
-                  {},
-                  op.activate_last},
+        operands_(op, memory_),
         panels_(pack_panels(transformed(op), kernels.floats, kernels.lanes, site)),
         window_(op.window),
         channels_(static_cast<int>(op.input.dims[1])),
@@ -76,9 +68,8 @@ class Winograd {
   }
 
   void operator()(Sample& sample) {
-    const Matrix input = input_.at(sample.index);
-    epilogue_.output = output_.at(sample.index);
-    epilogue_.residual = residual_.at(sample.index);
+    const Matrix input = operands_.input(sample.index);
+    epilogue_ = operands_.epilogue(sample.index);
     std::fill(staged_.begin(), staged_.end(), Staged());
     const auto panels = static_cast<std::int64_t>(panels_.size());
     pool_.run((patches_ + block_ - 1) / block_ * panels, [&](std::int64_t task, int thread) {
@@ -153,8 +144,8 @@ class Winograd {
   Kernels kernels_;
   HostMemory& memory_;
   ThreadPool& pool_;
-  Operand input_, output_, residual_;
-  Epilogue epilogue_;
+  WindowOperands operands_;
+  Epilogue epilogue_{};  ///< Of the sample that is running.
   std::vector<Panel> panels_;
   Window window_;
   int channels_;
