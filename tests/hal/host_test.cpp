@@ -152,12 +152,12 @@ TEST_CASE("a batch that cannot fit says what would") {
 }
 
 TEST_CASE("a snapshot is upright RGB") {
-  const std::uint8_t blue_red[] = {255, 0, 0, 0, 0, 255};
-  Frame frame{2, 1, PixelFormat::bgr, {{blue_red, 6}}};
+  const std::uint8_t two_pixels[] = {10, 20, 30, 40, 50, 60};
+  Frame frame{2, 1, PixelFormat::bgr, {{two_pixels, 6}}};
   frame.rotation = 270;
   const Frame copy = snapshot(frame, 1, 2);
   const auto* bytes = static_cast<const std::uint8_t*>(copy.planes[0].data);
-  CHECK(std::vector<int>(bytes, bytes + 6) == std::vector<int>{255, 0, 0, 0, 0, 255});
+  CHECK(std::vector<int>(bytes, bytes + 6) == std::vector<int>{60, 50, 40, 30, 20, 10});
 }
 
 }  // namespace
