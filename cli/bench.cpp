@@ -91,6 +91,7 @@ Json measure(const Arguments& arguments, const Model& model, const Target& targe
   const hal::BackendChoice& choice = target.backend->choice();
   const hal::MemoryUse memory = executable.memory();
   const Shape& input = model.graph.shape(model.graph.inputs[0]);
+  const std::string threads = fmt::format("{} CPU thread{}", choice.threads, choice.threads == 1 ? "" : "s");
   Json report{{"ms", rounded(timing.median_ms)},
               {"p99_ms", rounded(timing.p99_ms)},
               {"batch", batch},
@@ -101,7 +102,7 @@ Json measure(const Arguments& arguments, const Model& model, const Target& targe
               {"fps", rounded(1000 * batch / timing.median_ms)},
               {"runs", timing.runs},
               {"size", fmt::format("{}x{}", input[3], input[2])},
-              {"device", choice.gpu ? choice.gpu->name : fmt::format("{} CPU threads", choice.threads)}};
+              {"device", choice.gpu ? choice.gpu->name : threads}};
   if (arguments.layers) report["layers"] = describe_layers(executable, frames);
   return report;
 }

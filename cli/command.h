@@ -29,6 +29,9 @@ class Command {
   /// as a positional it takes the remaining words.
   void option(const std::string& name, Target target, const std::string& help, Need need = optional);
 
+  /// A flag that takes every word up to the next flag, for a command that has no positional.
+  void list_option(const std::string& name, std::vector<std::string>& words, const std::string& help);
+
   /// --model and the options that go with it.
   void model_options(ModelOptions& options);
 

@@ -1,4 +1,4 @@
-# Bash completion for saccade. It reads the program's own --help, so it is never out of date.
+# Bash completion for saccade. Commands and flags come from the program's own --help.
 # shellcheck shell=bash
 
 _saccade() {

@@ -16,7 +16,7 @@ namespace {
 
 struct Arguments {
   ModelOptions model;
-  std::vector<std::string> inputs, tensors, more_tensors;
+  std::vector<std::string> inputs, tensors;
   std::string folder;
 };
 
@@ -54,7 +54,6 @@ int infer(const Arguments& arguments) {
   LoadOptions load;
   load.for_detection = false;
   load.keep = arguments.tensors;
-  load.keep.insert(load.keep.end(), arguments.more_tensors.begin(), arguments.more_tensors.end());
   std::vector<FloatTensor> inputs;
   for (const std::string& path : arguments.inputs) {
     inputs.push_back(read_npy(path));
@@ -71,11 +70,11 @@ int infer(const Arguments& arguments) {
 void define(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
   command.option("--input", &arguments->inputs,
-                 "An .npy file, NCHW for an image; one for each of the model's inputs", Command::required);
+                 "An .npy file, NCHW for an image; repeat it for each of the model's inputs",
+                 Command::required);
   command.option("-o,--output", &arguments->folder, "The folder for each output's NAME.npy",
                  Command::required);
-  command.option("--tensor", &arguments->tensors, "An inner tensor to write as well");
-  command.option("TENSOR", &arguments->more_tensors, "Further names for --tensor");
+  command.list_option("--tensor", arguments->tensors, "Inner tensors to write as well");
   command.model_options(arguments->model);
   command.run([arguments] { return infer(*arguments); });
 }

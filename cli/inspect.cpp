@@ -158,6 +158,8 @@ int inspect(const Arguments& arguments) {
   LoadOptions load;
   if (arguments.calibration.empty()) load.weights = LoadOptions::Weights::optional;
   Model model = load_model(arguments.model, load);
+  if (!model.has_weights && model.options.precision == "int8" && !open.random_weights)
+    throw InputError(model.path + " has no weights to quantise: give --random-weights to see its INT8 plan");
   const Json report = describe(model, arguments.choose_target(model, open));
   if (arguments.json)
     print_json(report);

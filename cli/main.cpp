@@ -1,5 +1,6 @@
 // Parses the command line, and turns exceptions into exit statuses.
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -25,12 +26,34 @@ std::multimap<int, Entry>& registry() {
   return entries;
 }
 
-/// Of a mistyped command, CLI11 would say only that one is required.
-void check_subcommand(const std::string& word) {
-  std::vector<std::string> names;
+/// The arguments, last first as CLI11 takes them. `help [COMMAND]` becomes `[COMMAND] --help`. A mistyped
+/// command is refused here, since CLI11 would say only that one is required.
+std::vector<std::string> words_of(int argc, char** argv) {
+  std::vector<std::string> words(argv + 1, argv + argc), names;
+  if (words.empty() || words.front() == "help") {
+    words.emplace_back("--help");
+    if (argc > 1) words.erase(words.begin());
+  }
   for (const auto& entry : registry()) names.emplace_back(entry.second.name);
-  if (word[0] != '-' && std::find(names.begin(), names.end(), word) == names.end())
-    throw InputError(fmt::format("there is no command '{}': {}", word, suggestion(word, names)));
+  const auto command =
+      std::find_if(words.begin(), words.end(), [](const std::string& word) { return word[0] != '-'; });
+  if (command != words.end() && std::find(names.begin(), names.end(), *command) == names.end())
+    throw InputError(fmt::format("there is no command '{}': {}", *command, suggestion(*command, names)));
+  return {words.rbegin(), words.rend()};
+}
+
+/// CLI11 would read 010 as octal.
+std::string without_leading_zeros(std::string number) {
+  while (number.size() > 1 && number[0] == '0') number.erase(0, 1);
+  return number;
+}
+
+template <class Value>
+CLI::Option* add_option(CLI::App& app, const std::string& name, Value& value, const std::string& help) {
+  CLI::Option* option = app.add_option(name, value, help);
+  if (std::is_same_v<Value, int> || std::is_same_v<Value, std::optional<int>>)
+    option->transform(without_leading_zeros);
+  return option;
 }
 
 }  // namespace
@@ -52,16 +75,20 @@ void Command::option(const std::string& name, Target target, const std::string& 
         if constexpr (std::is_same_v<Value, bool>)
           added = app_.add_flag(name, *value, help);
         else
-          added = app_.add_option(name, *value, help);
+          added = add_option(app_, name, *value, help);
         if (std::is_same_v<Value, std::vector<std::string>> && name[0] == '-') added->allow_extra_args(false);
         added->required(need == required);
       },
       target);
 }
 
+void Command::list_option(const std::string& name, std::vector<std::string>& words, const std::string& help) {
+  app_.add_option(name, words, help);
+}
+
 void Command::model_options(ModelOptions& options) {
   const auto add = [&](const char* name, auto& value, const char* help) {
-    return app_.add_option(name, value, help)->group("Model options");
+    return add_option(app_, name, value, help)->group("Model options");
   };
   const auto add_list = [&](const char* name, auto& values, const char* help) {
     return add(name, values, help)->delimiter(',')->allow_extra_args(false);
@@ -111,9 +138,7 @@ int main(int argc, char** argv) {
       cli::Command command = root.subcommand(entry.second.name, entry.second.help);
       entry.second.define(command);
     }
-    if (argc == 1 || (argc == 2 && std::strcmp(argv[1], "help") == 0)) throw CLI::CallForHelp();
-    cli::check_subcommand(argv[1]);
-    app.parse(argc, argv);
+    app.parse(cli::words_of(argc, argv));
     if (std::fflush(stdout) != 0 && errno != EPIPE)
       throw Error(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
     return status;

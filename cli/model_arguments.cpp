@@ -8,7 +8,8 @@ namespace saccade::cli {
 
 void ModelArguments::add_to(Command& command) {
   command.model_options(model);
-  command.option("--calibration", &calibration, "Quantise to INT8 on this folder, video or camera first");
+  command.option("--calibration", &calibration,
+                 "First quantise to INT8 on this folder, video or camera; repeatable");
 }
 
 Target ModelArguments::choose_target(Model& loaded, OpenOptions open) const {

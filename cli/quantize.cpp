@@ -7,6 +7,7 @@
 
 #include "cli/command.h"
 #include "cli/progress.h"
+#include "cli/table.h"
 #include "pipelines/sources/inputs.h"
 #include "runtime/files.h"
 #include "runtime/quant/quantise.h"
@@ -66,14 +67,14 @@ QuantiseReport quantise_model(Model& model, const Arguments& arguments) {
   return quantise(model, backend->choice(), frames.get(), options);
 }
 
-std::string to_json(const QuantiseReport& report, std::size_t bytes) {
-  const nlohmann::json json{{"verified", report.loss.has_value()},
-                            {"estimated_loss", report.loss ? nlohmann::json(*report.loss) : nlohmann::json()},
-                            {"int8_share", report.int8_share},
-                            {"kept_layers", report.kept_layers()},
-                            {"unseen_classes", report.unseen_classes},
-                            {"bytes", bytes}};
-  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+nlohmann::ordered_json to_json(const QuantiseReport& report, std::size_t bytes) {
+  using Json = nlohmann::ordered_json;
+  return {{"verified", report.loss.has_value()},
+          {"estimated_loss", report.loss ? Json(*report.loss) : Json()},
+          {"int8_share", report.int8_share},
+          {"kept_layers", report.kept_layers()},
+          {"unseen_classes", report.unseen_classes},
+          {"bytes", bytes}};
 }
 
 int run(const Arguments& arguments) {
@@ -87,7 +88,7 @@ int run(const Arguments& arguments) {
   if (!arguments.report.empty()) files.emplace_back(arguments.report, to_html(report));
   write_files(files);
   if (arguments.json)
-    fmt::print("{}\n", to_json(report, bytes.size()));
+    print_json(to_json(report, bytes.size()));
   else
     fmt::print("{}Wrote {} ({:.2f} MB)\n", to_text(report), arguments.output,
                static_cast<double>(bytes.size()) / 1e6);
@@ -98,7 +99,7 @@ void define(Command& command) {
   const auto arguments = std::make_shared<Arguments>();
   command.model_options(arguments->model);
   command.option("--calibration", &arguments->calibration,
-                 "A folder of images, a video or a camera; needed unless the file has its own scales");
+                 "A folder, video or camera; repeatable. Needed unless the file has its own scales");
   command.option("--max-loss", &arguments->max_loss,
                  "The most AP points that it may lose, by its own estimate (1.0)");
   command.option("--report", &arguments->report, "Draw the error by layer in this HTML file");

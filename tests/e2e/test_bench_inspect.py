@@ -67,6 +67,8 @@ def test_inspect_shows_the_int8_plan(saccade, bare_cfg):
     arguments = ("--model", bare_cfg, "--backend", "cpu", "--precision", "int8", "--random-weights", "--json")
     report = json.loads(saccade("inspect", *arguments).stdout)
     assert {layer["precision"] for layer in report["layers"] if layer["type"] == "conv"} == {"int8"}
+    refusal = saccade("inspect", "--model", bare_cfg, "--precision", "int8", status=2).stderr
+    assert "--random-weights" in refusal
 
 
 def test_inspect_counts_the_published_work(saccade, data):
