@@ -38,9 +38,10 @@ std::array<CostTerm, kCostTerms> cost_terms(const ConvShape& shape, const Tiling
       (chunks - 1) * ceil_div(p.chunk_steps, v.warps_k) + ceil_div(p.last_steps, v.warps_k);
   const double products = v.m_tiles * v.n_tiles * instruction.cycles;
   const double patch_pixels = chunks * tiling.patch_rows * p.patch_columns.value,
-               patch_bytes = patch_pixels * p.chunk_units * kUnit;
+               patch_bytes = patch_pixels * p.pieces.value * kUnit;
   const double weight_bytes = steps * 2 * kUnit * v.channels() * (p.resident ? blocks / tiles : 1);
-  const double copies = chunks * std::ceil(patch_pixels / chunks * (1 << p.piece_shift) / v.threads());
+  const double copies = chunks * (p.column ? ceil_div(ceil_div(tiling.patch_rows, p.bands), 4) * 4
+                                           : ceil_div(p.strands, v.threads()) * p.band_rows);
   const double outputs = v.pixels() * v.channels() / (shape.pooled ? 4.0 : 1.0),
                own_outputs = outputs / (4 * v.warps_m * v.warps_n * 32);
   const double curved =
@@ -61,7 +62,7 @@ std::array<CostTerm, kCostTerms> cost_terms(const ConvShape& shape, const Tiling
        {R::issue, tiles * outputs * curved},
        {R::issue, tiles * outputs * flag(shape.residual)},
        {R::issue, tiles * warps},
-       {R::issue, tiles * warps * p.warp_cells / 32},
+       {R::issue, tiles * warps * p.warp_rows / 32},
        {R::issue, tiles * warps * chunks},
        {R::issue, tiles * warps * copies},
        {R::issue, tiles * weight_bytes},

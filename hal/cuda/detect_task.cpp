@@ -21,14 +21,24 @@ float floor_of(ScoreFunction function, float threshold) {
 
 DecodeParams decode_params(const Level& level, const Candidates& candidates) {
   const HeadTensor& scores = level.scores;
-  // An objectness that is no probability could lift any score over the threshold.
-  const bool unbounded = level.objectness.data != nullptr && level.coding.objectness == ScoreFunction::none;
   const bool aligned = reinterpret_cast<std::uintptr_t>(scores.data) % kUnit == 0 &&
                        (scores.sample | scores.row | scores.column | level.scores_each) % 4 == 0 &&
                        (level.slots == 1 || scores.slot % 4 == 0);
-  return {level, candidates,
-          floor_of(unbounded ? ScoreFunction::softmax : level.coding.scores, candidates.threshold),
+  return {level, candidates, floor_of(level.coding.scores, candidates.threshold),
           floor_of(level.coding.objectness, candidates.threshold), aligned && scores.number == 1};
+}
+
+/// With objectness, a small level is spread over the chip, since a block's survivors take turns.
+Launch decode_launch(DecodeParams params, int samples, int multiprocessors) {
+  const bool objectness = params.level.objectness.data != nullptr;
+  const int anchors = params.level.anchors();
+  const std::int64_t even = std::int64_t{anchors} * samples / (std::int64_t{2} * multiprocessors);
+  params.block_anchors =
+      objectness ? static_cast<int>(std::clamp<std::int64_t>(even, kDecodeThreads / 32, kDecodeThreads))
+                 : kDecodeThreads / kDecodeSharers;
+  return make_launch(decode_kernel(objectness),
+                     dim3(std::max(1, ceil_div(anchors, params.block_anchors)), samples), kDecodeThreads,
+                     params);
 }
 
 /// The working memory of one `Detect`: a buffer of the arena, cut into arrays that each hold the whole batch.
@@ -102,13 +112,10 @@ std::vector<Task> detect_tasks(const Detect& detect, Planning& planning) {
     task.writes = {workspace->stands_for(index, 1)};
     task.step.kernel = "decode";
     task.step.activation_bytes = 4 * element_count(level.objectness ? *level.objectness : level.scores);
-    task.bind = [=](DeviceMemory& memory) -> Launcher {
+    task.bind = [=, multiprocessors = planning.gpu().multiprocessors](DeviceMemory& memory) -> Launcher {
       workspace->bind(memory);
-      return [params = decode_params(workspace->head.levels[index], workspace->params.candidates)](
-                 const Run& run) {
-        const int blocks = std::max(1, ceil_div(params.level.anchors(), kDecodeThreads / kDecodeSharers));
-        return std::vector{make_launch(decode_kernel(), dim3(blocks, run.samples), kDecodeThreads, params)};
-      };
+      const DecodeParams params = decode_params(workspace->head.levels[index], workspace->params.candidates);
+      return [=](const Run& run) { return std::vector{decode_launch(params, run.samples, multiprocessors)}; };
     };
   }
   last.step.kernel = "suppress";

@@ -40,6 +40,7 @@ ConvParams describe(const ConvShape& shape) {
   const int input_height = column ? shape.samples * shape.height * shape.width : shape.height;
   const int height = column ? input_height : shape.output_height;
   ConvParams p{};
+  p.column = column;
   p.samples = column ? 1 : shape.samples;
   p.height = input_height, p.width = column ? 1 : shape.width / unit_pixels;
   p.channel_bytes = shape.narrow ? kUnit : shape.channel_bytes;
@@ -104,7 +105,7 @@ std::set<int> good_widths(const ConvShape& shape, int pixels, ConvParams p) {
 
 /// Eight neighbouring pixels of a tile, which `ldmatrix` reads together, must lie in different banks.
 void lay_out_patch(const ConvShape& shape, ConvParams& p) {
-  const int pitch = p.chunk_units | 1, columns_each = stride_x(shape) / p.column_step;
+  const int pitch = p.pieces.value | 1, columns_each = stride_x(shape) / p.column_step;
   p.odd_columns =
       columns_each == 2 && !shape.pooled && !shape.narrow ? ceil_div(p.patch_columns.value, 2) : 0;
   const int tile_pitch = p.odd_columns != 0 ? pitch : pitch * columns_each;
@@ -117,7 +118,24 @@ void lay_out_patch(const ConvShape& shape, ConvParams& p) {
   const int unit = kUnit / pixels_in_unit(shape);
   p.pixel_pitch = pitch * kUnit, p.tile_pitch = tile_pitch * unit, p.row_pitch = row_pitch * kUnit;
   p.pool_pitch = shape.pooled ? pitch * unit : 0;
-  for (p.piece_shift = 0; 1 << p.piece_shift < p.chunk_units;) ++p.piece_shift;
+}
+
+/// Cuts the patch into the bands that take a thread the fewest instructions to copy.
+void cut_bands(int rows, int threads, ConvParams& p) {
+  constexpr int kStrandCost = 3;  // in rows
+  const int across = p.patch_columns.value * p.pieces.value;
+  if (p.column) {
+    p.bands = threads / across, p.band_rows = 0, p.strands = across * p.bands, p.warp_rows = 0;
+    return;
+  }
+  std::pair<std::int64_t, int> best{std::numeric_limits<std::int64_t>::max(), 2};
+  for (int each = 2; each <= rows + 1; each += 2) {
+    const std::int64_t turns = ceil_div(std::int64_t{across} * ceil_div(rows, each), std::int64_t{threads});
+    best = std::min(best, {turns * (each + kStrandCost), each});
+    if (turns == 1) break;
+  }
+  p.band_rows = best.second, p.bands = ceil_div(rows, p.band_rows);
+  p.strands = across * p.bands, p.warp_rows = ceil_div(p.bands * p.band_rows, 32) * 32;
 }
 
 /// False when the offsets must be listed, and cannot be.
@@ -140,10 +158,9 @@ bool fit(Tiling& tiling, const Gpu& gpu, bool persistent) {
   const int slots = std::min(p.stages, items);
   const int weight_slots = p.resident ? p.chunks : slots;
   p.offsets_at = Epilogue::kRows * v.channels() * 4;
-  p.cells_at = p.offsets_at + ceil_div(2 * (p.chunk_steps + v.warps_k) * 4, 128) * 128;
-  if (patch_bytes > gpu.shared_per_block) return false;
-  p.warp_cells = 32 * ceil_div(tiling.patch_rows * p.patch_columns.value, v.threads());
-  p.sums_at = p.cells_at + p.warp_cells * (v.threads() / 32) * kCellBytes;
+  p.strands_at = p.offsets_at + ceil_div(2 * (p.chunk_steps + v.warps_k) * 4, 128) * 128;
+  p.rows_at = p.strands_at + ceil_div(p.strands, 32) * 32 * static_cast<int>(sizeof(Strand));
+  p.sums_at = p.rows_at + p.warp_rows * (v.threads() / 32) * 4;
   const int weights_at = p.sums_at + (v.warps_k - 1) * v.pixels() * v.channels() * 4;
   if (weights_at + weight_slots * weight_bytes + slots * patch_bytes > gpu.shared_per_block) return false;
   const auto ring = [](int first, int count, std::int64_t bytes) {
@@ -190,14 +207,16 @@ void add_chunkings(const ConvShape& shape, Tiling tiling, const Gpu& gpu, std::v
   const int units = channel_units(shape), taps = p.taps.value;
   // A chunk must be whole steps, unless it is the only one.
   for (int chunk = 2; chunk <= kMostChunkUnits && chunk / 2 < units + (units == 1 ? 1 : 0); chunk *= 2) {
-    p.chunk_units = std::min(chunk, units);
-    p.chunks = ceil_div(units, p.chunk_units);
-    p.chunk_bytes = p.chunk_units * kUnit, p.last_chunk_byte = (p.chunks - 1) * p.chunk_bytes;
-    p.chunk_steps = ceil_div(p.chunk_units * taps, 2);
+    p.pieces = make_divisor(std::min(chunk, units));
+    p.chunks = ceil_div(units, p.pieces.value);
+    p.chunk_bytes = p.pieces.value * kUnit, p.last_chunk_byte = (p.chunks - 1) * p.chunk_bytes;
+    p.chunk_steps = ceil_div(p.pieces.value * taps, 2);
     p.last_steps = p.weight_units / 2 - (p.chunks - 1) * p.chunk_steps;
-    if (p.chunks > 1 && p.chunk_steps < 2 * variant.warps_k && p.chunk_units < 4 * variant.warps_k) continue;
+    if (p.chunks > 1 && p.chunk_steps < 2 * variant.warps_k && p.pieces.value < 4 * variant.warps_k) continue;
     lay_out_patch(shape, p);
-    if (!list_offsets(variant, p)) continue;
+    if (std::int64_t{tiling.patch_rows} * p.row_pitch > gpu.shared_per_block || !list_offsets(variant, p))
+      continue;
+    cut_bands(tiling.patch_rows, variant.threads(), p);
     add_pipelines(tiling, instruction_of(shape.multiply).asynchronous, gpu, all);
   }
 }

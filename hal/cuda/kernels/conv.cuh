@@ -43,12 +43,15 @@ struct Convolution {
   static constexpr int M = T::kM, N = T::kN, kSets = (M + 1) / 2;
   static constexpr bool kListed = Mul::kMatrixLoads && takes_list(T::kWarpsK, M, N);
   static constexpr bool kStaggers = kListed && Mul::Copy::kAsynchronous && T::kThreads == 256;
+  /// Whether weights are copied between the steps of the sum.
+  static constexpr bool kTicks = kListed && Mul::Copy::kAsynchronous && N == 8;
   using Sum = typename Mul::Sum;
   using Copy = typename Mul::Copy;
   using Sums = Sum[2 * M][2 * N];
   const ConvParams& p;
   char* shared;
-  int lane, warp, warp_m, warp_n, warp_k;
+  unsigned warp;
+  int lane, warp_m, warp_n, warp_k;
 
   SACCADE_DEVICE Convolution(const ConvParams& params, char* memory) : p(params), shared(memory) {
     warp = warp_index();
@@ -61,6 +64,7 @@ struct Convolution {
   SACCADE_DEVICE void run() const {
     Loader<Mul, T> loader(p, shared, warp, lane);
     loader.copy_numbers();
+    loader.find_strands();
     fill_offsets();
     if (!Copy::kAsynchronous) await_inputs();
 #pragma unroll 1
@@ -79,7 +83,7 @@ struct Convolution {
 #pragma unroll 1
     for (int tile = blockIdx.y; tile < p.tiles; tile += gridDim.y) {
       int rows[M * Mul::kReads], pixels[kSets];
-      find_rows(rows, pixels, TilePlace(p, tile));
+      find_rows(rows, pixels, tile);
       Sums sums = {};
 #pragma unroll 1
       for (int left = p.chunks; left > 0; --left) {
@@ -91,20 +95,19 @@ struct Convolution {
         // Half of the warps begin with some steps, so that the tensor cores have work while the others copy.
         const int lead = kStaggers && p.listed ? min(4, steps & ~1) : 0, early = warp >= 4 ? lead : 0;
         if (kStaggers && early > 0)
-          Mul::template listed_chunk<M, N>(sums, rows, operands(patch, weights, 0, early), [] {});
+          Mul::template listed_chunk<M, N>(sums, rows, operands(patch, weights, 0, early), 0, [] {});
         int ticks = 0;
         if (loads) {
           loader.copy_pixels();
           // The warps that share a group's weights must agree on the number of ticks, or they would leave
           // gaps.
           const int paced_steps = steps - (T::kWarpsM == 4 ? early : lead);
-          ticks = loader.copy_weights(Copy::kAsynchronous && kListed && p.listed ? paced_steps >> 1 : 0);
+          ticks = loader.copy_weights(kTicks && p.listed ? paced_steps >> 1 : 0);
           loader.advance();
         }
         if (!Copy::kAsynchronous) __syncthreads();  // there is just one stage
-        multiply(sums, rows, operands(patch, weights, T::kWarpsK > 1 ? warp_k : early, steps), [&] {
-          if (Copy::kAsynchronous && ticks-- > 0) loader.tick();
-        });
+        multiply(sums, rows, operands(patch, weights, T::kWarpsK > 1 ? warp_k : early, steps),
+                 kTicks ? ticks : 0, [&] { loader.tick(); });
         Copy::commit();
         turn(patch, p.patches), turn(weights, p.weight_slots);
       }
@@ -135,12 +138,12 @@ struct Convolution {
   }
 
   template <class Tick>
-  SACCADE_DEVICE void multiply(Sums& sums, const int (&rows)[M * Mul::kReads], const Operands& in,
+  SACCADE_DEVICE void multiply(Sums& sums, const int (&rows)[M * Mul::kReads], const Operands& in, int ticks,
                                Tick tick) const {
     if (takes_narrow(T::kWarpsK, N) && Mul::kElementBytes < 4 && !Mul::kBits && p.narrow_bytes != 0)
       Mul::template chunk<M, N, T::kWarpsK, true>(sums, rows, in);
     else if (kListed && p.listed)
-      Mul::template listed_chunk<M, N>(sums, rows, in, tick);
+      Mul::template listed_chunk<M, N>(sums, rows, in, ticks, tick);
     else
       Mul::template chunk<M, N, T::kWarpsK, false>(sums, rows, in);
   }
@@ -148,20 +151,35 @@ struct Convolution {
   /// `rows` gets the places in the patch where this thread's operand rows begin. `pixels` gets the output
   /// pixel, or -1, of row `lane` in each set of 32. With pooling, a set is eight windows, one for each row of
   /// a thread's four.
-  SACCADE_DEVICE void find_rows(int (&rows)[M * Mul::kReads], int (&pixels)[kSets], TilePlace place) const {
+  SACCADE_DEVICE void find_rows(int (&rows)[M * Mul::kReads], int (&pixels)[kSets], int tile) const {
     const unsigned row = anew(lane);
     int places[kSets];
+    if (p.column) {
 #pragma unroll
-    for (int set = 0; set < kSets; ++set) {
-      const int index = pooling() ? (warp_m * kSets + set) * 8 + row % 8 : warp_m * 16 * M + 32 * set + row;
-      const int y = p.tile_width.divide(index), x = index - y * p.tile_width.value;
-      const int down = tall_row(p, place.row + y) - place.top + (pooling() ? row / 16 : 0);
-      const int column = place.across * p.tile_width.value + x;
-      places[set] = y < place.height ? down * p.row_pitch + x * p.tile_pitch + row / 8 % 2 * p.pool_pitch : 0;
-      pixels[set] =
-          (y < place.height) & (column < p.output_width) ? (place.row + y) * p.output_width + column : -1;
-      if (p.epilogue.residual.data != nullptr && pixels[set] >= 0 && first_channel() < p.epilogue.channels)
-        prefetch(displace(p.epilogue.residual, pixels[set]) + first_channel() * p.output_bytes);
+      for (int set = 0; set < kSets; ++set) {
+        const int y = warp_m * 16 * M + 32 * set + row,
+                  pixel = TilePlace::in_order(p, tile) * p.tile_height + y;
+        places[set] = y < p.tile_height ? y * p.row_pitch : 0;
+        pixels[set] = (y < p.tile_height) & (pixel < p.output_rows) ? pixel : -1;
+      }
+    } else {
+      const TilePlace place(p, tile);
+#pragma unroll
+      for (int set = 0; set < kSets; ++set) {
+        const int index = pooling() ? (warp_m * kSets + set) * 8 + row % 8 : warp_m * 16 * M + 32 * set + row;
+        const int y = p.tile_width.divide(index), x = index - y * p.tile_width.value;
+        const int down = tall_row(p, place.row + y) - place.top + (pooling() ? row / 16 : 0);
+        const int column = place.across * p.tile_width.value + x;
+        places[set] =
+            y < place.height ? down * p.row_pitch + x * p.tile_pitch + row / 8 % 2 * p.pool_pitch : 0;
+        pixels[set] =
+            (y < place.height) & (column < p.output_width) ? (place.row + y) * p.output_width + column : -1;
+      }
+    }
+    if (p.epilogue.residual.data != nullptr && first_channel() < p.epilogue.channels) {
+#pragma unroll
+      for (int set = 0; set < kSets; ++set)
+        prefetch(displace(p.epilogue.residual, max(pixels[set], 0)) + first_channel() * p.output_bytes);
     }
 #pragma unroll
     for (int i = 0; i < M * Mul::kReads; ++i) {

@@ -10,8 +10,14 @@ namespace hal {
 namespace cuda {
 
 constexpr int kMostChunkUnits = 32;
-/// The size of an entry in a warp's list of the pixels that it copies.
-constexpr int kCellBytes = 8;
+
+/// What one thread copies of every patch: one unit of one column, in some rows.
+struct alignas(16) Strand {
+  int column;  ///< In input pixels, from the patch's first.
+  int piece;   ///< In bytes, from the chunk's start.
+  int row;     ///< The first.
+  int place;   ///< Of that row's unit in the patch, in bytes.
+};
 
 /// Which variants have the code for narrow pixels: those of four elements, several of which fill a unit.
 SACCADE_PORTABLE constexpr bool takes_narrow(int warps_k, int n_tiles) {
@@ -42,6 +48,7 @@ struct ConvParams {
   int narrow_bytes;   ///< The channels of a narrow pixel; otherwise 0.
   Divisor tall_rows;  ///< For each image.
   int pad_top, pad_left;
+  bool column;  ///< The batch is seen as one column.
 
   // The output, after pooling if there is any, and its tiles.
   Divisor output_height;
@@ -60,11 +67,15 @@ struct ConvParams {
   int column_step;  ///< Input pixels between the patch's columns.
   int odd_columns;  ///< When not 0, odd columns are stored apart, from this place in the row.
   int pixel_pitch, row_pitch;
-  int lead;         ///< The bytes of a row before the first narrow pixel that is read.
-  int tile_pitch;   ///< Bytes between what neighbouring output pixels read.
-  int pool_pitch;   ///< When not 0, 2x2 max-pooling is fused, and this is the step to the right-hand pixel.
-  int piece_shift;  ///< 2^this threads copy one pixel.
-  int warp_cells;   ///< The room in a warp's list of pixels, which is a multiple of 32.
+  int lead;        ///< The bytes of a row before the first narrow pixel that is read.
+  int tile_pitch;  ///< Bytes between what neighbouring output pixels read.
+  int pool_pitch;  ///< When not 0, 2x2 max-pooling is fused, and this is the step to the right-hand pixel.
+  Divisor pieces;  ///< The units of a chunk.
+  /// The patch's rows are cut into bands, and a strand has the rows of one: an even number of neighbours, or
+  /// in one column, every `bands`-th.
+  int bands, band_rows;
+  int strands;
+  int warp_rows;  ///< The room in a warp's list of rows, which is a multiple of 32.
 
   // The sum, in steps of two units. Its units run through a chunk's channels and, within each, the window;
   // the channels go in pairs of units where there is an even number of them.
@@ -72,13 +83,13 @@ struct ConvParams {
   int groups, weight_units;
   Divisor window_width, taps;
   int dilation_y, dilation_x;  ///< The latter in the patch's columns.
-  int chunk_units, chunks, chunk_steps, last_steps;
+  int chunks, chunk_steps, last_steps;
   int chunk_bytes, last_chunk_byte;  ///< In a pixel: a chunk's length, and where the last one begins.
   bool paired;
   int terms;  ///< For 1-bit sums.
 
   // Byte offsets in shared memory, which begins with the epilogue's numbers.
-  int offsets_at, cells_at, sums_at;
+  int offsets_at, strands_at, rows_at, sums_at;
   Ring patches, weight_slots;
   int group_bytes;  ///< Of one group in a slot of weights.
   int stages;
@@ -107,7 +118,7 @@ SACCADE_PORTABLE int unit_offset(const ConvParams& p, int unit) {
   const int y = p.window_width.divide(tap), x = (tap - y * p.window_width.value) * p.dilation_x;
   const int offset = y * p.dilation_y * p.row_pitch + stored_column(p, x) * p.pixel_pitch + channel * kUnit;
   // A last unit that only evens out the count has weights of zero, and may read anything finite.
-  return p.lead + (channel < p.chunk_units ? offset : 0);
+  return p.lead + (channel < p.pieces.value ? offset : 0);
 }
 
 /// The instruction that multiplies.

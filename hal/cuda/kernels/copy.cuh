@@ -8,39 +8,42 @@ namespace saccade {
 namespace hal {
 namespace cuda {
 
-/// One pixel of a patch.
-struct alignas(kCellBytes) Cell {
-  static constexpr uint32_t kPadding = ~0U;
-  uint32_t source;  ///< Units from the input's start, or that.
-  int place;        ///< In the patch, in bytes.
-};
+/// Where a row of a patch comes from: a row of the input, counted through the batch, or one of these.
+constexpr int kPaddingRow = -1, kUnusedRow = -2;
 
-/// One unit of every pixel.
+/// One unit of a column of pixels.
 struct Gathering {
-  const char* from;
+  const char* from;  ///< In the input's first row.
+  unsigned pitch;    ///< Of the input's rows.
+  unsigned end;      ///< The rows from this one on are not read.
   const char* padding;
   char* to;
+  int step;   ///< From one row's place to the next.
   int valid;  ///< When masked, the bytes from here on become 0.
 
-  SACCADE_DEVICE const char* source(Cell cell) const { return from + uint64_t{cell.source} * kUnit; }
+  SACCADE_DEVICE const char* source(int row) const {
+    return displace(from, row, anew(static_cast<int>(pitch)));
+  }
+  SACCADE_DEVICE bool reads(int row) const { return static_cast<unsigned>(row) < end; }
 };
 
 /// Through registers, several pieces at a time so that their latencies overlap.
 struct PlainCopy {
   static constexpr bool kAsynchronous = false;
 
-  template <bool Masked, int Count>
-  SACCADE_DEVICE static void gather(const Cell (&cells)[Count], const Gathering& g) {
+  /// With `Padded`, a row that is not read gets the padding, unless it is unused.
+  template <bool Masked, bool Padded, int Count>
+  SACCADE_DEVICE static void gather(const int (&rows)[Count], const Gathering& g) {
+    const auto written = [&](int i) { return Padded ? rows[i] != kUnusedRow : g.reads(rows[i]); };
     Words<4> data[Count] = {};
 #pragma unroll
     for (int i = 0; i < Count; ++i)
-      if (!Masked || g.valid > 0)
-        data[i] = load_global<4>(cells[i].source == Cell::kPadding ? g.padding : g.source(cells[i]));
+      if (written(i)) data[i] = load_global<4>(!Padded || g.reads(rows[i]) ? g.source(rows[i]) : g.padding);
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
 #pragma unroll
       for (int w = 0; w < 4; ++w) data[i].at[w] &= Masked ? low_bytes(g.valid - 4 * w) : ~0U;
-      *reinterpret_cast<Words<4>*>(g.to + cells[i].place) = data[i];
+      if (written(i)) *reinterpret_cast<Words<4>*>(g.to + i * g.step) = data[i];
     }
   }
 
@@ -66,21 +69,21 @@ struct AsyncCopy {
 
 #if SACCADE_SM >= 80
   /// Every block reads the padding, so it goes through L1 rather than load one slice of L2.
-  template <bool Masked, int Count>
-  SACCADE_DEVICE static void gather(const Cell (&cells)[Count], const Gathering& g) {
-#define SACCADE_GATHER(size)                                                     \
-  asm volatile(                                                                  \
-      "{ .reg .pred in; setp.ne.s32 in, %0, -1;"                                 \
-      "@in cp.async.cg.shared.global.L2::128B [%1], [%2], " size                 \
-      ";"                                                                        \
-      "@!in cp.async.ca.shared.global [%1], [%3], 16; }" ::"r"(cells[i].source), \
-      "r"(shared_address(g.to) + cells[i].place), "l"(g.source(cells[i])), "l"(g.padding), "r"(g.valid))
+  template <bool Masked, bool Padded, int Count>
+  SACCADE_DEVICE static void gather(const int (&rows)[Count], const Gathering& g) {
+#define SACCADE_GATHER(size, otherwise)                                                             \
+  asm volatile(                                                                                     \
+      "{ .reg .pred in, out; setp.lt.u32 in, %0, %5;"                                               \
+      "@in cp.async.cg.shared.global.L2::128B [%1], [%2], " size ";" otherwise "}" ::"r"(rows[i]),  \
+      "r"(shared_address(g.to) + i * g.step), "l"(g.source(rows[i])), "l"(g.padding), "r"(g.valid), \
+      "r"(g.end), "n"(kUnusedRow))
+#define SACCADE_PAD "setp.ne.and.s32 out, %0, %6, !in; @out cp.async.ca.shared.global [%1], [%3], 16;"
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      if (Masked)
-        SACCADE_GATHER("16, %4");
-      else
-        SACCADE_GATHER("16");
+      if (Masked && Padded) SACCADE_GATHER("16, %4", SACCADE_PAD);
+      if (Masked && !Padded) SACCADE_GATHER("16, %4", "");
+      if (!Masked && Padded) SACCADE_GATHER("16", SACCADE_PAD);
+      if (!Masked && !Padded) SACCADE_GATHER("16", "");
     }
   }
 

@@ -22,15 +22,18 @@ struct Candidates {
   float threshold;
 };
 
-/// One level of the head, with kDecodeSharers threads for each anchor.
+/// One level of the head.
 struct DecodeParams {
   Level level;
   Candidates candidates;
   float score_floor, objectness_floor;  ///< Numbers up to these cannot pass, so no sigmoid is taken of them.
   bool vectors;                         ///< An anchor's scores can be loaded four at a time.
+  int block_anchors;
 };
 constexpr int kDecodeThreads = 256, kDecodeSharers = 4;
-Kernel decode_kernel();
+/// Without objectness, a block has kDecodeSharers threads for each anchor. With it, any number of anchors up
+/// to one for each thread.
+Kernel decode_kernel(bool objectness);
 
 /// A sample's result, in host memory. Its boxes follow it.
 struct ResultHeader {

@@ -61,17 +61,17 @@ struct Finisher {
     uint32_t codes[Rows][Count / 4];
     if (residual && e.type == Type::i8) fetch_codes(codes);  // early, since the wait is long
     with_numbers(Epilogue::multiplier, [](float x, float scale, float bias) { return fmaf(x, scale, bias); });
-#pragma unroll 1
-    for (int pass = 0; pass < (residual ? 2 : 1); ++pass) {
-      if (!residual || (pass == 1) == e.activate_last)
-        activate();
-      else if (e.type == Type::i8)
+    const auto add_residual = [&] {
+      if (e.type == Type::i8)
         add_codes(codes);
       else if (e.type == Type::f16)
         add_floats<2>();
       else
         add_floats<4>();
-    }
+    };
+    if (residual && e.activate_last) add_residual();
+    activate();
+    if (residual && !e.activate_last) add_residual();
     if (Signs && e.signs.data != nullptr) {
       if (e.type == Type::i8) store_signs<1>();
       if (e.type == Type::f16) store_signs<2>();
@@ -171,7 +171,8 @@ struct Finisher {
 
   template <int N>
   SACCADE_DEVICE Words<N> residual_words(int row, int first, int element_bytes) const {
-    const Pixels from{e.residual.data + (first < e.channels ? first * element_bytes : 0), e.residual.stride};
+    const Pixels from{anew(e.residual.data + (first < e.channels ? first * element_bytes : 0)),
+                      e.residual.stride};
     return load_global<N>(
         displace(from, max(anew(pixel[row]), 0)));  // what is not stored may be read from anywhere
   }
@@ -273,7 +274,7 @@ struct Finisher {
       constexpr int kStart = decltype(start)::value, kLength = decltype(length)::value;
       constexpr int kWords = kLength * Bytes / 4;
       const int first = channel(kStart, kLength), bytes = (e.channels - first) * Bytes;
-      const Pixels to{e.output.data + first * Bytes, e.output.stride};
+      const Pixels to{anew(e.output.data + first * Bytes), e.output.stride};
       Words<kWords> words[Rows];
 #pragma unroll
       for (int r = 0; r < Rows; ++r) words[r] = pack<Bytes, kStart, kWords>(r);

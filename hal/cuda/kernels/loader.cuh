@@ -1,6 +1,8 @@
 // Copies a convolution's operands to shared memory, chunk by chunk and tile after tile.
 #pragma once
 
+#include <climits>
+
 #include "hal/cuda/kernels/conv.h"
 #include "hal/cuda/kernels/copy.cuh"
 
@@ -19,8 +21,12 @@ struct TilePlace {
   int row, height;  ///< In the output.
   int top;          ///< In the tall input.
 
+  SACCADE_DEVICE static int in_order(const ConvParams& p, int tile) {
+    return p.backwards ? p.tiles - 1 - tile : tile;
+  }
+
   SACCADE_DEVICE TilePlace(const ConvParams& p, int tile) {
-    if (p.backwards) tile = p.tiles - 1 - tile;
+    tile = in_order(p, tile);
     const int down = p.tiles_across.divide(tile);
     across = tile - down * p.tiles_across.value;
     row = down * p.tile_height;
@@ -32,13 +38,13 @@ struct TilePlace {
 /// Steps `at` through a ring of slots in shared memory.
 SACCADE_DEVICE void turn(int& at, const Ring& ring) { at = at == ring.last ? ring.first : at + ring.step; }
 
-/// For each tile, a warp lists its share of the patch's pixels once, so that copying a piece of any chunk
-/// takes few instructions. They count: on Hopper no other instruction issues while `mma.sync` does, even from
-/// another warp.
+/// A thread works out its strands once, and a warp lists the rows of each tile's patch, so that copying a
+/// unit takes few instructions. They count: on Hopper no other instruction issues while `mma.sync` does, even
+/// from another warp.
 template <class Mul, class T>
 class Loader {
  public:
-  SACCADE_DEVICE Loader(const ConvParams& params, char* memory, int own_warp, int own_lane)
+  SACCADE_DEVICE Loader(const ConvParams& params, char* memory, unsigned own_warp, int own_lane)
       : p(params), shared(memory), warp(own_warp), lane(own_lane) {}
 
   /// The epilogue's numbers are stored group by group.
@@ -51,37 +57,37 @@ class Loader {
                                                                               groups * kGroupBytes - first);
   }
 
+  /// The threads that a warp has left over repeat the last strand, so that they need not branch.
+  SACCADE_DEVICE void find_strands() const {
+#pragma unroll 1
+    for (int first = warp * 32; first < p.strands; first += T::kThreads) {
+      const int index = min(first + lane, p.strands - 1);
+      const int pixel = p.pieces.divide(index), piece = (index - pixel * p.pieces.value) * kUnit;
+      const int band = p.patch_columns.divide(pixel), column = pixel - band * p.patch_columns.value;
+      const int row = p.column ? band : band * p.band_rows;
+      strands()[first] = {column * p.column_step, piece, row,
+                          row * p.row_pitch + stored_column(p, column) * p.pixel_pitch + piece};
+    }
+  }
+
   SACCADE_DEVICE bool finished() const { return tile >= p.tiles; }
 
   /// Comes before a chunk's copies, and need not wait for their stage to be free.
   SACCADE_DEVICE void prepare() {
     if (first_byte != 0) return;
-    list_cells();
+    if (p.column)
+      origin = TilePlace::in_order(p, tile) * p.tile_height;
+    else
+      list_rows();
+    if (p.resident && tile >= gridDim.y) return;
     const int group = min(static_cast<int>(blockIdx.x) * T::kWarpsN + own_group(), p.groups - 1);
     weights_from = displace(p.weights, group * p.weight_units, kUnitBytes) + own_weights();
   }
 
   SACCADE_DEVICE void copy_pixels() const {
-    const int piece = (lane & ((1 << p.piece_shift) - 1)) * kUnit, own = lane >> p.piece_shift;
-    const int first = first_byte + piece, step = 32 >> p.piece_shift;
-    if (piece >= p.chunk_bytes || (!kMasked && first >= p.channel_bytes)) return;
-    const Gathering gathering{anew(p.input + static_cast<unsigned>(first)),
-                              p.padding + static_cast<unsigned>(first), shared + patch + piece,
-                              max(0, min(kUnit, p.channel_bytes - first))};
-    const Cell* cell = own_cells() + own;
-    int left = cells;
+    if (p.column) return copy_column(strands()[warp * 32]);  // every warp has one turn
 #pragma unroll 1
-    for (; left >= kBatch * step; left -= kBatch * step, cell += kBatch * step) {
-      Cell batch[kBatch];
-#pragma unroll
-      for (int i = 0; i < kBatch; ++i) batch[i] = cell[i * step];
-      Copy::template gather<kMasked>(batch, gathering);
-    }
-#pragma unroll 1
-    for (; own < left; left -= step, cell += step) {
-      const Cell one[] = {*cell};
-      Copy::template gather<kMasked>(one, gathering);
-    }
+    for (int first = warp * 32; first < p.strands; first += T::kThreads) copy_band(strands()[first]);
   }
 
   /// Leaves some to be copied by at most `most_ticks` calls of `tick`, and returns how many.
@@ -128,45 +134,79 @@ class Loader {
       4096 / (kTickSteps + (kTickSteps == 0)) + 1;  ///< Exact up to kListLength.
 
   SACCADE_DEVICE bool is_last() const { return first_byte == p.last_chunk_byte; }
-  SACCADE_DEVICE int own_group() const {
-    return T::kWarpsN == 1 ? 0 : static_cast<unsigned>(warp) / kGroupWarps;
-  }
+  SACCADE_DEVICE int own_group() const { return T::kWarpsN == 1 ? 0 : warp / kGroupWarps; }
   SACCADE_DEVICE int own_weights() const {
     return (warp & (kGroupWarps - 1)) * kTickPieces * kWarpBytes + lane * kUnit;
   }
-  SACCADE_DEVICE Cell* own_cells() const {
-    return reinterpret_cast<Cell*>(shared + p.cells_at) + warp * p.warp_cells;
+  /// Indexed by the warp's first strand.
+  SACCADE_DEVICE Strand* strands() const { return reinterpret_cast<Strand*>(shared + p.strands_at) + lane; }
+  SACCADE_DEVICE int* own_rows() const {
+    return reinterpret_cast<int*>(shared + p.rows_at) + warp * p.warp_rows;
   }
 
-  SACCADE_DEVICE void list_cells() {
+  SACCADE_DEVICE void list_rows() {
     const TilePlace place(p, tile);
     const int rows = tall_row(p, place.row + place.height - 1) + p.reach_y - place.top;
-    const unsigned all = rows * p.patch_columns.value;
-    const int share = (all + kWarps - 1) / kWarps, left = place.across * p.tile_columns - p.pad_left;
-    const int end = warp * share + min(share, static_cast<int>(all) - warp * share);
-    cells = end - warp * share;
-    Cell* cell = own_cells() + lane;
+    origin = place.across * p.tile_columns - p.pad_left;
     __syncwarp();
 #pragma unroll 1
-    for (int first = warp * share; first < end; first += 32, cell += 32) {
-      const int row = p.patch_columns.divide(first + lane),
-                column = first + lane - row * p.patch_columns.value;
-      const int image = p.tall_rows.divide(place.top + row);
-      const unsigned y = place.top + row - image * p.tall_rows.value - p.pad_top,
-                     x = left + column * p.column_step;
-      const bool inside = (y < p.height) & (x < p.width) & (image < p.samples);
-      *cell = {inside ? ((image * p.height + y) * p.width + x) * p.input_units : Cell::kPadding,
-               row * p.row_pitch + stored_column(p, column) * p.pixel_pitch};
+    for (int first = 0; first < p.warp_rows; first += 32) {
+      const int row = first + lane, image = p.tall_rows.divide(place.top + row);
+      const unsigned y = place.top + row - image * p.tall_rows.value - p.pad_top;
+      const int source =
+          (y < p.height) & (image < p.samples) ? static_cast<int>(image * p.height + y) : kPaddingRow;
+      own_rows()[row] = min(source, row < rows ? INT_MAX : kUnusedRow);
     }
     __syncwarp();
   }
 
+  /// For the input's column `x`. A unit past the last channel repeats the last one.
+  SACCADE_DEVICE Gathering gathering(Strand strand, unsigned x, unsigned end, int step) const {
+    const int first = first_byte + strand.piece;
+    const unsigned read = min(first, (p.channel_bytes - 1) & -kUnit), pixel_bytes = p.input_units * kUnit;
+    return {anew(displace(p.input + read, x, pixel_bytes)),
+            p.width * pixel_bytes,
+            end,
+            p.padding + read,
+            shared + patch + strand.place,
+            step,
+            max(0, min(kUnit, p.channel_bytes - first))};
+  }
+
+  SACCADE_DEVICE void copy_band(Strand strand) const {
+    const unsigned x = origin + strand.column;
+    Gathering g = gathering(strand, x, x < p.width ? p.samples * p.height : 0, p.row_pitch);
+    const int2* pairs = reinterpret_cast<const int2*>(own_rows() + strand.row);
+    int left = p.band_rows;
+#pragma unroll 1
+    for (; left >= 4; left -= 4, pairs += 2, g.to += 4 * g.step) {
+      const int rows[] = {pairs[0].x, pairs[0].y, pairs[1].x, pairs[1].y};
+      Copy::template gather<kMasked, true>(rows, g);
+    }
+    if (left == 0) return;
+    const int rows[] = {pairs->x, pairs->y};
+    Copy::template gather<kMasked, true>(rows, g);
+  }
+
+  SACCADE_DEVICE void copy_column(Strand strand) const {
+    const int end = min(origin + p.tile_height, p.output_rows);
+    Gathering g = gathering(strand, 0, end, p.bands * p.row_pitch);
+#pragma unroll 1
+    for (int first = origin; first < end; first += kBatch * p.bands, g.to += kBatch * g.step) {
+      int rows[kBatch];
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) rows[i] = first + i * p.bands + strand.row;
+      Copy::template gather<kMasked, false>(rows, g);
+    }
+  }
+
   const ConvParams& p;
   char* shared;
-  int warp, lane;
+  unsigned warp;
+  int lane;
   int tile = blockIdx.y, first_byte = 0;  ///< The latter is the chunk's, in a pixel.
   int patch = p.patches.first, weights = p.weight_slots.first;
-  int cells = 0;                       ///< This warp's.
+  int origin = 0;  ///< The patch's first column in the input; or in one column, its first row.
   const char* weights_from = nullptr;  ///< This thread's next.
   int weights_to = 0;
 };

@@ -44,22 +44,6 @@ SACCADE_DEVICE Words<4> load_global<4>(const void* address) {
   return {{v.x, v.y, v.z, v.w}};
 }
 
-/// `base + index * stride` with no signs to extend. A negative index gives an address that must not be used.
-template <class Byte>
-SACCADE_DEVICE Byte* displace(Byte* base, uint32_t index, uint32_t stride) {
-  return base + static_cast<uint64_t>(index) * stride;
-}
-SACCADE_DEVICE char* displace(Pixels pixels, int pixel) {
-  return displace(pixels.data, pixel, pixels.stride);
-}
-
-/// The warp's index in its block, in a way that tells the compiler that all its threads agree.
-SACCADE_DEVICE int warp_index() { return __shfl_sync(~0U, threadIdx.x / 32, 0); }
-
-/// The thread's index in its warp, in a way that stays in a register: a special register is slow to read
-/// again.
-SACCADE_DEVICE int lane_index() { return __shfl_sync(~0U, threadIdx.x % 32, threadIdx.x % 32); }
-
 /// Hides where a value came from, so that the compiler neither takes it apart nor lifts what is computed from
 /// it out of the loops, to hold a register there.
 SACCADE_DEVICE int anew(int value) {
@@ -67,10 +51,28 @@ SACCADE_DEVICE int anew(int value) {
   return value;
 }
 
-SACCADE_DEVICE const char* anew(const char* pointer) {
-  asm volatile("" : "+l"(pointer));
+template <class Byte>
+SACCADE_DEVICE Byte* anew(Byte* pointer) {
+  asm("" : "+l"(pointer));
   return pointer;
 }
+
+/// `base + index * stride` with no signs to extend. A negative index gives an address that must not be used.
+template <class Byte>
+SACCADE_DEVICE Byte* displace(Byte* base, uint32_t index, uint32_t stride) {
+  return base + static_cast<uint64_t>(index) * stride;
+}
+/// The stride is widened here and not ahead of a loop, so that it all takes one instruction.
+SACCADE_DEVICE char* displace(Pixels pixels, int pixel) {
+  return displace(pixels.data, pixel, anew(pixels.stride));
+}
+
+/// The warp's index in its block, in a way that tells the compiler that all its threads agree.
+SACCADE_DEVICE unsigned warp_index() { return __shfl_sync(~0U, threadIdx.x / 32, 0); }
+
+/// The thread's index in its warp, in a way that stays in a register: a special register is slow to read
+/// again.
+SACCADE_DEVICE int lane_index() { return __shfl_sync(~0U, threadIdx.x % 32, threadIdx.x % 32); }
 
 /// Stores unless `pixel` is negative, with no branch.
 #define SACCADE_STORE(vector) "{ .reg .pred in; setp.ge.s32 in, %0, 0; @in st.global" vector "; }"
@@ -138,8 +140,7 @@ SACCADE_DEVICE uint32_t shared_address(const void* pointer) {
 SACCADE_DEVICE char* dynamic_shared() {
   extern __shared__ __align__(128) char shared[];
 #if SACCADE_SM >= 90
-  uint32_t address = shared_address(shared);
-  asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(address));
+  const uint32_t address = __shfl_sync(~0U, shared_address(shared) + threadIdx.y, 0);  // blocks have one row
   return static_cast<char*>(__cvta_shared_to_generic(address));
 #else
   return shared;

@@ -125,10 +125,10 @@ struct MatrixLoads : Mma, MmaLanes {
     }
   };
 
-  /// The loop of nearly all the work. It calls `tick` every two steps.
+  /// The loop of nearly all the work. It calls `tick` before each of the first `ticks` pairs of steps.
   template <int M, int N, class Tick>
   SACCADE_DEVICE static void listed_chunk(Sum (&sums)[2 * M][2 * N], const int (&rows)[M], const Operands& in,
-                                          Tick tick) {
+                                          int ticks, Tick tick) {
     using Step = Fragments<M, N>;
     int halves[M];
 #pragma unroll
@@ -141,11 +141,14 @@ struct MatrixLoads : Mma, MmaLanes {
       f.multiply(sums);
     };
     int at = in.first_step;
-#pragma unroll 1
-    for (; at + 2 <= in.steps; at += 2, weights += 2 * Step::kStepBytes) {
-      tick();
+    const auto pair = [&] {
       step(in.p.list[at], 0), step(in.p.list[at + 1], 1);
-    }
+      at += 2, weights += 2 * Step::kStepBytes;
+    };
+#pragma unroll 1
+    for (const int end = at + 2 * ticks; at < end;) tick(), pair();
+#pragma unroll 1
+    while (at + 2 <= in.steps) pair();
     if (at < in.steps) step(in.p.list[at], 0);
   }
 
