@@ -23,6 +23,17 @@ View add_image(Program& program, Type type, std::int64_t channels, std::int64_t 
   return view;
 }
 
+View slice(View image, std::int64_t first, std::int64_t count) {
+  image.offset += first * image.strides[1];
+  image.dims[1] = count;
+  const auto cut = [&](auto& values) {
+    if (values.size() > 1) values = {values.begin() + first, values.begin() + first + count};
+  };
+  cut(image.scale);
+  cut(image.zero_point);
+  return image;
+}
+
 bool is_fast_image(const View& view, int alignment) {
   if (view.dims.size() != 4 || view.dims[0] != 1) return false;
   const std::int64_t pixel = view.strides[3];

@@ -200,6 +200,9 @@ std::int64_t element_count(const View& view);
 /// An image view in the layout of the fast kernels, at the start of a new buffer.
 View add_image(Program& program, Type type, std::int64_t channels, std::int64_t height, std::int64_t width);
 
+/// The channels from `first` of an image.
+View slice(View image, std::int64_t first, std::int64_t count);
+
 /// Whether `view` is an image in the layout of the fast kernels (see kChannelAlignment).
 bool is_fast_image(const View& view, int alignment = kChannelAlignment);
 

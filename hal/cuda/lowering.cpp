@@ -2,9 +2,11 @@
 // the copies that bring an awkward tensor into a fast kernel's layout.
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <set>
 
 #include "hal/cuda/cudnn.h"
+#include "hal/cuda/schedule.h"
 #include "hal/cuda/task.h"
 #include "hal/steps.h"
 #include "saccade/error.h"
@@ -38,6 +40,19 @@ bool doubles(const std::vector<float>& sources, std::int64_t size) {
   return static_cast<std::int64_t>(sources.size()) == 2 * size;
 }
 
+std::int64_t moved_bytes(const Task& task) {
+  std::int64_t bytes = 0;
+  for (const auto* views : {&task.reads, &task.writes})
+    for (const View& view : *views) bytes += element_count(view) * size_of(view.type);
+  return bytes;
+}
+
+/// A pool of some of another's channels.
+Pool part_of(Pool pool, std::int64_t first, std::int64_t count) {
+  pool.input = slice(pool.input, first, count), pool.output = slice(pool.output, first, count);
+  return pool;
+}
+
 class Lowering {
  public:
   Lowering(const Program& program, Planning& planning)
@@ -55,7 +70,7 @@ class Lowering {
   std::vector<Task> run() {
     for (int i = 0; i < static_cast<int>(done_.size()); ++i) {
       if (done_[i]) continue;
-      const Operation& operation = program_.operations[i];
+      const Operation& operation = operation_at(i);
       if (const auto* preprocess = std::get_if<Preprocess>(&operation.op)) {
         emit(preprocess_task(*preprocess), {i});
       } else if (const auto* detect = std::get_if<Detect>(&operation.op)) {
@@ -72,9 +87,15 @@ class Lowering {
   }
 
  private:
+  /// What is still to do of an operation.
+  const Operation& operation_at(int index) const {
+    const auto rest = rests_.find(index);
+    return rest == rests_.end() ? program_.operations[index] : rest->second;
+  }
+
   template <class Op>
   const Op* op_at(int index) const {
-    return index < 0 ? nullptr : std::get_if<Op>(&program_.operations[index].op);
+    return index < 0 ? nullptr : std::get_if<Op>(&operation_at(index).op);
   }
 
   Task any_task(const Operation& operation) const {
@@ -87,6 +108,7 @@ class Lowering {
     Step step = describe_step(program_, operations);
     if (!task.step.kernel.empty()) step.kernel += "_" + task.step.kernel;
     if (step.multiplies > 0) step.instruction = task.step.instruction;
+    if (rests_.count(operations.back()) != 0) step.activation_bytes = moved_bytes(task);
     task.step = std::move(step);
     for (const int index : operations) done_[index] = true;
     tasks_.push_back(std::move(task));
@@ -95,8 +117,7 @@ class Lowering {
   /// A step that the program does not have, on behalf of operation `index`.
   Task helper(Task task, int index, const char* kernel) const {
     task.step = {program_.operations[index].name + "/" + kernel, {}, kernel};
-    for (const auto* views : {&task.reads, &task.writes})
-      for (const View& view : *views) task.step.activation_bytes += element_count(view) * size_of(view.type);
+    task.step.activation_bytes = moved_bytes(task);
     return task;
   }
 
@@ -105,14 +126,21 @@ class Lowering {
     return !program_.buffers[buffer].external && writers_[buffer].size() == 1;
   }
 
-  /// The one operation that reads `view`, all of it, and whose output can be written early; or -1.
+  /// The one operation that reads what another writes to `view`; or -1.
   int sole_reader(const View& view) const {
-    if (!is_private(view.buffer) || readers_[view.buffer].size() != 1) return -1;
-    const Operation& reader = program_.operations[readers_[view.buffer][0]];
-    const std::vector<const View*> outputs = outputs_of(reader);
-    const bool fits = same_place(*inputs_of(reader)[0], view) && outputs.size() == 1 &&
-                      same_encoding(view, *outputs[0]) && planning_.is_dense_image(*outputs[0]);
-    return fits ? readers_[view.buffer][0] : -1;
+    const auto users = [&](const std::vector<int>& operations, auto views_of) {
+      std::vector<int> found;
+      for (const int index : operations) {
+        const std::vector<const View*> views = views_of(program_.operations[index]);
+        if (std::any_of(views.begin(), views.end(), [&](const View* v) { return may_overlap(*v, view); }))
+          found.push_back(index);
+      }
+      return found;
+    };
+    if (program_.buffers[view.buffer].external || users(writers_[view.buffer], outputs_of).size() != 1)
+      return -1;
+    const std::vector<int> readers = users(readers_[view.buffer], inputs_of);
+    return readers.size() == 1 ? readers[0] : -1;
   }
 
   bool lower_cascade(int first) {
@@ -192,20 +220,45 @@ class Lowering {
     staging.after.push_back(helper(any_task({"", Copy{conv.output, output}}), index, "convert"));
   }
 
-  /// Lets a convolution do the pooling or upsampling that follows it. Gives that operation, or -1.
-  int fuse_reader(FusedConv& fused) const {
+  /// The operation after a convolution that its kernel takes over, whole or in part.
+  struct Takeover {
+    int reader = -1;
+    std::optional<Pool> rest;
+  };
+
+  /// Whether a convolution can write, in place of `own`, the `output` of an operation that reads `input`.
+  bool can_stand_in(const View& own, const View& input, const View& output) const {
+    return same_place(input, own) && same_encoding(own, output) && planning_.is_dense_image(output);
+  }
+
+  /// Where a pool reads a concatenation, as in yolov4-tiny, the convolution may be at either end of it.
+  Takeover fuse_pool(FusedConv& fused, int reader) const {
     Conv& conv = fused.conv;
-    const int reader = sole_reader(conv.output);
-    const Pool* pool = op_at<Pool>(reader);
+    const Pool& pool = *op_at<Pool>(reader);
+    const std::int64_t own = conv.output.dims[1], others = pool.input.dims[1] - own;
+    if (others < 0 || !halves_exactly(pool) || !is_monotonic(conv) || conv.residual ||
+        conv.window.stride_y != 1 || conv.window.stride_x != 1 || conv.arithmetic == Conv::Arithmetic::binary)
+      return {};
+    const bool leads = conv.output.offset == pool.input.offset;
+    const Pool part = part_of(pool, leads ? 0 : others, own), rest = part_of(pool, leads ? own : 0, others);
+    if (!can_stand_in(conv.output, part.input, part.output) ||
+        (others > 0 && !image_task({"", rest}, planning_)))
+      return {};
+    fused.pooled = true, conv.output = part.output;
+    return {reader, others > 0 ? std::optional(rest) : std::nullopt};
+  }
+
+  /// Lets a convolution do the pooling or upsampling that follows it.
+  Takeover fuse_reader(FusedConv& fused) const {
+    View& output = fused.conv.output;
+    const int reader = sole_reader(output);
+    if (op_at<Pool>(reader) != nullptr) return fuse_pool(fused, reader);
     const Resize* resize = op_at<Resize>(reader);
-    fused.pooled = pool != nullptr && halves_exactly(*pool) && is_monotonic(conv) && !conv.residual &&
-                   conv.window.stride_y == 1 && conv.window.stride_x == 1 &&
-                   conv.arithmetic != Conv::Arithmetic::binary;
-    fused.upsampled = resize != nullptr && doubles(resize->source_y, conv.output.dims[2]) &&
-                      doubles(resize->source_x, conv.output.dims[3]);
-    if (!fused.pooled && !fused.upsampled) return -1;
-    conv.output = fused.pooled ? pool->output : resize->output;
-    return reader;
+    if (resize == nullptr || !can_stand_in(output, resize->input, resize->output) ||
+        !doubles(resize->source_y, output.dims[2]) || !doubles(resize->source_x, output.dims[3]))
+      return {};
+    fused.upsampled = true, output = resize->output;
+    return {reader, std::nullopt};
   }
 
   /// Lets a 1-bit convolution pack its output for the 1-bit convolutions that read it.
@@ -266,14 +319,16 @@ class Lowering {
     const bool binary = original->arithmetic == Conv::Arithmetic::binary;
     std::vector<int> operations{index};
     std::optional<Task> task;
+    std::optional<Pool> rest;
     if (planning_.choice.kind == BackendKind::cudnn) task = lower_to_cudnn(fused.conv, index, staging);
     if (!task && !binary) task = depthwise_task(fused.conv, planning_);
     if (!task && staging.after.empty()) {
       FusedConv further = fused;
-      const int reader = fuse_reader(further);
+      const auto [reader, pool] = fuse_reader(further);
       if (reader < 0 && binary) fuse_signs(further);
       if (reader >= 0 || further.signs) task = conv_task(further, planning_);
       if (task && reader >= 0) operations.push_back(reader);
+      if (task) rest = pool;
       if (task && further.signs) signs_.emplace_back(further.conv.output, *further.signs);
       if (task && further.signs_only) unwritten_.push_back(further.conv.output.buffer);
     }
@@ -287,7 +342,9 @@ class Lowering {
     }
 
     for (Task& before : staging.before) tasks_.push_back(std::move(before));
+    if (rest) rests_[operations.back()] = {program_.operations[operations.back()].name, *rest};
     emit(*std::move(task), operations);
+    if (rest) done_[operations.back()] = false;
     for (Task& after : staging.after) tasks_.push_back(std::move(after));
     return true;
   }
@@ -295,6 +352,7 @@ class Lowering {
   const Program& program_;
   Planning& planning_;
   std::vector<bool> done_;
+  std::map<int, Operation> rests_;  ///< Of the operations that a convolution has done a part of.
   std::vector<std::vector<int>> readers_, writers_;  ///< The operations, for each buffer.
   std::vector<std::pair<View, View>> signs_;         ///< Images, and their bits.
   std::vector<int> unwritten_;                       ///< Buffers of which only the bits exist.

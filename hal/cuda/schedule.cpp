@@ -17,17 +17,6 @@ Range byte_range(const View& view) {
   return {range.first * size_of(view.type), range.end * size_of(view.type)};
 }
 
-/// For two views of one buffer. Slices of an image's channels interleave, but do not meet.
-bool may_overlap(const View& a, const View& b) {
-  if (!byte_range(a).meets(byte_range(b))) return false;
-  if (a.type != b.type || !is_fast_image(a, 1) || !is_fast_image(b, 1) || a.strides[3] != b.strides[3])
-    return true;
-  const std::int64_t pixel = a.strides[3];
-  const Range x{a.offset % pixel, a.offset % pixel + a.dims[1]},
-      y{b.offset % pixel, b.offset % pixel + b.dims[1]};
-  return x.end > pixel || y.end > pixel || x.meets(y);
-}
-
 struct Use {
   int task;
   const View* view;
@@ -35,6 +24,16 @@ struct Use {
 };
 
 }  // namespace
+
+bool may_overlap(const View& a, const View& b) {
+  if (a.buffer != b.buffer || !byte_range(a).meets(byte_range(b))) return false;
+  if (a.type != b.type || !is_fast_image(a, 1) || !is_fast_image(b, 1) || a.strides[3] != b.strides[3])
+    return true;
+  const std::int64_t pixel = a.strides[3];
+  const Range x{a.offset % pixel, a.offset % pixel + a.dims[1]},
+      y{b.offset % pixel, b.offset % pixel + b.dims[1]};
+  return x.end > pixel || y.end > pixel || x.meets(y);
+}
 
 Schedule make_schedule(const std::vector<Task>& tasks, const std::vector<Buffer>& buffers) {
   const int count = static_cast<int>(tasks.size());

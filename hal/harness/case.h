@@ -114,9 +114,6 @@ class Draft : public Random {
   Case case_;
 };
 
-/// The channels from `first` of an image.
-View slice(View image, std::int64_t first, std::int64_t count);
-
 /// A backend may approximate the activations that are not piecewise linear by so much, unless it is in FP32.
 constexpr float kSmoothTolerance = 2e-3F;
 /// For sums in another order, and for functions that the C libraries round differently.

@@ -35,17 +35,6 @@ void for_each_cell(const View& view, const std::function<void(Cell)>& visit) {
   visit_from(view, 0, {view.offset, 0}, visit);
 }
 
-View slice(View image, std::int64_t first, std::int64_t count) {
-  image.offset += first * image.strides[1];
-  image.dims[1] = count;
-  const auto cut = [&](auto& values) {
-    if (values.size() > 1) values = {values.begin() + first, values.begin() + first + count};
-  };
-  cut(image.scale);
-  cut(image.zero_point);
-  return image;
-}
-
 float tolerance_of(const Activation& activation, Type type) {
   if (activation.kind < Activation::logistic) return 0;
   return type == Type::f32 ? kFloatTolerance : kSmoothTolerance;

@@ -211,6 +211,20 @@ void chain_rescaled(Draft& draft, Type type, bool upwards) {
   maybe_read_again(draft, middle);
 }
 
+/// A block of yolov4-tiny: convolutions fill a concatenation, which is pooled.
+void chain_pooled_parts(Draft& draft, Type type) {
+  const int each = draft.pick({16, 32, 48}), last = draft.pick({16, 32, 21}),
+            leading = draft.between(1, 2) * each;
+  const View input = chain_input(draft, type, leading + last);
+  const View whole = draft.intermediate(type, leading + last, input.dims[2], input.dims[3]);
+  for (int first = 0; first <= leading; first += each) {
+    const View part = slice(whole, first, first < leading ? each : last);
+    add_conv(draft, {input, part, std::nullopt, square(draft.pick({1, 3})), 1, arithmetic_of(type)});
+    maybe_read_again(draft, part);
+  }
+  add_halving_pool(draft, whole);
+}
+
 /// Spatial pyramid pooling: three pools of one slice of a concatenation, into the others.
 void chain_pyramid(Draft& draft, Type type) {
   const std::int64_t channels = draft.pick({16, 32, 48, 64});
@@ -285,12 +299,13 @@ void draw_first_conv(Draft& draft, Type type) {
 }
 
 void draw_chain(Draft& draft, Type type) {
-  switch (draft.serial() % 6) {
+  switch (draft.serial() % 7) {
     case 0: return chain_from_frames(draft, type);
     case 1: return chain_rescaled(draft, type, false);
     case 2: return chain_rescaled(draft, type, true);
     case 3: return chain_pyramid(draft, type);
     case 4: return chain_bottleneck(draft, type);
+    case 5: return chain_pooled_parts(draft, type);
     default: return chain_binary(draft, type);
   }
 }

@@ -65,11 +65,18 @@ SACCADE_PORTABLE float source_position(int index, float ratio) {
 SACCADE_PORTABLE float chroma_column(float column) { return column * 0.5F; }
 SACCADE_PORTABLE float chroma_row(float row) { return fmaf(row, 0.5F, -0.25F); }
 
+SACCADE_PORTABLE int blend_two(int first, int second, Taps taps) {
+  return first * (2048 - taps.weight) + second * taps.weight;
+}
+
+/// Of what `blend_two` gave along two rows.
+SACCADE_PORTABLE float blend_rows(int top, int bottom, Taps y) {
+  return static_cast<float>(blend_two(top, bottom, y)) * (1.F / (2048 * 2048));
+}
+
 /// Integer arithmetic, so the two axes may be blended in either order.
 SACCADE_PORTABLE float blend(int top_left, int top_right, int bottom_left, int bottom_right, Taps x, Taps y) {
-  const int top = top_left * (2048 - x.weight) + top_right * x.weight;
-  const int bottom = bottom_left * (2048 - x.weight) + bottom_right * x.weight;
-  return static_cast<float>(top * (2048 - y.weight) + bottom * y.weight) * (1.F / (2048 * 2048));
+  return blend_rows(blend_two(top_left, top_right, x), blend_two(bottom_left, bottom_right, x), y);
 }
 
 /// Reads components from memory.

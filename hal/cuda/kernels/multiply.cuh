@@ -25,12 +25,15 @@ struct Operands {
     return Narrow ? p.list[unit] : offsets[unit];
   }
 
-  /// A word of the patch's unit at `offset`. A narrow pixel's spare elements could be NaN, so they are
-  /// cleared.
+  /// For a word of a unit. A narrow pixel's spare elements could be NaN, so they are cleared.
+  template <int ElementBytes>
+  SACCADE_DEVICE uint32_t narrow_mask(int word) const {
+    return ElementBytes == 1 ? ~0U : low_bytes(p.narrow_bytes - 4 * (word % 2));
+  }
+
   template <int ElementBytes>
   SACCADE_DEVICE uint32_t narrow_word(int offset, int word) const {
-    const uint32_t mask = ElementBytes == 1 ? ~0U : low_bytes(p.narrow_bytes - 4 * (word % 2));
-    return load_words<1>(patch + offset + 4 * word).at[0] & mask;
+    return load_words<1>(patch + offset + 4 * word).at[0] & narrow_mask<ElementBytes>(word);
   }
 
   /// Among narrow pixels, a unit is aligned only to a word.
@@ -95,6 +98,12 @@ struct MatrixLoads : Mma, MmaLanes {
                  : "r"(address));
   }
 
+  SACCADE_DEVICE static uint32_t load_word(uint32_t address) {
+    uint32_t word;
+    asm volatile("ld.shared.b32 %0, [%1];" : "=r"(word) : "r"(address));
+    return word;
+  }
+
   /// One step's operands.
   template <int M, int N>
   struct Fragments {
@@ -156,17 +165,19 @@ struct MatrixLoads : Mma, MmaLanes {
   SACCADE_DEVICE static void narrow_chunk(Sum (&sums)[2 * M][2 * N], const int (&rows)[M],
                                           const Operands& in) {
     using Step = Fragments<M, N>;
+    const int patch = static_cast<int>(shared_address(in.patch)) + 4 * quad(in.lane);
+    const uint32_t mask = in.narrow_mask<Mma::kElementBytes>(quad(in.lane));
     int own_rows[2 * M];
 #pragma unroll
-    for (int r = 0; r < 2 * M; ++r) own_rows[r] = __shfl_sync(~0U, rows[r / 2], group(in.lane) + r % 2 * 8);
+    for (int r = 0; r < 2 * M; ++r)
+      own_rows[r] = anew(patch + __shfl_sync(~0U, rows[r / 2], group(in.lane) + r % 2 * 8));
 #pragma unroll 1
     for (int step = 0; step < in.steps; ++step) {
       Step f;
       f.load_weights(Step::first_weights(in) + step * Step::kStepBytes);
 #pragma unroll
       for (int i = 0; i < 4 * M; ++i)
-        f.a[i / 4][i % 4] = in.narrow_word<Mma::kElementBytes>(
-            own_rows[i / 4 * 2 + i % 2] + in.p.list[2 * step + i / 2 % 2], quad(in.lane));
+        f.a[i / 4][i % 4] = load_word(own_rows[i / 4 * 2 + i % 2] + in.p.list[2 * step + i / 2 % 2]) & mask;
       f.multiply(sums);
     }
   }

@@ -37,9 +37,20 @@ SACCADE_DEVICE Taps adjacent_taps(float position, int size) {
   return taps.second == taps.first ? Taps{size - 2, size - 1, 2048} : taps;
 }
 
-SACCADE_DEVICE Taps taps_of_lane(Taps taps, int lane) {
-  const int first = __shfl_sync(~0U, taps.first, lane);
-  return {first, first + 1, __shfl_sync(~0U, taps.weight, lane)};
+/// The first sample's index, and the second one's weight, in one word.
+SACCADE_DEVICE int packed(Taps taps) { return taps.first << 12 | taps.weight; }
+SACCADE_DEVICE Taps unpacked(int word) { return {word >> 12, (word >> 12) + 1, word & 4095}; }
+
+/// `blend` along a row, of U and of V, from two neighbouring pairs of them.
+SACCADE_DEVICE int2 blend_pairs(const uint8_t* row, Taps x) {
+  const auto* pairs = reinterpret_cast<const uint16_t*>(row);
+  const uint32_t left = __ldg(pairs), right = __ldg(pairs + 1);
+#if SACCADE_SM >= 61
+  const uint32_t samples = __byte_perm(left, right, 0x5140), weights = x.weight << 16 | (2048 - x.weight);
+  return make_int2(__dp2a_lo(weights, samples, 0U), __dp2a_hi(weights, samples, 0U));
+#else
+  return make_int2(blend_two(left & 255, right & 255, x), blend_two(left >> 8, right >> 8, x));
+#endif
 }
 
 /// `sample_pixel` for upright NV12 in memory, which is what decoders give. A thread finds its column's taps
@@ -51,21 +62,22 @@ SACCADE_DEVICE void sample_nv12(const Source& s, int x, int top, float fill,
               row = source_position(top + threadIdx.x % kPictureRowsEach, s.ratio_y);
   const Taps luma_x = adjacent_taps(column, s.width),
              chroma_x = adjacent_taps(chroma_column(column), (s.width + 1) / 2);
-  const Taps luma_rows = adjacent_taps(row, s.height),
-             chroma_rows = adjacent_taps(chroma_row(row), (s.height + 1) / 2);
-  const auto* luma = reinterpret_cast<const uint8_t*>(s.component[0]) + luma_x.first;
-  const auto* chroma = reinterpret_cast<const uint8_t*>(s.component[1]) + 2 * chroma_x.first;
+  const int luma_rows = packed(adjacent_taps(row, s.height)),
+            chroma_rows = packed(adjacent_taps(chroma_row(row), (s.height + 1) / 2));
+  const auto* luma = anew(reinterpret_cast<const uint8_t*>(s.component[0]) + luma_x.first);
+  const auto* chroma = anew(reinterpret_cast<const uint8_t*>(s.component[1]) + 2 * chroma_x.first);
+  const int luma_pitch = s.pitch[0], chroma_pitch = s.pitch[1];
 #pragma unroll
   for (int i = 0; i < kPictureRowsEach; ++i) {
-    const Taps luma_y = taps_of_lane(luma_rows, i), chroma_y = taps_of_lane(chroma_rows, i);
-    const uint8_t *upper = displace(luma, luma_y.first, s.pitch[0]),
-                  *lower = displace(luma, luma_y.second, s.pitch[0]);
+    const Taps luma_y = unpacked(__shfl_sync(~0U, luma_rows, i)),
+               chroma_y = unpacked(__shfl_sync(~0U, chroma_rows, i));
+    const uint8_t *upper = displace(luma, luma_y.first, luma_pitch),
+                  *lower = displace(luma, luma_y.second, luma_pitch);
     const float y = blend(__ldg(upper), __ldg(upper + 1), __ldg(lower), __ldg(lower + 1), luma_x, luma_y);
-    const auto* above = reinterpret_cast<const uchar2*>(displace(chroma, chroma_y.first, s.pitch[1]));
-    const auto* below = reinterpret_cast<const uchar2*>(displace(chroma, chroma_y.second, s.pitch[1]));
-    const uchar2 a = __ldg(above), b = __ldg(above + 1), c = __ldg(below), d = __ldg(below + 1);
-    colours[i] = yuv_to_rgb(s, y, blend(a.x, b.x, c.x, d.x, chroma_x, chroma_y),
-                            blend(a.y, b.y, c.y, d.y, chroma_x, chroma_y));
+    const int2 above = blend_pairs(displace(chroma, chroma_y.first, chroma_pitch), chroma_x),
+               below = blend_pairs(displace(chroma, chroma_y.second, chroma_pitch), chroma_x);
+    colours[i] =
+        yuv_to_rgb(s, y, blend_rows(above.x, below.x, chroma_y), blend_rows(above.y, below.y, chroma_y));
   }
   const bool beside = x < 0 || x >= s.placement.width;
   if (!beside && top >= 0 && top + kPictureRowsEach <= s.placement.height) return;
@@ -109,9 +121,9 @@ struct Strip {
 };
 
 template <int Slots>
-__global__ void __launch_bounds__(kThreads, 8) preprocess(const PreprocessParams<Slots> p) {
+__global__ void __launch_bounds__(kThreads, 6) preprocess(const PreprocessParams<Slots> p) {
   await_inputs();
-  char* output = p.output + blockIdx.z * p.sample_bytes;
+  char* output = anew(p.output + blockIdx.z * p.sample_bytes);
   const Strip strip(p.sources[blockIdx.z], p.normaliser.fill);
   if (p.type == Type::i8) {
     const uint32_t mask = p.normaliser.channels == 1 ? 0xFFU : ~0U;

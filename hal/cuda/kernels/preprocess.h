@@ -9,7 +9,7 @@ namespace hal {
 namespace cuda {
 
 /// A block makes this many columns and rows of one picture, with a thread for every kPictureRowsEach rows.
-constexpr int kPictureColumns = 32, kPictureRows = 16, kPictureRowsEach = 4;
+constexpr int kPictureColumns = 32, kPictureRows = 32, kPictureRowsEach = 8;
 
 /// The table of frames is the kernel's parameter, which the host rewrites before each launch. The graph thus
 /// holds no frame's address, and needs no copy before it starts.
