@@ -81,6 +81,7 @@ SACCADE_DEVICE void select_best(const SuppressParams& p, Shared& shared, uint64_
 SACCADE_DEVICE void sort(uint64_t* keys, int size) {
   for (int run = 2; run <= size; run *= 2)
     for (int gap = run / 2; gap > 0; gap /= 2) {
+#pragma unroll 1
       for (int pair = threadIdx.x; pair < size / 2; pair += kThreads) {
         const int low = 2 * pair - (pair & (gap - 1));
         const uint64_t a = keys[low], b = keys[low + gap];
@@ -92,6 +93,35 @@ SACCADE_DEVICE void sort(uint64_t* keys, int size) {
       else
         __syncwarp();
     }
+}
+
+/// For at most one key a thread; the others have 0. Each warp sorts its own in registers, and a key's place
+/// is then the number of better ones in all the warps.
+SACCADE_DEVICE void sort_few(uint64_t key, int count, Shared& shared) {
+  const int lane = threadIdx.x % 32;
+  const bool needed = static_cast<int>(warp_index()) * 32 < count;
+  uint64_t* runs = shared.keys + kThreads;
+  for (int run = 2; run <= 32 && needed; run *= 2)
+    for (int gap = run / 2; gap > 0; gap /= 2) {
+      const uint64_t other = __shfl_xor_sync(~0U, key, gap);
+      if ((other > key) == (((lane & gap) == 0) == ((lane & run) == 0))) key = other;
+    }
+  runs[threadIdx.x] = key;
+  __syncthreads();
+  constexpr int kAtOnce = 4;
+  int place = 0;
+#pragma unroll 1
+  for (const uint64_t* first = runs; first < runs + count && needed; first += 32 * kAtOnce) {
+    int better[kAtOnce] = {};
+#pragma unroll
+    for (int step = 16; step > 0; step /= 2)
+#pragma unroll
+      for (int i = 0; i < kAtOnce; ++i) better[i] += first[32 * i + better[i] + step - 1] > key ? step : 0;
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) place += better[i] + (first[32 * i + better[i]] > key);
+  }
+  if (key != 0) shared.keys[place] = key;
+  __syncthreads();
 }
 
 /// One thread's candidate.
@@ -134,11 +164,10 @@ struct Contender {
     return rank;
   }
 
-  /// Those of a warp's boxes that may touch this one. With many rivals, trying all is quicker than taking
-  /// turns.
+  /// Those of a warp's boxes that may touch this one.
   SACCADE_DEVICE uint32_t neighbours(int warp) const {
     uint32_t mask = 0;
-#pragma unroll 8
+#pragma unroll 16
     for (int lane = 31; lane >= 0; --lane) {
       const float4 other = reinterpret_cast<const float4*>(shared.boxes)[32 * warp + lane];
       const bool apart =
@@ -150,20 +179,25 @@ struct Contender {
 
   /// Whether it survives the better ones of its chunk. All threads call this together.
   SACCADE_DEVICE bool settle(bool alive) const {
-    constexpr int kFewRivals = 3;
     const int warps = __any_sync(~0U, alive) ? threadIdx.x / 32 + 1 : 0;
-    uint32_t threats[kWarps], open = 0;
+    uint32_t threats[kWarps], suspects = 0, open = 0;
 #pragma unroll 1
     for (int warp = 0; warp < warps; ++warp) {
-      uint32_t left = alive ? rivals(warp, p.rule.across_classes) : 0, found = 0;
-      if (__any_sync(~0U, __popc(left) > kFewRivals)) left &= neighbours(warp);
+      uint32_t near = alive ? rivals(warp, p.rule.across_classes) : 0;
+      if (__any_sync(~0U, __popc(near) > 1)) near &= neighbours(warp);
+      threats[warp] = near;
+      suspects |= near != 0 ? 1U << warp : 0;
+    }
+    // One loop over all the warps' boxes, so that a thread waits only for the one with the most in all.
+    int warp = 0;
 #pragma unroll 1
-      for (; left != 0; left &= left - 1) {
-        const int lane = __ffs(left) - 1;
-        if (loses_to(shared.boxes[32 * warp + lane], shared.classes[32 * warp + lane], p.rule.iou))
-          found |= 1U << lane;
-      }
-      open |= threats[warp] = found;
+    for (uint32_t left = 0; (left | suspects) != 0; left &= left - 1) {
+      if (left == 0) warp = __ffs(suspects) - 1, suspects &= suspects - 1, left = threats[warp];
+      const int other = 32 * warp + __ffs(left) - 1;
+      if (loses_to(shared.boxes[other], shared.classes[other], p.rule.iou))
+        open = 1;
+      else
+        threats[warp] ^= left & -left;
     }
     while (__syncthreads_or(alive && open != 0)) {
       const uint32_t safe = __ballot_sync(~0U, alive && open == 0), gone = __ballot_sync(~0U, !alive);
@@ -172,7 +206,7 @@ struct Contender {
       __syncthreads();
       open = 0;
 #pragma unroll 4
-      for (int warp = 0; warp < warps; ++warp) {
+      for (warp = 0; warp < warps; ++warp) {
         if ((threats[warp] & shared.kept[warp]) != 0) alive = false;
         open |= threats[warp] & ~shared.dropped[warp];
       }
@@ -193,9 +227,11 @@ __global__ void __launch_bounds__(kThreads, 2) suppress(const SuppressParams p) 
   if (tally.count > c.capacity) select_best(p, shared, keys);
 
   const int listed = min(tally.count, c.capacity), size = listed > 1 ? 1 << (32 - __clz(listed - 1)) : 1;
-  if (size <= kSharedKeys) {
-    for (int i = thread; i < size; i += kThreads)
-      shared.keys[i] = i >= listed ? 0 : i == thread && listed == tally.count ? first_key : keys[i];
+  if (size <= kThreads) {
+    sort_few(thread >= listed ? 0 : listed == tally.count ? first_key : keys[thread], listed, shared);
+    keys = shared.keys;
+  } else if (size <= kSharedKeys) {
+    for (int i = thread; i < size; i += kThreads) shared.keys[i] = i < listed ? keys[i] : 0;
     __syncthreads();
     sort(shared.keys, size);
     keys = shared.keys;
