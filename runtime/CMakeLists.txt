@@ -79,6 +79,7 @@ target_sources(saccade_runtime PRIVATE
   graph/random_head.cpp
   graph/random_weights.cpp
   graph/shapes.cpp
+  graph/tiling.cpp
   labels.cpp
   model.cpp
   model_files.cpp

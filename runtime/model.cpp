@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "hal/log.h"
 #include "runtime/caffe/quantisation.h"
 #include "runtime/card.h"
 #include "runtime/catalogue.h"
 #include "runtime/files.h"
 #include "runtime/graph/builder.h"
 #include "runtime/graph/random_weights.h"
+#include "runtime/graph/tiling.h"
 #include "runtime/model_files.h"
 #include "runtime/model_options.h"
 #include "runtime/passes/passes.h"
@@ -110,12 +112,42 @@ void check(Graph& graph, const std::optional<Head>& head) {
   if (head) check_head(graph, *head);
 }
 
+std::array<std::int64_t, 2> input_size(const Graph& graph) {
+  const Shape& input = graph.shape(graph.inputs[0]);
+  return {input[2], input[3]};
+}
+
+std::string size_refusal(const Model& model, std::int64_t width, std::int64_t height) {
+  return fmt::format("{} cannot run at {}x{}", model.path, width, height);
+}
+
+/// `graph` is the model's, perhaps at another size.
+void refuse_misplaced_boxes(const Model& model, const Graph& graph) {
+  if (!model.own_size || input_size(graph) == model.own_size) return;
+  const auto [height, width] = input_size(graph);
+  if (const std::string why = why_misplaced(graph, *model.head); !why.empty())
+    throw InputError(
+        fmt::format("{}: {}, so boxes would be misplaced", size_refusal(model, width, height), why));
+}
+
+/// People change the size in a .cfg, too. An SSD's own size is seldom a multiple of its strides.
+void doubt_own_size(const Model& model) {
+  if (model.family != "Darknet") return;
+  if (const std::string why = why_misplaced(model.graph, *model.head); !why.empty())
+    log::warn("{}: {}, so boxes are misplaced unless it was trained at this size", model.path, why);
+}
+
 void resize_as_requested(Model& model, Format format, const ImportRequest& request) {
+  if (model.head && request.load.for_detection)
+    model.own_size = model.own_size.value_or(input_size(model.graph));
+  else
+    model.own_size.reset();
   const std::vector<Shape>& shapes = request.load.input_shapes;
   if (shapes.empty() && request.width != 0) set_input_size(model, request.width, request.height);
   if (format == Format::sac && !shapes.empty() && shapes[0].size() == 4) {
     set_input_size(model, static_cast<int>(shapes[0][3]), static_cast<int>(shapes[0][2]));
   }
+  refuse_misplaced_boxes(model, model.graph);
 }
 
 }  // namespace
@@ -136,6 +168,10 @@ Model load_model(const ModelOptions& options, const LoadOptions& load) {
   }
   const ModelOptions merged = over(options, card.options);
   const Format format = format_of(merged.model);
+  if (!card.head.empty() && format != Format::onnx) {
+    throw InputError(fmt::format("{}: `head` is only for ONNX files, and {} says for itself what its head is",
+                                 named, merged.model));
+  }
   check_download(merged.model);
   const auto [width, height] = parse_size(merged.size);
   const ImportRequest request{merged.model,
@@ -162,6 +198,7 @@ Model load_model(const ModelOptions& options, const LoadOptions& load) {
   });
   resize_as_requested(model, format, request);
   if (model.head && load.for_detection) {
+    doubt_own_size(model);
     apply_detector_options(model, card, load.weights == LoadOptions::Weights::required);
   }
   if (!model.has_weights && load.weights == LoadOptions::Weights::random) {
@@ -172,7 +209,7 @@ Model load_model(const ModelOptions& options, const LoadOptions& load) {
 }
 
 void set_input_size(Model& model, int width, int height) {
-  const std::string refusal = fmt::format("{} cannot run at {}x{}", model.path, width, height);
+  const std::string refusal = size_refusal(model, width, height);
   if (model.graph.inputs.empty() || model.graph.shape(model.graph.inputs[0]).size() != 4) {
     throw InputError(refusal + ": its input is not an image");
   }
@@ -181,8 +218,8 @@ void set_input_size(Model& model, int width, int height) {
   if (!model.why_fixed_size.empty()) throw InputError(refusal + ": " + model.why_fixed_size);
   Graph graph = model.graph;
   graph.values[graph.inputs[0]].shape = {present[0], present[1], height, width};
-  const char* hint = width % 32 != 0 || height % 32 != 0 ? " (most detectors need multiples of 32)" : "";
-  in_file(refusal + hint, [&] { check(graph, model.head); });
+  in_file(refusal, [&] { check(graph, model.head); });
+  refuse_misplaced_boxes(model, graph);
   model.graph = std::move(graph);
 }
 

@@ -54,6 +54,9 @@ struct Model {
   std::string verdict;                     ///< What the quantiser's self-check found, in words.
   std::string why_fixed_size;  ///< When set, `set_input_size` refuses with it: a constant holds the size.
   bool has_weights = true;     ///< False after `Weights::optional` found none: such a model cannot run.
+  /// The height and width that the file gives a detector, which it is taken to have been trained at; zeros
+  /// where it gives none. Any other size is refused if it would misplace boxes. Empty when not detecting.
+  std::optional<std::array<std::int64_t, 2>> own_size;
   /// The caller's options over the card's. Those about the model are already applied; the planner reads
   /// `precision`, `backend`, `as_sm`, `gpu`, `threads` and `batch` from here.
   ModelOptions options;
@@ -86,7 +89,7 @@ struct LoadOptions {
 Model load_model(const ModelOptions& options, const LoadOptions& load = {});
 
 /// Infers every shape again. Throws InputError, and leaves the model as it was, where the graph cannot
-/// follow.
+/// follow or boxes would be misplaced.
 void set_input_size(Model& model, int width, int height);
 
 /// What `load_model` asks of an importer.
@@ -99,7 +102,8 @@ struct ImportRequest {
   bool int8 = false;          ///< The `precision` option asks for it.
 };
 
-/// An importer fills in what its file says, with shapes inferred. `load_model` does the rest.
+/// An importer fills in what its file says, with shapes inferred, and `own_size` if it took another size.
+/// `load_model` does the rest.
 Model import_darknet(const ImportRequest& request);
 Model import_caffe(const ImportRequest& request);
 Model import_onnx(const ImportRequest& request);

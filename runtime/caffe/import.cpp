@@ -138,7 +138,7 @@ class Importer {
     bool read = false;
   };
 
-  Shape input_shape(std::size_t index) const {
+  Shape input_shape(std::size_t index) {
     Shape shape = net_.inputs[index].shape;
     if (shape.size() == 4) {
       if (shape[1] == 0)
@@ -146,6 +146,7 @@ class Importer {
                        ? request_.load.input_shapes[index][1]
                        : channels_of_first_layer();
       if (shape[2] == 0 || shape[3] == 0) shape[2] = shape[3] = kDefaultSize;
+      if (index == 0) model_.own_size = {shape[2], shape[3]};
     }
     return requested_shape(request_, index, shape);
   }

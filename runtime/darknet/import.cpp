@@ -61,17 +61,14 @@ void read_input_multipliers(const Section& net, Model& model) {
   }
 }
 
-Shape input_shape(const Section& net, const ImportRequest& request) {
-  Shape shape{1, net.channels("channels", 3), net.count("height", kDefaultSize),
-              net.count("width", kDefaultSize)};
-  return requested_shape(request, 0, shape);
-}
-
 Model translate_network(const Section& net, const std::vector<Section>& layers, const ImportRequest& request,
                         Weights& weights) {
   Model model;
   GraphBuilder builder(model.graph);
-  ValueId x = builder.input("input", input_shape(net, request));
+  const Shape stated{1, net.channels("channels", 3), net.count("height", kDefaultSize),
+                     net.count("width", kDefaultSize)};
+  model.own_size = {stated[2], stated[3]};
+  ValueId x = builder.input("input", requested_shape(request, 0, stated));
   const std::vector<bool> binary = binary_outputs(layers);
   std::vector<ValueId> outputs;
   for (const Section& section : layers) {

@@ -294,6 +294,16 @@ void check_quantisation(const Value& value, const std::optional<Quantisation>& q
   require(fits && positive, "tensor '{}': its scales do not fit its shape, or are not positive", value.name);
 }
 
+/// The usual reason for layers not to fit together is that one path rounded its size and another did not.
+std::string size_hint(const Graph& graph, const Op& op) {
+  const bool joins = std::holds_alternative<op::Concat>(op) || std::holds_alternative<op::Binary>(op) ||
+                     std::holds_alternative<op::Reshape>(op);
+  if (!joins || graph.inputs.empty()) return "";
+  const Shape& input = graph.shape(graph.inputs[0]);
+  if (input.size() != 4 || (input[2] % 32 == 0 && input[3] % 32 == 0)) return "";
+  return fmt::format(" (the input is {}x{}, and most detectors need multiples of 32)", input[3], input[2]);
+}
+
 }  // namespace
 
 Shape broadcast_of(Shape a, Shape b) {
@@ -316,7 +326,8 @@ void infer_shape(Graph& graph, Node& node) {
     check_shape(shape);
     for (const ValueId output : node.outputs) graph.values[output].shape = shape;
   } catch (const InputError& error) {
-    throw InputError(fmt::format("layer '{}' ({}): {}", node.name, op_name(node.op), error.what()));
+    throw InputError(fmt::format("layer '{}' ({}): {}{}", node.name, op_name(node.op), error.what(),
+                                 size_hint(graph, node.op)));
   }
 }
 

@@ -165,6 +165,7 @@ Model import_onnx(const ImportRequest& request) {
   for (auto plan = plans.begin();; ++plan) {
     try {
       Model model = onnx::Import(file, metadata, request, *plan).run();
+      if (plan + 1 != plans.end()) model.own_size = {0, 0};  // The last plan has the file's own size.
       onnx::log_family(model);
       return model;
     } catch (const InputError&) {

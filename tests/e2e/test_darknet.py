@@ -262,3 +262,19 @@ def test_broken_cfg_is_refused(saccade, tmp_path, text, words):
     (tmp_path / "net.cfg").write_text(text)
     message = refusal(saccade, tmp_path / "net.cfg")
     assert all(word in message for word in ["net.cfg", *words]), message
+
+
+def test_a_size_that_the_layers_cannot_join_at_gets_a_hint(saccade, tmp_path):
+    layers = (conv(4), conv(4, "stride=2"), "upsample stride=2", "route layers=0,2")
+    for size, options in ((32, ["--size", 33]), (33, [])):
+        (tmp_path / "net.cfg").write_text(cfg(*layers, size=size))
+        message = saccade("inspect", "--model", tmp_path / "net.cfg", *options, status=2).stderr
+        assert "the input is 33x33, and most detectors need multiples of 32" in message
+
+
+def test_a_cfg_whose_own_size_misplaces_boxes_gets_a_warning(saccade, tmp_path):
+    layers = (conv(14), "maxpool size=4 stride=4", f"yolo mask=0,1 {ANCHORS}")
+    for size in (32, 30):
+        (tmp_path / "net.cfg").write_text(cfg(*layers, size=size))
+        message = saccade("inspect", "--model", tmp_path / "net.cfg", "--size", size).stderr
+        assert ("boxes are misplaced" in message) == (size == 30)

@@ -235,6 +235,7 @@ def test_raw_maps_take_published_anchors_or_a_cards(saccade, check, tmp_path):
     card = tmp_path / "card.yaml"
     card.write_text(json.dumps({"path": path.name, "anchors": ANCHORS.ravel().tolist()}))
     check(card, decoder(ANCHORS), oracle=path)
+    assert "boxes would be misplaced" in refusal(saccade, tmp_path, path, "--size", "100x64")
 
 
 def split_for_nms(s):

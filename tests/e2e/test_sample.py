@@ -46,3 +46,18 @@ def test_new_scenes(saccade, sample, tmp_path, card, share):
 
 def test_the_xnor_form_runs_in_one_bit(saccade, sample):
     assert "1bit" in saccade("inspect", "--model", sample.with_name("sample-xnor.yaml"), "--json").stdout
+
+
+@pytest.mark.parametrize("size", ["100x100", "105x160", "160x98"])  # Seven cells divide 105 and 98.
+def test_a_size_that_would_misplace_boxes_is_refused(saccade, sample, tmp_path, size):
+    sac = tmp_path / "sample.sac"
+    saccade("quantize", "--model", sample, "--random-weights", "--size", 32, "-o", sac)
+    for model in (sample, sac):
+        result = saccade("detect", "-m", model, sample.with_name("picture.jpg"), "--size", size, status=2)
+        assert f"cannot run at {size}" in result.stderr and "stride of 16" in result.stderr
+
+
+def test_a_multiple_of_the_stride_gives_the_true_boxes(saccade, sample):
+    truths = [json.loads(sample.with_name("picture.jsonl").read_text())["objects"]]
+    result = saccade("detect", "-m", sample, sample.with_name("picture.jpg"), "--size", "176x144", "--json")
+    assert tally(result.stdout, truths, 0.7) == (3, 3, 3)
