@@ -28,6 +28,11 @@ double rounded(double value, double steps) { return std::round(value * steps) / 
 
 }  // namespace
 
+RoundedDetection::RoundedDetection(const Detection& detection)
+    : score(rounded(detection.score, 10000)),
+      box{rounded(detection.x1, 100), rounded(detection.y1, 100), rounded(detection.x2, 100),
+          rounded(detection.y2, 100)} {}
+
 std::string json_string(std::string_view text) {
   std::string quoted = "\"";
   while (!text.empty()) {
@@ -53,10 +58,10 @@ std::string json_line(std::string_view source, const FrameResult& result,
       result.index, rounded(result.pts_ms, 1000), result.width, result.height);
   for (std::size_t i = 0; i < result.detections.size(); ++i) {
     const Detection& found = result.detections[i];
+    const auto [score, box] = RoundedDetection(found);
     fmt::format_to(std::back_inserter(line), R"({}{{"class_id":{},"label":{},"score":{},"box":[{},{},{},{}])",
-                   i == 0 ? "" : ",", found.class_id, json_string(result.label(found)),
-                   rounded(found.score, 10000), rounded(found.x1, 100), rounded(found.y1, 100),
-                   rounded(found.x2, 100), rounded(found.y2, 100));
+                   i == 0 ? "" : ",", found.class_id, json_string(result.label(found)), score, box[0], box[1],
+                   box[2], box[3]);
     if (i < track_ids.size())
       line += ",\"track_id\":" + (track_ids[i] > 0 ? std::to_string(track_ids[i]) : "null");
     line += '}';

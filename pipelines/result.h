@@ -1,6 +1,7 @@
 // What the pipeline found in one frame, and its line of JSON.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <memory>
@@ -35,6 +36,14 @@ struct FrameResult {
   std::shared_ptr<const std::vector<std::string>> labels;  ///< Of the model that made `detections`.
 
   const std::string& label(const Detection& detection) const { return labels->at(detection.class_id); }
+};
+
+/// A detection's numbers as all JSON gives them: the score to four decimals, and the box to two.
+struct RoundedDetection {
+  explicit RoundedDetection(const Detection& detection);
+
+  double score;
+  std::array<double, 4> box;
 };
 
 /// `text` in quotes, escaped. Bytes that are not UTF-8 become U+FFFD.

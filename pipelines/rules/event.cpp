@@ -1,15 +1,14 @@
 #include "pipelines/rules/event.h"
 
-#include <cmath>
 #include <iterator>
 #include <nlohmann/json.hpp>
+
+#include "pipelines/result.h"
 
 namespace saccade {
 namespace {
 
 constexpr const char* kTypeNames[] = {"appear", "disappear", "enter", "leave", "dwell", "occupancy", "cross"};
-
-double rounded(double value, double steps) { return std::round(value * steps) / steps; }
 
 }  // namespace
 
@@ -22,16 +21,16 @@ std::vector<std::string> event_type_names() { return {std::begin(kTypeNames), st
 void add_fields(const Event& event, nlohmann::ordered_json& object) {
   using Type = EventType;
   const Type type = event.type;
-  const Detection& box = event.detection;
+  const RoundedDetection numbers(event.detection);
   object["source"] = event.source;
   object["type"] = name_of(type);
   if (type != Type::appear && type != Type::disappear) object["name"] = event.name;
   if (type == Type::cross) object["direction"] = name_of(event.direction);
   object["track_id"] = event.track_id;
-  object["class_id"] = box.class_id;
+  object["class_id"] = event.detection.class_id;
   object["label"] = event.label;
-  object["score"] = rounded(box.score, 1000);
-  object["box"] = {rounded(box.x1, 10), rounded(box.y1, 10), rounded(box.x2, 10), rounded(box.y2, 10)};
+  object["score"] = numbers.score;
+  object["box"] = numbers.box;
   if (type == Type::enter || type == Type::cross) object["total"] = event.count;
   if (type == Type::occupancy) object["count"] = event.count;
   if (type == Type::dwell || type == Type::leave || type == Type::disappear)

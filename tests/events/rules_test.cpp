@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "pipelines/analysis/watcher.h"
+#include "pipelines/result.h"
 #include "pipelines/rules/counts.h"
 #include "runtime/files.h"
 #include "tests/support/support.h"
@@ -76,6 +77,19 @@ class Scene {
   std::vector<Event> events_;
   int frames_ = 0;
 };
+
+TEST_CASE("an event and a frame's line give a detection the same numbers") {
+  Event event;
+  event.detection = {0, 0.87654F, 1.234F, 2.346F, 30.456F, 40.567F};
+  nlohmann::ordered_json fields;
+  add_fields(event, fields);
+  FrameResult frame;
+  frame.detections = {event.detection};
+  frame.labels = std::make_shared<const Words>(Words{"person"});
+  const std::string numbers = R"("score":0.8765,"box":[1.23,2.35,30.46,40.57])";
+  CHECK(fields.dump().find(numbers) != std::string::npos);
+  CHECK(json_line("gate", frame).find(numbers) != std::string::npos);
+}
 
 TEST_CASE("a crossing has the side that it goes to, and the time of its first frame there") {
   // Looking down the picture, its right half is on the left.
