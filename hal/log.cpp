@@ -10,19 +10,25 @@
 namespace saccade::log {
 namespace {
 
-Level level_from_environment() {
-  const char* value = std::getenv("SACCADE_LOG");
-  const std::string name = value != nullptr ? value : "";
-  if (name == "debug") return Level::debug;
-  if (name == "warning") return Level::warning;
-  if (name == "error") return Level::error;
-  return Level::info;
-}
-
 struct State {
-  State() { console.set_pattern("%^%l%$: %v"), console.set_level(spdlog::level::debug); }
+  State() {
+    console.set_pattern("%^%l%$: %v");
+    console.set_level(spdlog::level::debug);
+    const char* value = std::getenv("SACCADE_LOG");
+    const std::string name = value != nullptr ? value : "";
+    if (name == "debug")
+      threshold = Level::debug;
+    else if (name == "warning")
+      threshold = Level::warning;
+    else if (name == "error")
+      threshold = Level::error;
+    else if (name != "info" && !name.empty())  // Logging must not throw.
+      console.log(spdlog::level::warn,
+                  spdlog::string_view_t("SACCADE_LOG is '" + name +
+                                        "', but should be debug, info, warning or error"));
+  }
 
-  std::atomic<Level> threshold{level_from_environment()};
+  std::atomic<Level> threshold{Level::info};
   std::mutex mutex;
   std::function<void(Level, const std::string&)> sink;
   spdlog::logger console{"saccade", std::make_shared<spdlog::sinks::stderr_color_sink_st>()};

@@ -22,6 +22,7 @@ CameraSettings camera_for(const std::string& input) {
   settings.name = redact(input);
   settings.uri = input;
   settings.model = kModel;
+  settings.awaited = false;
   return settings;
 }
 
@@ -119,7 +120,7 @@ int DetectJob::finish(const ModelStatus& model) {
   display_.make_room();
   int status = 0;
   for (const CameraStatus& camera : closed_) {
-    if (unreachable(camera)) log::error("{}: {}", camera.name, camera.error);
+    if (unreachable(camera)) log::error("{}", with_name(camera.name, camera.error));
     if (unreachable(camera) || (!camera.live && !camera.error.empty()))
       status = std::max(status, camera.bad_input ? 2 : 1);
   }

@@ -74,7 +74,8 @@ FloatTensor decode(InputFile file) {
   const std::size_t first = head[6] == 1 ? 10 : 12;
   std::size_t length = 0;
   for (std::size_t i = first; i-- > 8;) length = length << 8 | static_cast<unsigned char>(head[i]);
-  if (length > kMaxNpyHeader) throw InputError(kMalformed);
+  if (length > kMaxNpyHeader)
+    throw InputError(fmt::format("its header is over the limit of {} bytes", kMaxNpyHeader));
   const std::string header(file.peek(first, length));
   if (header.size() < length) throw InputError("it is truncated");
 

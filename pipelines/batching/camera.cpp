@@ -19,9 +19,9 @@ WallClock::duration to_wall(Milliseconds duration) {
 /// A camera that stays down for a month logs each cause once.
 void log_outage(const std::string& name, const std::string& cause, const std::string& previous) {
   if (cause == previous)
-    log::debug("{}: {}; reconnecting", name, cause);
+    log::debug("{}; reconnecting", with_name(name, cause));
   else
-    log::warn("{}: {}; reconnecting", name, cause);
+    log::warn("{}; reconnecting", with_name(name, cause));
 }
 
 }  // namespace
@@ -173,12 +173,13 @@ void Camera::fail(const std::string& cause, bool live, bool bad_input) {
     status.bad_input |= bad_input;
     if (live) status.state = CameraState::reconnecting;
   });
+  if (live && !settings_.awaited && index_ == 0) return;
   if (live)
     log_outage(settings_.name, cause, previous);
   else if (kind_of(settings_) == SourceKind::files)  // The cause names the file.
     log::error("{}", cause);
   else
-    log::error("{}: {}", settings_.name, cause);
+    log::error("{}", with_name(settings_.name, cause));
 }
 
 void Camera::end() {

@@ -39,7 +39,7 @@ class Wire final : public httplib::Stream {
   }
 
   void get_remote_ip_and_port(std::string&, int&) const override {}
-  // NOLINTNEXTLINE(modernize-use-override): it is in the interface from version 0.11 on
+  // NOLINTNEXTLINE(modernize-use-override): it is in the interface from version 0.11.4 on
   void get_local_ip_and_port(std::string&, int&) const {}
   /// The library needs none, and would refuse one whose number is too high for `select`.
   socket_t socket() const override { return INVALID_SOCKET; }

@@ -13,7 +13,7 @@ namespace {
 auto fields(const CameraSettings& s) {
   return std::tie(s.name, s.uri, s.gstreamer, s.files, s.username, s.password, s.model, s.fps, s.priority,
                   s.transport, s.width, s.height, s.format, s.rotate, s.packets, s.record_uri, s.repeat,
-                  s.frame_limit);
+                  s.frame_limit, s.awaited);
 }
 
 /// By its name, since it may be unplugged, or else by what the name leads to.
@@ -32,6 +32,11 @@ bool changes_in_place(const CameraSettings& from, CameraSettings to) {
   to.fps = from.fps;
   to.priority = from.priority;
   return from == to;
+}
+
+std::string with_name(const std::string& name, const std::string& cause) {
+  const bool named = name.find('/') != std::string::npos && cause.find(name) != std::string::npos;
+  return named ? cause : name + ": " + cause;
 }
 
 SourceKind kind_of(const CameraSettings& settings) {

@@ -35,6 +35,8 @@ struct CameraSettings {
   std::string record_uri;
   int repeat = 1;                ///< How many times to play each local video.
   std::int64_t frame_limit = 0;  ///< The most frames to take from each local file or folder; 0 is all.
+  /// False where the caller gives up on a live source that fails before its first frame, and reports that.
+  bool awaited = true;
 };
 
 bool operator==(const CameraSettings& a, const CameraSettings& b);
@@ -47,8 +49,11 @@ enum class SourceKind { files, network, v4l2, csi, gstreamer };
 SourceKind kind_of(const CameraSettings& settings);
 
 /// Throws InputError for what no retry can mend: a missing file, an unknown scheme or format, a pipeline that
-/// does not parse, or a build without GStreamer. Opens no camera.
+/// does not parse, a build without GStreamer, or a wrong SACCADE_DECODE. Opens no camera.
 void check_source(const CameraSettings& settings);
+
+/// `cause` after the camera's `name`, unless that is a path or a URI that `cause` already holds.
+std::string with_name(const std::string& name, const std::string& cause);
 
 /// `text` with the password of each URI in it, and the value of each `password=` or the like, as `***`.
 std::string redact(const std::string& text);

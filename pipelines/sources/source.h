@@ -90,6 +90,9 @@ std::unique_ptr<Source> open_source(const CameraSettings& settings, const Source
 /// What `SourceInfo::live` will be, as far as can be told without opening it.
 bool expect_live(const CameraSettings& settings);
 
+/// SACCADE_DECODE: "copy", "software" or empty. Throws InputError for any other value.
+std::string forced_decoding();
+
 /// `SourceInfo::route` for frames that arrive in ordinary memory.
 const char* host_route(int gpu);
 

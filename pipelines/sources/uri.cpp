@@ -24,19 +24,17 @@ std::size_t end_of_credentials(const std::string& uri, std::size_t start) {
   return authority.find_first_not_of("0123456789", colon + 1) == kNone ? kNone : uri.rfind('@');
 }
 
-/// In doubt it hides too much: everything from the first colon to the last `@`. That is sought in the word
-/// where the colon begins a port and a path, and else, since a password may hold blanks, up to the line's
-/// next URI.
+/// In doubt it hides too much: everything from the first colon to the last `@` before the line's next URI.
+/// Credentials may hold blanks, and a password may look like a port and a path.
 void hide_credentials(std::string& text) {
   for (std::size_t at = text.find(kSeparator); at != kNone; at = text.find(kSeparator, at)) {
     at += kSeparator.size();
-    const std::size_t colon = text.find_first_of(":/ ", at);
+    const std::size_t colon = text.find_first_of(":/\n", at);
     if (colon == kNone || text[colon] != ':') continue;
-    const std::size_t after = text.find_first_not_of("0123456789", colon + 1);
-    const bool port = after != kNone && after > colon + 1 && text[after] == '/';
+    if (text.find(' ', at) < colon && text.find(kSeparator, at) == colon) continue;  // The next URI's.
     const std::size_t word_end = text.find_first_of(" \t\n", colon);
     const std::size_t limit = std::min(text.find('\n', colon), text.find(kSeparator, word_end));
-    const std::size_t end = text.rfind('@', port ? word_end : limit);
+    const std::size_t end = text.rfind('@', limit);
     if (end != kNone && end > colon) text.replace(colon + 1, end - colon - 1, kHidden);
   }
 }

@@ -1,5 +1,6 @@
 """What all commands share: the parsing of their words, and the help, manual and completion."""
 
+import os
 import re
 import subprocess
 
@@ -25,6 +26,19 @@ def test_a_mistyped_command_is_named_wherever_it_stands(saccade):
 def test_leading_zeros_do_not_make_a_number_octal(saccade, sample):
     options = ("--frames", "010", "--batch", "08", "--size", "64x64", "--json")
     assert len(saccade("detect", "--model", sample, SAMPLE / "clip.mp4", *options).stdout.splitlines()) == 10
+
+
+def test_an_unknown_value_of_a_variable_is_named(saccade, sample):
+    for name, status in (("SACCADE_DECODE", 2), ("SACCADE_LOG", 0)):
+        command = ("detect", "--model", sample, SAMPLE / "picture.jpg")
+        result = saccade(*command, env={**os.environ, name: "sofware"}, status=status)
+        assert result.stderr.count(f"{name} is 'sofware', but should be") == 1
+
+
+def test_a_missing_camera_is_said_once(saccade, sample):
+    path = "/dev/video-absent"
+    result = saccade("-q", "detect", "--model", sample, "--backend", "cpu", path, status=2)
+    assert result.stderr == f"error: {path} does not exist: check that the camera is plugged in\n"
 
 
 def test_infer_takes_no_stray_word_for_a_tensor(saccade, sample, tmp_path):

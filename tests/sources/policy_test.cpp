@@ -36,6 +36,10 @@ TEST_CASE("passwords are hidden in queries, pipelines and messages") {
   CHECK(redact("rtsp://gate.example:554/live is down") == "rtsp://gate.example:554/live is down");
   CHECK(redact("rtsp://a:b@gate.example/live, rtsp://c:d@yard.example/live") ==
         "rtsp://a:***@gate.example/live, rtsp://c:***@yard.example/live");
+  CHECK(redact("rtsp://a:123/b c@gate.example/live is down") == "rtsp://a:***@gate.example/live is down");
+  CHECK(redact("rtsp://a b:c@gate.example/live") == "rtsp://a b:***@gate.example/live");
+  CHECK(redact("rtsp://gate.example:554/live, rtsp://gate.example or rtsp://c:d@yard.example") ==
+        "rtsp://gate.example:554/live, rtsp://gate.example or rtsp://c:***@yard.example");
   CameraSettings settings;
   settings.password = "hunter2";
   CHECK(redact("refused hunter2, then hunter2", settings) == "refused ***, then ***");

@@ -1,6 +1,4 @@
 // A source that tries the best route first, and falls back on plainer ones.
-#include <cstdlib>
-
 #include "hal/log.h"
 #include "pipelines/sources/gst/entry.h"
 #include "pipelines/sources/gst/session.h"
@@ -9,9 +7,9 @@ namespace saccade::gst {
 namespace {
 
 Route first_route(const SourceOptions& options) {
-  const char* forced = std::getenv("SACCADE_DECODE");
-  if (g_strcmp0(forced, "software") == 0) return Route::software;
-  return options.gpu < 0 || g_strcmp0(forced, "copy") == 0 ? Route::copy : Route::in_place;
+  const std::string forced = forced_decoding();
+  if (forced == "software") return Route::software;
+  return options.gpu < 0 || forced == "copy" ? Route::copy : Route::in_place;
 }
 
 class Stream : public Source {

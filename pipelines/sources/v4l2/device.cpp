@@ -15,7 +15,7 @@ namespace saccade::v4l2 {
 Device::Device(const std::string& path)
     : path_(path), descriptor_(open(path.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC)) {
   if (descriptor_ < 0 && errno == ENOENT)
-    throw InputError(path + " does not exist: is the camera plugged in?");
+    throw InputError(path + " does not exist: check that the camera is plugged in");
   if (descriptor_ < 0) fail("open");
   v4l2_capability capability{};
   attempt(VIDIOC_QUERYCAP, &capability);
