@@ -108,13 +108,13 @@ Json measure(const Arguments& arguments, const Model& model, const Target& targe
 }
 
 Json bench_detector(const Arguments& arguments, const Model& model, const Target& target) {
-  Detector::Engine engine(model, target);
+  DetectorEngine engine(model, target);
   Json report =
       measure(arguments, model, target, engine.executable(), engine.precision(), [&](const auto& frames) {
         engine.submit(frames);
         engine.collect();
       });
-  const Detector::Engine::Counts& counts = engine.counts();
+  const DetectorEngine::Counts& counts = engine.counts();
   report["candidates"] = rounded(static_cast<double>(counts.candidates) / static_cast<double>(counts.frames));
   return report;
 }

@@ -65,7 +65,7 @@ int eval(const Arguments& arguments) {
   Model model = load_for_evaluation(arguments.model);
   const std::vector<int> categories = categories_of(model, annotations);
   Target target = arguments.choose_target(model);
-  Detector detector(std::make_unique<Detector::Engine>(std::move(model), std::move(target)));
+  Detector detector = DetectorAccess::open(std::move(model), std::move(target));
 
   Progress progress;
   const Evaluation evaluation =
@@ -78,7 +78,7 @@ int eval(const Arguments& arguments) {
   if (evaluation.accuracy.per_class.empty())
     throw InputError(
         fmt::format("{} has no boxes of the model's classes in these images", arguments.annotations));
-  if (const std::int64_t capped = detector.engine().counts().capped; capped > 1)
+  if (const std::int64_t capped = DetectorAccess::engine(detector).counts().capped; capped > 1)
     log::warn("{} images had more candidates than NMS takes", capped);
   print(evaluation, annotations.categories, arguments.json);
   if (evaluation.unreadable == 0) return 0;

@@ -60,7 +60,7 @@ int infer(const Arguments& arguments) {
     load.input_shapes.push_back(inputs.back().dims);
     load.input_values.push_back(share(inputs.back().values));
   }
-  Network::Engine network(load_model(arguments.model, load));
+  NetworkEngine network(load_model(arguments.model, load));
   const auto is_empty = [](const FloatTensor& input) { return input.values.empty(); };
   inputs.erase(std::remove_if(inputs.begin(), inputs.end(), is_empty), inputs.end());
   write_outputs(network.run(inputs), arguments.folder);

@@ -27,7 +27,7 @@ Detector ModelArguments::open_detector(const OpenOptions& open) const {
   Model loaded = load_to_run(model, open);
   require_head(loaded);
   Target target = choose_target(loaded, open);
-  return Detector(std::make_unique<Detector::Engine>(std::move(loaded), std::move(target)));
+  return DetectorAccess::open(std::move(loaded), std::move(target));
 }
 
 }  // namespace saccade::cli

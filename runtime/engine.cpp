@@ -15,7 +15,11 @@ Detector open_detector(const ModelOptions& options, const OpenOptions& open) {
 Detector open_detector(Model model, const OpenOptions& open) {
   require_head(model);
   Target target = choose_target(model, open);
-  return Detector(std::make_unique<Detector::Engine>(std::move(model), std::move(target)));
+  return DetectorAccess::open(std::move(model), std::move(target));
+}
+
+Detector DetectorAccess::open(Model model, Target target) {
+  return Detector(std::make_unique<Engine>(std::move(model), std::move(target)));
 }
 
 Detector::Engine::Engine(Model model, Target target) : model_(std::move(model)), target_(std::move(target)) {

@@ -18,6 +18,15 @@ Detector open_detector(const ModelOptions& options, const OpenOptions& open);
 /// The same, for a model that the caller has loaded and perhaps changed.
 Detector open_detector(Model model, const OpenOptions& open = {});
 
+/// What the installed header keeps from the library's users.
+struct DetectorAccess {
+  using Engine = Detector::Engine;
+  /// Plans `model` for a target that the caller has chosen.
+  static Detector open(Model model, Target target);
+  static const Engine& engine(const Detector& detector) { return *detector.engine_; }
+};
+using DetectorEngine = DetectorAccess::Engine;
+
 class Detector::Engine {
  public:
   /// Totals over the frames collected so far.

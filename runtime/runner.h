@@ -48,6 +48,12 @@ class Runner {
   std::vector<float> staging_;  ///< One sample of one buffer.
 };
 
+/// What the installed header keeps from the library's users.
+struct NetworkAccess {
+  using Engine = Network::Engine;
+};
+using NetworkEngine = NetworkAccess::Engine;
+
 class Network::Engine {
  public:
   explicit Engine(Model model, const OpenOptions& open = {});

@@ -11,7 +11,7 @@
 namespace saccade {
 
 int gpu_of(const Detector& detector) {
-  const hal::BackendChoice& choice = detector.engine().backend().choice();
+  const hal::BackendChoice& choice = DetectorAccess::engine(detector).backend().choice();
   const bool on_host = choice.kind == hal::BackendKind::cpu || choice.kind == hal::BackendKind::reference;
   return on_host || !choice.gpu ? -1 : choice.gpu->index;
 }

@@ -113,7 +113,7 @@ void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
     trial.pixels[i] = static_cast<std::uint8_t>(64 + i % 128);
   loaded.detector->detect(to_frame(std::move(trial)));
 
-  const Detector::Engine& engine = loaded.detector->engine();
+  const DetectorEngine& engine = DetectorAccess::engine(*loaded.detector);
   const hal::BackendChoice& choice = engine.backend().choice();
   loaded.backend = hal::to_string(choice.kind);
   loaded.precision = engine.precision();
@@ -136,11 +136,20 @@ void check_rules(const CameraConfig& camera, const LoadedModel& model, Problems&
     check(fmt::format("masks[{}]", i), camera.rules.masks[i].classes);
 }
 
+enum class Missing { leave, make };
+
+/// `folder`, or the one in which making it would begin.
+fs::path nearest_existing(fs::path folder) {
+  std::error_code ignored;
+  while (!fs::exists(folder, ignored) && folder.has_relative_path()) folder = folder.parent_path();
+  return folder;
+}
+
 /// A full disk is no mistake: the service runs, and raises its alarm.
-void make_writable(const std::string& folder, const std::string& key, Problems& problems) {
+void check_folder(const std::string& folder, const std::string& key, Missing missing, Problems& problems) {
   std::error_code error;
-  fs::create_directories(folder, error);
-  if (!error && access((folder + "/.").c_str(), W_OK | X_OK) != 0)
+  if (missing == Missing::make) fs::create_directories(folder, error);
+  if (!error && access((nearest_existing(folder) / ".").c_str(), W_OK | X_OK) != 0)
     error.assign(errno, std::generic_category());
   if (error && error != std::errc::no_space_on_device)
     problems.add(
@@ -150,16 +159,16 @@ void make_writable(const std::string& folder, const std::string& key, Problems& 
                          folder.find(' ') == std::string::npos ? folder : '"' + folder + '"'));
 }
 
-void make_folders(const Config& config, Problems& problems) {
-  make_writable(config.state_directory, "state_directory", problems);
+void check_folders(const Config& config, Missing missing, Problems& problems) {
+  check_folder(config.state_directory, "state_directory", missing, problems);
   if (config.clips && !config.clips->directory.empty())
-    make_writable(config.clips->directory, problems.key_of("clips") + ".directory", problems);
+    check_folder(config.clips->directory, problems.key_of("clips") + ".directory", missing, problems);
   for (const OutputSettings& output : config.outputs) {
     if (output.path.empty()) continue;
     const std::string key = problems.key_of("output " + output.name) + ".path";
     std::error_code ignored;
     const fs::file_status status = fs::status(output.path, ignored);
-    if (!fs::is_other(status)) make_writable(fs::path(output.path).parent_path(), key, problems);
+    if (!fs::is_other(status)) check_folder(fs::path(output.path).parent_path(), key, missing, problems);
     if (fs::is_directory(status))
       problems.add(key, output.path + " is a folder, where a file is needed");
     else if (fs::exists(status) && !problems.any_at(key) && access(output.path.c_str(), R_OK | W_OK) != 0)
@@ -176,7 +185,7 @@ Setup load_setup(const std::string& config_path, Purpose purpose, const Setup* r
   if (running != nullptr && config.state_directory != running->config.state_directory)
     problems.add("state_directory", "a change of this takes a restart");
   else if (purpose == Purpose::run)
-    make_folders(config, problems);
+    check_folders(config, Missing::leave, problems);
 
   for (const ModelConfig& model : config.models) {
     if (model.options.model.empty()) continue;
@@ -204,6 +213,8 @@ Setup load_setup(const std::string& config_path, Purpose purpose, const Setup* r
     if (const auto model = setup.models.find(camera.source.model);
         model != setup.models.end() && !model->second.labels.empty())
       check_rules(camera, model->second, problems);
+  problems.throw_if_any();
+  if (purpose == Purpose::run) check_folders(config, Missing::make, problems);  // Only for a sound file.
   problems.throw_if_any();
   return setup;
 }

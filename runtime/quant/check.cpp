@@ -21,7 +21,7 @@ Target target_on(const hal::BackendChoice& choice) {
   return target;
 }
 
-Detections candidates_of(Detector::Engine& engine, const Frame& frame) {
+Detections candidates_of(DetectorEngine& engine, const Frame& frame) {
   engine.submit({frame});
   return std::move(engine.collect().front());
 }
@@ -72,7 +72,7 @@ SelfCheck::SelfCheck(Model original, Targets targets, const std::vector<Frame>& 
   suppression.max_detections = kMaxCandidates;
   original_.score = kWeakestCandidate;
 
-  Detector::Engine engine(original_, targets_.exact);
+  DetectorEngine engine(original_, targets_.exact);
   for (const Frame& frame : frames) {
     Scene scene{frame, Reference(candidates_of(engine, frame), iou), {}};
     for (const Detection& object : scene.reference.objects())
@@ -108,7 +108,7 @@ Model SelfCheck::with_graph(const Graph& graph) const {
 }
 
 double SelfCheck::estimate(const Graph& graph, std::size_t scenes) const {
-  Detector::Engine engine(with_graph(graph), is_quantised(graph) ? targets_.int8 : targets_.exact);
+  DetectorEngine engine(with_graph(graph), is_quantised(graph) ? targets_.int8 : targets_.exact);
   LossEstimate loss;
   for (std::size_t i = 0; i < std::min(scenes, scenes_.size()); ++i)
     loss.add(scenes_[i].reference, candidates_of(engine, scenes_[i].frame));

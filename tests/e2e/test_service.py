@@ -124,6 +124,13 @@ def test_a_path_that_cannot_be_written_is_an_error_at_start(saccade, tmp_path):
     assert "outputs[0].path" in message and f"ReadWritePaths={tmp_path}/file/out" in message
 
 
+def test_a_configuration_that_is_refused_leaves_no_folders(saccade, tmp_path):
+    for mistake in ({"htpp": {}}, {"models": {"shapes": model(classes=["dog"])}}):
+        config = write(tmp_path, {**cheap_config({"type": "jsonl", "path": "out/d.jsonl"}), **mistake})
+        saccade("run", config, status=2)
+        assert list(tmp_path.iterdir()) == [config]
+
+
 def test_lines_that_cannot_be_written_are_exit_1(saccade, tmp_path):
     config = {
         **CLIP,

@@ -63,7 +63,7 @@ void run_once(Model model) {
     const Shape& shape = model.graph.shape(id);
     inputs.push_back({"", shape, std::vector<float>(element_count(shape), 0.5F)});
   }
-  Network::Engine(std::move(model)).run(inputs);
+  NetworkEngine(std::move(model)).run(inputs);
 }
 
 /// What a reader lets through must be safe for the passes, the planner and the kernels too.

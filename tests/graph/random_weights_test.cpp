@@ -55,10 +55,10 @@ TEST_CASE("random weights keep every layer alive and pass a few hundred candidat
     INFO(network.first);
     const Model model = load(data(network.first), LoadOptions::Weights::random, network.second);
     check_alive(model);
-    Detector detector(std::make_unique<Detector::Engine>(model, host_target(hal::BackendKind::cpu)));
+    Detector detector = DetectorAccess::open(model, host_target(hal::BackendKind::cpu));
     detector.detect(noise(3));
-    CHECK(detector.engine().counts().candidates > 100);
-    CHECK(detector.engine().counts().candidates < 1000);
+    CHECK(DetectorAccess::engine(detector).counts().candidates > 100);
+    CHECK(DetectorAccess::engine(detector).counts().candidates < 1000);
   }
 }
 

@@ -146,14 +146,21 @@ ModelOptions sample(const char* backend, Size size = {160, 160}, int batch = 1) 
   return options;
 }
 
+template <class Public, class = void>
+constexpr bool kShowsEngine = false;
+template <class Public>
+constexpr bool kShowsEngine<Public, std::void_t<typename Public::Engine>> = true;
+static_assert(kShowsEngine<DetectorAccess> && !kShowsEngine<Detector> && !kShowsEngine<Network>);
+static_assert(!std::is_constructible_v<Detector, std::unique_ptr<DetectorEngine>>);
+
 TEST_CASE("detector: frames with more candidates than NMS takes are counted") {
   Model model = load_model(sample("cpu"));
   model.score = 0;
   model.head->suppression.max_candidates = 10;
   Detector detector = open_detector(std::move(model));
   CHECK(detector.detect(read_image("models/sample/picture.jpg")).size() <= 10);
-  CHECK(detector.engine().counts().capped == 1);
-  CHECK(detector.engine().counts().candidates > 10);
+  CHECK(DetectorAccess::engine(detector).counts().capped == 1);
+  CHECK(DetectorAccess::engine(detector).counts().candidates > 10);
 }
 
 void check_reshaping(const char* backend) {
@@ -175,6 +182,7 @@ void check_reshaping(const char* backend) {
     CHECK(numbers(detector) != first);
   }
   detector.reshape(160, 160, 1);
+  CHECK_THROWS_AS(detector.reshape(100, 160, 1), InputError);
   CHECK_THROWS_AS(detector.reshape(0, 160, 1), InputError);
   CHECK_THROWS_AS(detector.reshape(160, 160, 0), InputError);
   CHECK(numbers(detector) == first);

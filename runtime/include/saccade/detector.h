@@ -59,12 +59,11 @@ class Detector {
   int batch() const;
   const std::vector<std::string>& labels() const;
 
-  /// For saccade's own programs, which include runtime/engine.h.
+ private:
+  friend struct DetectorAccess;
   class Engine;
   explicit Detector(std::unique_ptr<Engine> engine);
-  Engine& engine() const { return *engine_; }
 
- private:
   std::unique_ptr<Engine> engine_;
 };
 

@@ -29,10 +29,10 @@ class Network {
   /// image size are those of the tensors: the model is planned again when they change.
   std::vector<FloatTensor> run(const std::vector<FloatTensor>& inputs);
 
-  /// For saccade's own programs, which include runtime/runner.h.
+ private:
+  friend struct NetworkAccess;
   class Engine;
 
- private:
   std::unique_ptr<Engine> engine_;
 };
 
