@@ -132,13 +132,14 @@ void refuse_misplaced_boxes(const Model& model, const Graph& graph) {
 
 /// People change the size in a .cfg, too. An SSD's own size is seldom a multiple of its strides.
 void doubt_own_size(const Model& model) {
-  if (model.family != "Darknet") return;
+  if (!model.own_size || model.family != "Darknet") return;
   if (const std::string why = why_misplaced(model.graph, *model.head); !why.empty())
     log::warn("{}: {}, so boxes are misplaced unless it was trained at this size", model.path, why);
 }
 
 void resize_as_requested(Model& model, Format format, const ImportRequest& request) {
-  if (model.head && request.load.for_detection)
+  const bool random = !model.has_weights && request.load.weights == LoadOptions::Weights::random;
+  if (model.head && request.load.for_detection && !random)
     model.own_size = model.own_size.value_or(input_size(model.graph));
   else
     model.own_size.reset();

@@ -55,7 +55,7 @@ struct Model {
   std::string why_fixed_size;  ///< When set, `set_input_size` refuses with it: a constant holds the size.
   bool has_weights = true;     ///< False after `Weights::optional` found none: such a model cannot run.
   /// The height and width that the file gives a detector, which it is taken to have been trained at; zeros
-  /// where it gives none. Any other size is refused if it would misplace boxes. Empty when not detecting.
+  /// where it gives none. Any other size is refused if it would misplace boxes. Empty with no true boxes.
   std::optional<std::array<std::int64_t, 2>> own_size;
   /// The caller's options over the card's. Those about the model are already applied; the planner reads
   /// `precision`, `backend`, `as_sm`, `gpu`, `threads` and `batch` from here.
