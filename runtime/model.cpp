@@ -121,13 +121,17 @@ std::string size_refusal(const Model& model, std::int64_t width, std::int64_t he
   return fmt::format("{} cannot run at {}x{}", model.path, width, height);
 }
 
-/// `graph` is the model's, perhaps at another size.
+/// `graph` is the model's, perhaps at another size. An SSD is let through, as Caffe lets it: its priors drift
+/// at its own size too, and few other sizes would be left.
 void refuse_misplaced_boxes(const Model& model, const Graph& graph) {
   if (!model.own_size || input_size(graph) == model.own_size) return;
   const auto [height, width] = input_size(graph);
-  if (const std::string why = why_misplaced(graph, *model.head); !why.empty())
+  const std::string why = why_misplaced(graph, *model.head);
+  if (why.empty()) return;
+  if (model.head->levels[0].priors.empty())
     throw InputError(
         fmt::format("{}: {}, so boxes would be misplaced", size_refusal(model, width, height), why));
+  log::warn("{} at {}x{}: {}, so boxes may be misplaced", model.path, width, height, why);
 }
 
 /// People change the size in a .cfg, too. An SSD's own size is seldom a multiple of its strides.
@@ -144,11 +148,11 @@ void resize_as_requested(Model& model, Format format, const ImportRequest& reque
   else
     model.own_size.reset();
   const std::vector<Shape>& shapes = request.load.input_shapes;
+  refuse_misplaced_boxes(model, model.graph);  // An importer may have taken the size already.
   if (shapes.empty() && request.width != 0) set_input_size(model, request.width, request.height);
   if (format == Format::sac && !shapes.empty() && shapes[0].size() == 4) {
     set_input_size(model, static_cast<int>(shapes[0][3]), static_cast<int>(shapes[0][2]));
   }
-  refuse_misplaced_boxes(model, model.graph);
 }
 
 }  // namespace

@@ -412,14 +412,15 @@ def test_every_description_opens_without_weights(saccade, data):
         assert json.loads(saccade("inspect", "--model", path, "--json").stdout)
 
 
-def test_a_size_that_would_misplace_the_priors_is_refused(saccade, tmp_path):
-    def inspect(text, size, status=0):
+def test_a_size_that_may_misplace_the_priors_gets_a_warning(saccade, tmp_path):
+    def warnings(text, size):
         (tmp_path / "net.prototxt").write_text(source(3, 36, 52) + text)
-        return saccade("inspect", "--model", tmp_path / "net.prototxt", "--size", size, status=status).stderr
+        log = saccade("inspect", "--model", tmp_path / "net.prototxt", "--size", size).stderr
+        return [line for line in log.splitlines() if "misplaced" in line]
 
-    inspect(ssd(), "52x36")
-    inspect(ssd(), "72x40")
-    assert "stride of 8, do not tile a width of 60" in inspect(ssd(), "60x40", status=2)
-    inspect(ssd().replace("min_size: 8", "step: 8 min_size: 8"), "60x40")
-    fixed = ssd().replace("step: 15", "step: 15 img_w: 52 img_h: 36")
-    assert "for a picture of 52x36" in inspect(fixed, "72x40", status=2)
+    assert warnings(ssd(), "52x36") == warnings(ssd(), "72x40") == []
+    [warning] = warnings(ssd(), "60x40")
+    assert "stride of 8, do not tile a width of 60" in warning
+    assert warnings(ssd().replace("min_size: 8", "step: 8 min_size: 8"), "60x40") == []
+    [warning] = warnings(ssd().replace("step: 15", "step: 15 img_w: 52 img_h: 36"), "72x40")
+    assert "for a picture of 52x36" in warning

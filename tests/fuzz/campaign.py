@@ -1,6 +1,7 @@
 """Runs the fuzzer on each parser for a given processor time. scripts/fuzz calls this."""
 
 import argparse
+import math
 import os
 import re
 import resource
@@ -59,7 +60,11 @@ def main():
         seeds.make(arguments.folder / "seeds")
     faults = 0
     for parser in arguments.parsers or known:
-        seconds, runs, clean = fuzz(arguments.fuzzer, arguments.folder, parser, arguments.seconds)
+        seconds, runs, clean = 0, 0, True
+        while clean and seconds < arguments.seconds:  # On a busy machine the kernel's limit comes early.
+            left = math.ceil(arguments.seconds - seconds)
+            taken, tried, clean = fuzz(arguments.fuzzer, arguments.folder, parser, left)
+            seconds, runs = seconds + taken, runs + tried
         verdict = "nothing found" if clean else f"A FAULT: see {arguments.folder}/{parser}.log"
         print(f"{parser:10} {seconds:5.0f} s {runs:9} inputs  {verdict}", flush=True)
         faults += not clean
