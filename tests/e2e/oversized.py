@@ -104,7 +104,7 @@ JUNK = {
     "video.sac": (VIDEO, LARGE, "not a .sac file"),
     "cut.sac": (b"\x89SAC\r\n\x1a\n" + struct.pack("<IIQ", 1, 0, LARGE + 1), LARGE, "cut short"),
     "noise.npy": (NOISE, LARGE, "not an .npy file"),
-    "header.npy": (b"\x93NUMPY\2\0" + struct.pack("<I", LARGE - 12), LARGE, "malformed"),
+    "header.npy": (b"\x93NUMPY\2\0" + struct.pack("<I", LARGE - 12), LARGE, "limit of 65535 bytes"),
     "cut.npy": (npy((1, 3, 13000, 13000)), LARGE, "needs 2028000000 bytes"),
     "long.weights": (b"", 2 * GIB - 8, "calls for"),
     "cut.weights": (b"", LARGE, "truncated"),
