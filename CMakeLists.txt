@@ -3,10 +3,12 @@ project(saccade VERSION 0.1.0 DESCRIPTION "Object detection for Jetson and other
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Options)
+include(Sources)
 include(Unity)
 include(Cuda)
 include(Dependencies)
 
+add_subdirectory(base)
 add_subdirectory(hal)
 add_subdirectory(runtime)
 if(SACCADE_PROGRAM)

@@ -1,4 +1,4 @@
-"""Fits the weights of hal/cuda/cost.cpp to timings, and says how much its choices lose to the best ones.
+"""Fits the weights of hal/backends/cuda/cost.cpp to timings, and says how much its choices lose to the best ones.
 
 usage: SACCADE_TUNE_LOG=tune.tsv saccade bench --tune ...      (for several models and batches)
        fit_cost_model.py tune.tsv [--ghz 1.755]

@@ -1,11 +1,14 @@
 # Each subcommand's file registers itself, so every file here is part of the program.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+saccade_sources(sources . commands support)
 add_executable(saccade ${sources})
 saccade_target(saccade -O0)
+saccade_optimise(-O1 support)
 saccade_unite(saccade)
 set_target_properties(saccade PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_definitions(saccade PRIVATE SACCADE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(saccade PRIVATE saccade_pipelines)
+find_package(CURL REQUIRED)
+find_package(OpenSSL REQUIRED)
+target_link_libraries(saccade PRIVATE saccade_pipelines CURL::libcurl OpenSSL::Crypto)
 
 find_path(SACCADE_CLI11_INCLUDE CLI/CLI.hpp)
 if(NOT SACCADE_CLI11_INCLUDE)

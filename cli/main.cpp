@@ -7,10 +7,10 @@
 #include <cstring>
 #include <map>
 
-#include "cli/command.h"
-#include "hal/log.h"
-#include "pipelines/config/problems.h"
-#include "runtime/model_options.h"
+#include "base/log.h"
+#include "base/problems.h"
+#include "cli/support/command.h"
+#include "runtime/load/model_options.h"
 
 namespace saccade::cli {
 namespace {

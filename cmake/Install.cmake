@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 
 # The files that define the public classes pull in the rest from the static libraries.
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-add_library(saccade_library SHARED runtime/detector.cpp runtime/network.cpp runtime/image.cpp)
+add_library(saccade_library SHARED runtime/api/detector.cpp runtime/api/network.cpp runtime/image/image.cpp)
 saccade_target(saccade_library -O2)
 target_link_libraries(saccade_library PRIVATE saccade_runtime)
 target_link_options(saccade_library PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined
@@ -20,7 +20,7 @@ install(TARGETS saccade_library EXPORT saccade LIBRARY DESTINATION ${CMAKE_INSTA
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT saccade NAMESPACE saccade:: FILE saccade-targets.cmake DESTINATION ${package})
 install(FILES cmake/saccade-config.cmake ${PROJECT_BINARY_DIR}/saccade-config-version.cmake DESTINATION ${package})
-install(DIRECTORY hal/include/ runtime/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 if(SACCADE_PROGRAM)
   install(TARGETS saccade RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})

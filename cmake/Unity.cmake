@@ -2,7 +2,7 @@
 # does that work once. CMake's own UNITY_BUILD can group files by folder only from 3.18.
 option(SACCADE_UNITY "Compile each folder as one file: quicker from nothing, slower after a small edit" ON)
 
-# saccade_unite(TARGET) joins those of the target's sources that are under the same subfolder and have the same
+# saccade_unite(TARGET) joins those of the target's sources that are in the same folder and have the same
 # options, so their file-local names must differ. A source with SKIP_UNITY_BUILD_INCLUSION stays alone.
 # Call it in the target's folder, after the last source is added.
 function(saccade_unite target)
@@ -23,8 +23,8 @@ function(saccade_unite target)
     endif()
 
     set(group ${target})
-    if(local MATCHES "^([^/]+)/")
-      set(group ${CMAKE_MATCH_1})
+    if(local MATCHES "^(.+)/")
+      string(REPLACE / _ group ${CMAKE_MATCH_1})
     endif()
     get_property(options SOURCE ${source} PROPERTY COMPILE_OPTIONS)
     while(group IN_LIST groups AND NOT "${options}" STREQUAL "${${group}_options}")

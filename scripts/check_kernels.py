@@ -19,7 +19,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-KERNELS = ROOT / "hal" / "cuda" / "kernels"
+KERNELS = ROOT / "hal" / "backends" / "cuda" / "kernels"
 STATIC_SHARED_LIMIT = 48 * 1024
 SPILL_LIMIT = 256  # bytes; more means that an array of sums has left the registers
 

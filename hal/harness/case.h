@@ -6,9 +6,9 @@
 #include <initializer_list>
 #include <vector>
 
-#include "hal/backend.h"
+#include "base/split_mix.h"
+#include "hal/device/backend.h"
 #include "hal/portable/tensor.h"
-#include "hal/split_mix.h"
 
 namespace saccade::hal::harness {
 

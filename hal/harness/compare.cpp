@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "hal/harness/case.h"
-#include "hal/steps.h"
+#include "hal/lower/steps.h"
 
 namespace saccade::hal::harness {
 namespace {

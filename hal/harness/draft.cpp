@@ -2,7 +2,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "hal/frame_source.h"
+#include "hal/frames/layout.h"
 #include "hal/harness/case.h"
 
 namespace saccade::hal::harness {

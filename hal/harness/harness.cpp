@@ -5,8 +5,8 @@
 #include <exception>
 #include <map>
 
+#include "hal/backends/host/launch.h"
 #include "hal/harness/case.h"
-#include "hal/host/launch.h"
 #include "saccade/error.h"
 
 namespace saccade::hal {

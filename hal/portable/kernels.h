@@ -1,8 +1,8 @@
 // The plain kernels: the definition of each operation, every backend's fallback, and the oracle. C++14.
 //
 // Each is a trivially copyable functor, called as `kernel(sample, index)` for every index below the count
-// that `bind` (hal/bind.h) gives, in any order and from any threads. Consecutive indices are adjacent in
-// memory.
+// that `bind` (hal/program/bind.h) gives, in any order and from any threads. Consecutive indices are adjacent
+// in memory.
 #pragma once
 
 #include "hal/portable/axial.h"

@@ -1,4 +1,4 @@
-// The kinds of operation, apart from hal/program.h so that kernels can name them. C++14.
+// The kinds of operation, apart from hal/program/program.h so that kernels can name them. C++14.
 #pragma once
 
 namespace saccade {

@@ -6,10 +6,10 @@
 #include <deque>
 #include <nlohmann/json.hpp>
 
+#include "base/files.h"
 #include "pipelines/analysis/watcher.h"
 #include "pipelines/page/assets.h"
-#include "pipelines/rules/counts.h"
-#include "runtime/files.h"
+#include "pipelines/stages/rules/counts.h"
 
 namespace saccade {
 namespace {

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "pipelines/config/config.h"
+#include "pipelines/core/packet.h"
+#include "pipelines/core/result.h"
 #include "pipelines/http/message.h"
-#include "pipelines/result.h"
-#include "pipelines/rules/event.h"
-#include "pipelines/sources/packet.h"
+#include "pipelines/stages/rules/event.h"
 
 namespace saccade {
 

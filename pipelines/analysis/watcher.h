@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "pipelines/analysis/analysis.h"
-#include "pipelines/clips/recorder.h"
-#include "pipelines/page/preview.h"
-#include "pipelines/rules/rules.h"
-#include "pipelines/tracking/tracker.h"
+#include "pipelines/stages/clips/recorder.h"
+#include "pipelines/stages/preview/preview.h"
+#include "pipelines/stages/rules/rules.h"
+#include "pipelines/stages/tracking/tracker.h"
 
 namespace saccade {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "pipelines/batching/meter.h"
-#include "pipelines/result.h"
+#include "pipelines/core/result.h"
 
 namespace saccade {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "hal/log.h"
+#include "base/log.h"
 
 namespace saccade {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <mutex>
 
-#include "pipelines/sources/source.h"
-#include "pipelines/status.h"
+#include "pipelines/core/status.h"
+#include "pipelines/sources/common/source.h"
 
 namespace saccade {
 

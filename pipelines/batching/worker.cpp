@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "hal/log.h"
-#include "runtime/engine.h"
+#include "base/log.h"
+#include "runtime/engine/engine.h"
 
 namespace saccade {
 

@@ -3,8 +3,8 @@
 #include <cstdio>
 #include <tuple>
 
+#include "base/text.h"
 #include "pipelines/config/sections.h"
-#include "pipelines/config/text.h"
 #include "saccade/error.h"
 
 namespace saccade {

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "pipelines/clips/settings.h"
 #include "pipelines/outputs/settings.h"
-#include "pipelines/rules/settings.h"
-#include "pipelines/sources/settings.h"
+#include "pipelines/sources/common/settings.h"
+#include "pipelines/stages/clips/settings.h"
+#include "pipelines/stages/rules/settings.h"
 #include "saccade/detector.h"
 
 namespace saccade {

@@ -7,8 +7,8 @@
 #include <map>
 #include <sstream>
 
-#include "pipelines/config/text.h"
-#include "runtime/files.h"
+#include "base/files.h"
+#include "base/text.h"
 #include "saccade/error.h"
 
 namespace saccade {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "pipelines/config/problems.h"
+#include "base/problems.h"
 
 namespace saccade {
 

@@ -6,8 +6,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/text.h"
 #include "pipelines/config/sections.h"
-#include "pipelines/config/text.h"
 #include "pipelines/outputs/topics.h"
 
 namespace saccade {

@@ -7,12 +7,12 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/files.h"
+#include "base/text.h"
 #include "pipelines/config/sections.h"
-#include "pipelines/config/text.h"
 #include "pipelines/http/address.h"
-#include "runtime/catalogue.h"
-#include "runtime/files.h"
-#include "runtime/model_options.h"
+#include "runtime/load/catalogue.h"
+#include "runtime/load/model_options.h"
 
 namespace saccade {
 namespace {

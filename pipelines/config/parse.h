@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "base/problems.h"
 #include "pipelines/config/config.h"
-#include "pipelines/config/problems.h"
 
 namespace saccade {
 

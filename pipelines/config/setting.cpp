@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "pipelines/config/text.h"
-#include "pipelines/sources/settings.h"
-#include "runtime/files.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "pipelines/sources/common/settings.h"
 #include "saccade/error.h"
 
 namespace saccade {

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "hal/backend.h"
+#include "hal/device/backend.h"
 #include "hal/harness/harness.h"
 #include "pipelines/doctor/test_card.h"
-#include "pipelines/sources/source.h"
-#include "runtime/image.h"
+#include "pipelines/sources/common/source.h"
+#include "runtime/image/image.h"
 
 namespace saccade::doctor {
 namespace {

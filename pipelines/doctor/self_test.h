@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "pipelines/doctor/survey.h"
-#include "runtime/frame_source.h"
+#include "runtime/image/frame_source.h"
 
 namespace saccade::doctor {
 

@@ -5,9 +5,9 @@
 #include <map>
 #include <tuple>
 
-#include "hal/host/thread_pool.h"
-#include "hal/log.h"
-#include "hal/system_files.h"
+#include "base/log.h"
+#include "base/system_files.h"
+#include "hal/backends/host/thread_pool.h"
 #include "pipelines/sources/v4l2/modes.h"
 #include "saccade/error.h"
 

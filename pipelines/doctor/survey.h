@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "hal/device.h"
-#include "hal/machine.h"
+#include "hal/device/device.h"
+#include "hal/device/machine.h"
 #include "pipelines/sources/gst/decoders.h"
 
 namespace saccade::doctor {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "runtime/image.h"
+#include "runtime/image/image.h"
 
 namespace saccade::doctor {
 

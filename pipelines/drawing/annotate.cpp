@@ -7,7 +7,7 @@
 #include <cstring>
 #include <iterator>
 
-#include "hal/backend.h"
+#include "hal/device/backend.h"
 #include "pipelines/drawing/text.h"
 
 namespace saccade {

@@ -1,8 +1,8 @@
 // Boxes and labels, drawn on their frame.
 #pragma once
 
-#include "pipelines/result.h"
-#include "runtime/image.h"
+#include "pipelines/core/result.h"
+#include "runtime/image/image.h"
 
 namespace saccade {
 

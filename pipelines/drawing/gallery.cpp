@@ -8,10 +8,10 @@
 #include <cstring>
 #include <filesystem>
 
+#include "base/files.h"
 #include "pipelines/drawing/annotate.h"
-#include "pipelines/sources/settings.h"
-#include "pipelines/sources/uri.h"
-#include "runtime/files.h"
+#include "pipelines/sources/common/settings.h"
+#include "pipelines/sources/common/uri.h"
 #include "saccade/error.h"
 
 namespace saccade {

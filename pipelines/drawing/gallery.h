@@ -5,8 +5,8 @@
 #include <optional>
 #include <set>
 
+#include "pipelines/core/result.h"
 #include "pipelines/drawing/video_writer.h"
-#include "pipelines/result.h"
 
 namespace saccade {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "runtime/image.h"
+#include "runtime/image/image.h"
 
 namespace saccade {
 

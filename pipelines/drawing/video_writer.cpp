@@ -12,8 +12,8 @@
 #include <cstring>
 #include <optional>
 
+#include "base/files.h"
 #include "pipelines/sources/gst/support.h"
-#include "runtime/files.h"
 #include "saccade/error.h"
 
 namespace saccade {

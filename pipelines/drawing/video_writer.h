@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "runtime/image.h"
+#include "runtime/image/image.h"
 
 namespace saccade {
 

@@ -5,8 +5,8 @@
 
 #include <cerrno>
 
-#include "pipelines/config/text.h"
-#include "runtime/files.h"
+#include "base/files.h"
+#include "base/text.h"
 
 namespace saccade {
 namespace {

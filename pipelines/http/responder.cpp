@@ -10,8 +10,8 @@
 #include <charconv>
 #include <limits>
 
-#include "hal/log.h"
-#include "pipelines/config/text.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "pipelines/http/address.h"
 
 namespace saccade {

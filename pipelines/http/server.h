@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "pipelines/descriptor.h"
+#include "base/descriptor.h"
 #include "pipelines/http/responder.h"
 
 namespace saccade {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "pipelines/descriptor.h"
+#include "base/descriptor.h"
 
 namespace saccade {
 

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "hal/log.h"
+#include "base/log.h"
 
 namespace saccade {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <random>
 
-#include "hal/log.h"
+#include "base/log.h"
 
 namespace saccade {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "pipelines/descriptor.h"
+#include "base/descriptor.h"
 #include "pipelines/outputs/outbox.h"
 #include "pipelines/outputs/output.h"
 

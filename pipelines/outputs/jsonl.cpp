@@ -12,9 +12,9 @@
 #include <filesystem>
 #include <system_error>
 
-#include "hal/log.h"
-#include "pipelines/descriptor.h"
-#include "pipelines/stop.h"
+#include "base/descriptor.h"
+#include "base/log.h"
+#include "pipelines/core/stop.h"
 
 namespace saccade {
 namespace {

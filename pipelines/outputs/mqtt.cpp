@@ -6,8 +6,8 @@
 #include <cstring>
 #include <map>
 
-#include "hal/log.h"
-#include "pipelines/config/text.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "pipelines/outputs/forwarder.h"
 #include "pipelines/outputs/topics.h"
 

@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <limits>
 
-#include "hal/log.h"
+#include "base/log.h"
 #include "saccade/error.h"
 
 namespace saccade {

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "hal/log.h"
+#include "base/log.h"
 
 namespace saccade {
 

@@ -5,10 +5,10 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "hal/log.h"
+#include "base/log.h"
+#include "pipelines/core/stop.h"
 #include "pipelines/outputs/forwarder.h"
 #include "pipelines/outputs/jsonl.h"
-#include "pipelines/stop.h"
 
 namespace saccade {
 namespace {

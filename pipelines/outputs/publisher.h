@@ -10,12 +10,12 @@
 #include <vector>
 
 #include "pipelines/config/config.h"
+#include "pipelines/core/result.h"
 #include "pipelines/outputs/alarms.h"
 #include "pipelines/outputs/outbox.h"
 #include "pipelines/outputs/output.h"
 #include "pipelines/outputs/sequence.h"
-#include "pipelines/result.h"
-#include "pipelines/rules/event.h"
+#include "pipelines/stages/rules/event.h"
 
 namespace saccade {
 

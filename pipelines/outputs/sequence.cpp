@@ -6,7 +6,7 @@
 #include <cinttypes>
 #include <cstdio>
 
-#include "hal/log.h"
+#include "base/log.h"
 
 namespace saccade {
 

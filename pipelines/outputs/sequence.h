@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "pipelines/descriptor.h"
+#include "base/descriptor.h"
 #include "pipelines/outputs/alarms.h"
 
 namespace saccade {

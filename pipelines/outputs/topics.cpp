@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "pipelines/config/config.h"
-#include "pipelines/config/text.h"
-#include "pipelines/result.h"
+#include "pipelines/core/result.h"
 
 namespace saccade {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "hal/log.h"
-#include "pipelines/config/text.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "pipelines/outputs/forwarder.h"
 
 namespace saccade {

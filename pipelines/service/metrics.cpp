@@ -6,8 +6,8 @@
 #include <fstream>
 #include <functional>
 
-#include "hal/machine.h"
-#include "pipelines/service/report.h"
+#include "hal/device/machine.h"
+#include "pipelines/service/status_document.h"
 
 namespace saccade {
 namespace {

@@ -9,10 +9,10 @@
 #include <sstream>
 
 #include "pipelines/config/parse.h"
+#include "pipelines/core/stop.h"
 #include "pipelines/http/sockets.h"
 #include "pipelines/service/service_log.h"
 #include "pipelines/service/site.h"
-#include "pipelines/stop.h"
 
 namespace saccade {
 namespace {

@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "pipelines/config/problems.h"
+#include "base/problems.h"
 
 namespace saccade {
 namespace {

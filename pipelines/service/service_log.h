@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "hal/log.h"
+#include "base/log.h"
 
 namespace saccade {
 

@@ -9,14 +9,14 @@
 #include <filesystem>
 #include <tuple>
 
-#include "hal/log.h"
+#include "base/files.h"
+#include "base/log.h"
 #include "pipelines/config/parse.h"
+#include "pipelines/core/stop.h"
 #include "pipelines/sources/inputs.h"
-#include "pipelines/stop.h"
-#include "pipelines/tracking/tracker.h"
-#include "runtime/engine.h"
-#include "runtime/files.h"
-#include "runtime/image.h"
+#include "pipelines/stages/tracking/tracker.h"
+#include "runtime/engine/engine.h"
+#include "runtime/image/image.h"
 
 namespace saccade {
 namespace {

@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "pipelines/analysis/analysis.h"
+#include "pipelines/batching/pipeline.h"
 #include "pipelines/http/server.h"
 #include "pipelines/outputs/publisher.h"
-#include "pipelines/pipeline.h"
-#include "pipelines/service/report.h"
 #include "pipelines/service/setup.h"
+#include "pipelines/service/status_document.h"
 #include "pipelines/service/systemd.h"
 
 namespace saccade {

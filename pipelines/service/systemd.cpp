@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "hal/log.h"
-#include "pipelines/config/problems.h"
-#include "pipelines/stop.h"
+#include "base/log.h"
+#include "base/problems.h"
+#include "pipelines/core/stop.h"
 
 namespace saccade {
 namespace {

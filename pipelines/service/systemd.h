@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "pipelines/descriptor.h"
+#include "base/descriptor.h"
 
 namespace saccade {
 

@@ -6,7 +6,7 @@
 #include <random>
 #include <utility>
 
-#include "hal/frame_source.h"
+#include "hal/frames/layout.h"
 #include "saccade/error.h"
 
 namespace saccade {

@@ -3,7 +3,7 @@
 
 #include <condition_variable>
 
-#include "pipelines/sources/source.h"
+#include "pipelines/sources/common/source.h"
 
 namespace saccade {
 

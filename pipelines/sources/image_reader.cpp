@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/image.h"
+#include "runtime/image/image.h"
 
 namespace saccade {
 

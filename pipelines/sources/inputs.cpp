@@ -2,10 +2,10 @@
 
 #include <deque>
 
-#include "hal/frame_source.h"
+#include "hal/frames/layout.h"
+#include "pipelines/core/stop.h"
 #include "pipelines/sources/playlist.h"
-#include "pipelines/stop.h"
-#include "runtime/image.h"
+#include "runtime/image/image.h"
 #include "saccade/error.h"
 
 namespace saccade {

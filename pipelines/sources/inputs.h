@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/frame_source.h"
+#include "runtime/image/frame_source.h"
 
 namespace saccade {
 

@@ -9,12 +9,12 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/files.h"
+#include "pipelines/sources/common/uri.h"
 #include "pipelines/sources/gst/entry.h"
 #include "pipelines/sources/image_reader.h"
 #include "pipelines/sources/truncation.h"
-#include "pipelines/sources/uri.h"
-#include "runtime/files.h"
-#include "runtime/image.h"
+#include "runtime/image/image.h"
 #include "saccade/error.h"
 
 namespace saccade {

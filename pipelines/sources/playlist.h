@@ -1,7 +1,7 @@
 // Local images, videos and folders of them, one after another.
 #pragma once
 
-#include "pipelines/sources/source.h"
+#include "pipelines/sources/common/source.h"
 
 namespace saccade {
 

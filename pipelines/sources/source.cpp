@@ -1,12 +1,12 @@
-#include "pipelines/sources/source.h"
+#include "pipelines/sources/common/source.h"
 
 #include <fmt/core.h>
 
 #include <cstdlib>
 
+#include "pipelines/sources/common/uri.h"
 #include "pipelines/sources/gst/entry.h"
 #include "pipelines/sources/playlist.h"
-#include "pipelines/sources/uri.h"
 #include "pipelines/sources/v4l2/camera.h"
 #include "saccade/error.h"
 

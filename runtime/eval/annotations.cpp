@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <map>
 
-#include "hal/log.h"
+#include "base/files.h"
+#include "base/log.h"
 #include "runtime/eval/formats.h"
-#include "runtime/files.h"
-#include "runtime/image.h"
+#include "runtime/image/image.h"
 
 namespace saccade {
 namespace {

@@ -9,9 +9,9 @@
 #include <set>
 #include <tuple>
 
+#include "base/files.h"
 #include "runtime/eval/formats.h"
-#include "runtime/files.h"
-#include "runtime/model_files.h"
+#include "runtime/formats/common/model_files.h"
 
 namespace saccade {
 namespace {

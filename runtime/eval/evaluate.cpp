@@ -4,9 +4,9 @@
 #include <set>
 #include <utility>
 
-#include "hal/backend.h"
-#include "hal/log.h"
-#include "runtime/image.h"
+#include "base/log.h"
+#include "hal/device/backend.h"
+#include "runtime/image/image.h"
 
 namespace saccade {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "runtime/eval/annotations.h"
-#include "runtime/frame_source.h"
-#include "runtime/model.h"
+#include "runtime/graph/model.h"
+#include "runtime/image/frame_source.h"
 
 namespace saccade {
 

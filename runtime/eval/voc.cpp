@@ -5,10 +5,10 @@
 #include <functional>
 #include <map>
 
-#include "hal/log.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/utf8.h"
 #include "runtime/eval/formats.h"
-#include "runtime/files.h"
-#include "runtime/utf8.h"
 
 namespace saccade {
 namespace {

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <sstream>
 
+#include "base/files.h"
 #include "runtime/eval/formats.h"
-#include "runtime/files.h"
-#include "runtime/labels.h"
+#include "runtime/load/labels.h"
 
 namespace saccade {
 namespace {

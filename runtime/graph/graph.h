@@ -2,7 +2,7 @@
 //
 // A graph describes ONE sample: an image is 1 x C x H x W, and the backend adds the batch. Shapes are logical
 // (row-major, NCHW); where the numbers lie in memory is the planner's choice. Every value is real: indices
-// and truth values are whole numbers. Operations mean what their namesakes in hal/program.h mean.
+// and truth values are whole numbers. Operations mean what their namesakes in hal/program/program.h mean.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@
 #include <variant>
 #include <vector>
 
-#include "hal/program.h"
+#include "hal/program/program.h"
 
 namespace saccade {
 

@@ -1,9 +1,9 @@
 // Constant folding. The reference backend does the arithmetic, so no operation is defined twice.
 #include <algorithm>
 
+#include "runtime/engine/runner.h"
 #include "runtime/passes/editor.h"
 #include "runtime/passes/passes.h"
-#include "runtime/runner.h"
 
 namespace saccade::passes {
 namespace {

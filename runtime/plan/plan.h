@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "hal/program.h"
-#include "runtime/model.h"
+#include "hal/program/program.h"
+#include "runtime/graph/model.h"
 
 namespace saccade {
 

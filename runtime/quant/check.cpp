@@ -4,9 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "runtime/engine.h"
+#include "runtime/engine/engine.h"
+#include "runtime/engine/runner.h"
 #include "runtime/quant/quantise.h"
-#include "runtime/runner.h"
 
 namespace saccade::quant {
 namespace {

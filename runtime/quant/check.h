@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "runtime/engine/target.h"
 #include "runtime/quant/coverage.h"
 #include "runtime/quant/loss.h"
-#include "runtime/target.h"
 
 namespace saccade::quant {
 

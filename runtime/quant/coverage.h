@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "runtime/model.h"
+#include "runtime/graph/model.h"
 
 namespace saccade::quant {
 

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <limits>
 
-#include "hal/log.h"
-#include "runtime/graph/random_weights.h"
-#include "runtime/quant/frames.h"
+#include "base/log.h"
+#include "runtime/quant/calibration_set.h"
 #include "runtime/quant/published.h"
 #include "runtime/quant/rounding.h"
 #include "runtime/quant/scales.h"
 #include "runtime/quant/search.h"
 #include "runtime/quant/simulate.h"
+#include "runtime/synthetic/random_weights.h"
 
 namespace saccade {
 namespace {

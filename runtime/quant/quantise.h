@@ -1,10 +1,10 @@
 // From a floating-point model to an INT8 one. docs/quantisation.md explains the method.
 #pragma once
 
-#include "hal/backend.h"
-#include "runtime/frame_source.h"
-#include "runtime/model.h"
-#include "runtime/quant/report.h"
+#include "hal/device/backend.h"
+#include "runtime/graph/model.h"
+#include "runtime/image/frame_source.h"
+#include "runtime/quant/html_page.h"
 
 namespace saccade {
 

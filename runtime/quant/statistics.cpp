@@ -7,8 +7,8 @@
 #include <mutex>
 #include <random>
 
+#include "runtime/engine/runner.h"
 #include "runtime/quant/parallel.h"
-#include "runtime/runner.h"
 
 namespace saccade::quant {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "runtime/engine/target.h"
 #include "runtime/quant/coverage.h"
-#include "runtime/target.h"
 
 namespace saccade::quant {
 

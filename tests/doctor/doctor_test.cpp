@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <map>
 
-#include "hal/probe.h"
+#include "hal/device/diagnosis.h"
 #include "pipelines/doctor/report.h"
 #include "pipelines/doctor/test_card.h"
 #include "tests/support/support.h"

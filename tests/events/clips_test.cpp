@@ -1,7 +1,7 @@
 #include <unistd.h>
 
-#include "pipelines/clips/pre_roll.h"
-#include "pipelines/clips/store.h"
+#include "pipelines/stages/clips/pre_roll.h"
+#include "pipelines/stages/clips/store.h"
 #include "tests/support/support.h"
 
 namespace saccade {

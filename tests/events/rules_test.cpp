@@ -1,10 +1,10 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/files.h"
 #include "pipelines/analysis/watcher.h"
-#include "pipelines/result.h"
-#include "pipelines/rules/counts.h"
-#include "runtime/files.h"
+#include "pipelines/core/result.h"
+#include "pipelines/stages/rules/counts.h"
 #include "tests/support/support.h"
 
 namespace saccade {

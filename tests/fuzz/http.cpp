@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <optional>
 
-#include "pipelines/config/text.h"
+#include "base/text.h"
 #include "pipelines/http/responder.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/service.h"

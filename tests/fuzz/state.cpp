@@ -2,15 +2,15 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "pipelines/clips/store.h"
-#include "pipelines/config/text.h"
+#include "base/files.h"
+#include "base/text.h"
 #include "pipelines/outputs/jsonl.h"
 #include "pipelines/outputs/outbox.h"
 #include "pipelines/outputs/sequence.h"
-#include "pipelines/rules/counts.h"
-#include "pipelines/sources/settings.h"
-#include "pipelines/sources/uri.h"
-#include "runtime/files.h"
+#include "pipelines/sources/common/settings.h"
+#include "pipelines/sources/common/uri.h"
+#include "pipelines/stages/clips/store.h"
+#include "pipelines/stages/rules/counts.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/service.h"
 

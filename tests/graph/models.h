@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/runner.h"
+#include "runtime/engine/runner.h"
 #include "tests/support/support.h"
 
 namespace saccade::test {

@@ -1,9 +1,9 @@
-#include "runtime/graph/random_weights.h"
+#include "runtime/synthetic/random_weights.h"
 
 #include <numeric>
 
-#include "runtime/engine.h"
-#include "runtime/image.h"
+#include "runtime/engine/engine.h"
+#include "runtime/image/image.h"
 #include "tests/graph/models.h"
 
 namespace saccade::test {

@@ -1,5 +1,5 @@
-#include "hal/device.h"
-#include "hal/probe.h"
+#include "hal/device/device.h"
+#include "hal/device/diagnosis.h"
 #include "saccade/error.h"
 #include "tests/support/support.h"
 

@@ -1,6 +1,6 @@
 // The harness must catch the faults that kernels really have.
+#include "hal/backends/host/launch.h"
 #include "hal/harness/case.h"
-#include "hal/host/launch.h"
 #include "saccade/error.h"
 #include "tests/support/support.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hal/backends/host/launch.h"
 #include "hal/harness/case.h"
-#include "hal/host/launch.h"
 #include "saccade/error.h"
 #include "tests/support/support.h"
 

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "hal/cpu/dispatch.h"
+#include "hal/backends/cpu/dispatch.h"
 #include "hal/harness/case.h"
 #include "hal/harness/harness.h"
 #include "tests/support/support.h"

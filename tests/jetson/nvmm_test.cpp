@@ -3,8 +3,8 @@
 
 #include <cstdlib>
 
-#include "hal/interop/import.h"
-#include "pipelines/sources/source.h"
+#include "hal/frames/import.h"
+#include "pipelines/sources/common/source.h"
 #include "saccade/error.h"
 #include "tests/jetson/elements.h"
 #include "tests/jetson/libraries/stand_ins.h"

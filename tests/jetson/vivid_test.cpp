@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <deque>
 
-#include "hal/backend.h"
-#include "pipelines/sources/source.h"
-#include "runtime/image.h"
+#include "hal/device/backend.h"
+#include "pipelines/sources/common/source.h"
+#include "runtime/image/image.h"
 #include "tests/jetson/libraries/stand_ins.h"
 #include "tests/support/support.h"
 

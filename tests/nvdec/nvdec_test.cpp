@@ -7,8 +7,8 @@
 #include <future>
 #include <thread>
 
+#include "pipelines/sources/common/source.h"
 #include "pipelines/sources/gst/decoders.h"
-#include "pipelines/sources/source.h"
 #include "tests/nvdec/driver/driver.h"
 #include "tests/support/support.h"
 

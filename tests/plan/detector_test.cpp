@@ -2,9 +2,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "runtime/engine.h"
+#include "runtime/engine/engine.h"
 #include "runtime/graph/builder.h"
-#include "runtime/image.h"
+#include "runtime/image/image.h"
 #include "saccade/network.h"
 #include "tests/support/support.h"
 

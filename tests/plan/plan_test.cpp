@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <random>
 
+#include "runtime/engine/runner.h"
 #include "runtime/graph/builder.h"
-#include "runtime/runner.h"
 #include "tests/support/support.h"
 
 namespace saccade {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/graph/builder.h"
-#include "runtime/graph/random_weights.h"
 #include "runtime/quant/quantise.h"
+#include "runtime/synthetic/random_weights.h"
 #include "tests/graph/models.h"
 
 namespace saccade::test {

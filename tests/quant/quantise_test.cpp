@@ -1,6 +1,6 @@
-#include "hal/log.h"
+#include "base/log.h"
+#include "runtime/quant/calibration_set.h"
 #include "runtime/quant/check.h"
-#include "runtime/quant/frames.h"
 #include "runtime/quant/rounding.h"
 #include "runtime/quant/scales.h"
 #include "saccade/image.h"

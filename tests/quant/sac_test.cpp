@@ -1,4 +1,4 @@
-#include "runtime/sac/sac.h"
+#include "runtime/formats/sac/sac.h"
 
 #include <zlib.h>
 

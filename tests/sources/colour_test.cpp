@@ -4,10 +4,10 @@
 #include <cmath>
 #include <random>
 
-#include "hal/backend.h"
-#include "hal/frame_source.h"
-#include "hal/interop/driver.h"
-#include "hal/interop/import.h"
+#include "hal/device/backend.h"
+#include "hal/frames/driver.h"
+#include "hal/frames/import.h"
+#include "hal/frames/layout.h"
 #include "tests/support/support.h"
 
 namespace saccade::test {

@@ -1,16 +1,16 @@
 // Real sources through the real pipeline, with the sample detector.
-#include "pipelines/pipeline.h"
+#include "pipelines/batching/pipeline.h"
 
 #include <algorithm>
 #include <atomic>
 #include <map>
 #include <thread>
 
-#include "hal/backend.h"
+#include "hal/device/backend.h"
+#include "pipelines/batching/stream_bench.h"
 #include "pipelines/sources/gst/entry.h"
 #include "pipelines/sources/inputs.h"
-#include "pipelines/stream_bench.h"
-#include "runtime/image.h"
+#include "runtime/image/image.h"
 #include "tests/support/support.h"
 
 namespace saccade::test {

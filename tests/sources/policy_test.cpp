@@ -6,7 +6,7 @@
 
 #include "pipelines/batching/batcher.h"
 #include "pipelines/batching/rate_limit.h"
-#include "pipelines/sources/uri.h"
+#include "pipelines/sources/common/uri.h"
 #include "pipelines/sources/v4l2/modes.h"
 #include "tests/support/support.h"
 

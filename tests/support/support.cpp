@@ -6,7 +6,7 @@
 #include <fstream>
 #include <map>
 
-#include "hal/cuda/entry.h"
+#include "hal/backends/cuda/entry.h"
 #include "saccade/error.h"
 
 namespace saccade::test {

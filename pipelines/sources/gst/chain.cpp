@@ -6,8 +6,8 @@
 #include <cstring>
 #include <tuple>
 
-#include "pipelines/sources/gst/frames.h"
-#include "pipelines/sources/source.h"
+#include "pipelines/sources/common/source.h"
+#include "pipelines/sources/gst/sample_import.h"
 #include "saccade/error.h"
 
 namespace saccade::gst {

@@ -1,6 +1,6 @@
 #include "pipelines/sources/gst/decoders.h"
 
-#include "hal/log.h"
+#include "base/log.h"
 #include "pipelines/sources/gst/chain.h"
 #include "saccade/error.h"
 

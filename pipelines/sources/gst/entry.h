@@ -1,7 +1,7 @@
 // What the other sources call in GStreamer's. A build without GStreamer links absent.cpp instead.
 #pragma once
 
-#include "pipelines/sources/source.h"
+#include "pipelines/sources/common/source.h"
 
 namespace saccade::gst {
 

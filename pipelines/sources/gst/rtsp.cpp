@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipelines/sources/uri.h"
+#include "pipelines/sources/common/uri.h"
 
 namespace saccade::gst {
 namespace {

@@ -1,8 +1,8 @@
 // How rtspsrc is set up for a camera.
 #pragma once
 
+#include "pipelines/sources/common/settings.h"
 #include "pipelines/sources/gst/support.h"
-#include "pipelines/sources/settings.h"
 
 namespace saccade::gst {
 

@@ -9,9 +9,9 @@
 #include <thread>
 #include <utility>
 
-#include "hal/log.h"
-#include "pipelines/sources/gst/frames.h"
-#include "pipelines/sources/uri.h"
+#include "base/log.h"
+#include "pipelines/sources/common/uri.h"
+#include "pipelines/sources/gst/sample_import.h"
 #include "saccade/error.h"
 
 namespace saccade::gst {

@@ -3,8 +3,8 @@
 
 #include "pipelines/sources/gst/chain.h"
 #include "pipelines/sources/gst/demuxing.h"
-#include "pipelines/sources/gst/head.h"
 #include "pipelines/sources/gst/packet_tap.h"
+#include "pipelines/sources/gst/source_element.h"
 
 namespace saccade::gst {
 

@@ -1,5 +1,5 @@
 // A source that tries the best route first, and falls back on plainer ones.
-#include "hal/log.h"
+#include "base/log.h"
 #include "pipelines/sources/gst/entry.h"
 #include "pipelines/sources/gst/session.h"
 

@@ -3,8 +3,8 @@
 
 #include <atomic>
 
+#include "pipelines/sources/common/source.h"
 #include "pipelines/sources/gst/support.h"
-#include "pipelines/sources/source.h"
 
 namespace saccade::gst {
 

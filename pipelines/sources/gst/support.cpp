@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "pipelines/sources/settings.h"
+#include "pipelines/sources/common/settings.h"
 #include "saccade/error.h"
 
 namespace saccade::gst {

@@ -7,9 +7,9 @@
 
 #include <cerrno>
 
-#include "hal/interop/import.h"
-#include "hal/log.h"
-#include "pipelines/sources/source.h"
+#include "base/log.h"
+#include "hal/frames/import.h"
+#include "pipelines/sources/common/source.h"
 #include "saccade/error.h"
 
 namespace saccade::v4l2 {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "hal/frame_source.h"
+#include "hal/frames/layout.h"
+#include "pipelines/sources/common/uri.h"
 #include "pipelines/sources/gst/entry.h"
-#include "pipelines/sources/uri.h"
 #include "pipelines/sources/v4l2/buffers.h"
 #include "pipelines/sources/v4l2/modes.h"
 #include "saccade/error.h"

@@ -1,7 +1,7 @@
 // USB and other V4L2 cameras, on the kernel's own interface.
 #pragma once
 
-#include "pipelines/sources/source.h"
+#include "pipelines/sources/common/source.h"
 
 namespace saccade::v4l2 {
 

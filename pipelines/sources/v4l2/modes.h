@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "pipelines/sources/settings.h"
+#include "pipelines/sources/common/settings.h"
 #include "pipelines/sources/v4l2/device.h"
 #include "saccade/frame.h"
 

@@ -6,8 +6,8 @@
 #include <random>
 #include <vector>
 
-#include "hal/log.h"
-#include "runtime/wire_fields.h"
+#include "base/log.h"
+#include "runtime/formats/common/wire_fields.h"
 #include "saccade/error.h"
 #include "tests/fuzz/targets.h"
 

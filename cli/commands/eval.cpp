@@ -1,0 +1,103 @@
+// saccade eval: a detector's average precision on annotated images.
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/log.h"
+#include "cli/support/model_arguments.h"
+#include "cli/support/progress.h"
+#include "cli/support/table.h"
+#include "runtime/engine/engine.h"
+#include "runtime/eval/evaluate.h"
+
+namespace saccade::cli::eval_command {
+namespace {
+
+struct Arguments : ModelArguments {
+  std::string annotations, images;
+  bool json = false;
+};
+
+/// What the flags say of score and classes holds, but what a card says does not.
+Model load_for_evaluation(const ModelOptions& options) {
+  Model model = load_to_run(options, {});
+  require_head(model);
+  const std::vector<int> classes = model.classes;
+  keep_for_evaluation(model);
+  if (options.score) model.score = *options.score;
+  if (!options.classes.empty()) model.classes = classes;
+  return model;
+}
+
+std::vector<int> categories_of(const Model& model, Annotations& annotations) {
+  std::vector<int> categories = match_categories(annotations, model.labels, model.head->background);
+  const std::vector<int>& wanted = model.classes;
+  for (int id = 0; id < static_cast<int>(categories.size()); ++id) {
+    int& category = categories[id];
+    if (category >= static_cast<int>(annotations.categories.size()) ||
+        (!wanted.empty() && std::find(wanted.begin(), wanted.end(), id) == wanted.end()))
+      category = -1;
+    if (category >= 0 && annotations.identity == Annotations::Identity::order)
+      annotations.categories[category] = model.labels[id];
+  }
+  return categories;
+}
+
+void print(const Evaluation& evaluation, const std::vector<std::string>& names, bool as_json) {
+  const Accuracy& accuracy = evaluation.accuracy;
+  const auto points = [](double value) { return std::round(100 * value) / 100; };
+  nlohmann::ordered_json json{{"ap", points(accuracy.ap)},
+                              {"ap50", points(accuracy.ap50)},
+                              {"images", evaluation.images},
+                              {"per_class", nlohmann::ordered_json::object()}};
+  std::vector<Row> rows{{"class", "AP"}};
+  for (const auto& [category, ap] : accuracy.per_class) {
+    json["per_class"][names[category]] = points(ap);
+    rows.push_back({names[category], fmt::format("{:.1f}", ap)});
+  }
+  if (as_json) return print_json(json);
+  print_table(rows, "<>");
+  fmt::print("\nAP {:.1f}, AP50 {:.1f}, on {} images\n", accuracy.ap, accuracy.ap50, evaluation.images);
+}
+
+int eval(const Arguments& arguments) {
+  Annotations annotations = read_annotations(arguments.annotations, arguments.images);
+  Model model = load_for_evaluation(arguments.model);
+  const std::vector<int> categories = categories_of(model, annotations);
+  Target target = arguments.choose_target(model);
+  Detector detector = DetectorAccess::open(std::move(model), std::move(target));
+
+  Progress progress;
+  const Evaluation evaluation =
+      evaluate(detector, annotations, categories,
+               [&](const std::string& what, auto done, auto total) { progress.update(what, done, total); });
+  progress.clear();
+  if (evaluation.images == 0)
+    throw InputError(fmt::format("none of the images of {} could be read from {}", arguments.annotations,
+                                 arguments.images));
+  if (evaluation.accuracy.per_class.empty())
+    throw InputError(
+        fmt::format("{} has no boxes of the model's classes in these images", arguments.annotations));
+  if (const std::int64_t capped = DetectorAccess::engine(detector).counts().capped; capped > 1)
+    log::warn("{} images had more candidates than NMS takes", capped);
+  print(evaluation, annotations.categories, arguments.json);
+  if (evaluation.unreadable == 0) return 0;
+  log::error("{} of {} images could not be read, and are left out of the score", evaluation.unreadable,
+             annotations.images.size());
+  return 2;
+}
+
+void define(Command& command) {
+  const auto arguments = std::make_shared<Arguments>();
+  arguments->add_to(command);
+  command.option("--annotations", &arguments->annotations,
+                 "COCO JSON, or a folder of YOLO .txt or VOC .xml files", Command::required);
+  command.option("--images", &arguments->images, "The folder of the images", Command::required);
+  command.option("--json", &arguments->json, "Print JSON");
+  command.run([arguments] { return eval(*arguments); });
+}
+
+const Registration registration(20, "eval", "Measure average precision on annotated images", define);
+
+}  // namespace
+}  // namespace saccade::cli::eval_command

@@ -1,0 +1,19 @@
+// saccade run: the service.
+#include <memory>
+
+#include "cli/support/command.h"
+#include "pipelines/service/service.h"
+
+namespace saccade::cli::run_command {
+namespace {
+
+void define(Command& command) {
+  const auto config = std::make_shared<std::string>();
+  command.option("CONFIG", config.get(), "The YAML file; SIGHUP reads it again", Command::required);
+  command.run([config] { return run_service(*config, SACCADE_VERSION); });
+}
+
+const Registration registration(80, "run", "Run the cameras, models and outputs of a configuration", define);
+
+}  // namespace
+}  // namespace saccade::cli::run_command

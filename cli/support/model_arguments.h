@@ -1,0 +1,25 @@
+// What every subcommand that runs a model takes: the model options, and --calibration.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cli/support/command.h"
+#include "runtime/engine/target.h"
+
+namespace saccade::cli {
+
+struct ModelArguments {
+  ModelOptions model;
+  std::vector<std::string> calibration;
+
+  void add_to(Command& command);
+
+  /// `saccade::choose_target`, calibrating on --calibration with a progress bar.
+  Target choose_target(Model& loaded, OpenOptions open = {}) const;
+  /// `saccade::open_detector`, likewise.
+  Detector open_detector(const OpenOptions& open = {}) const;
+};
+
+}  // namespace saccade::cli

@@ -1,0 +1,142 @@
+// Convolutions: chooses their kernels, and brings unusual ones into a form that those take.
+#include <algorithm>
+
+#include "hal/backends/cpu/plan.h"
+#include "hal/backends/cpu/sweep.h"
+#include "hal/backends/cpu/winograd.h"
+
+namespace saccade::hal::cpu {
+namespace {
+
+/// Sums of so many INT8 products are exact in a float.
+constexpr int kMostDepthwiseCells = 1024;
+
+Launch launch_sweep(const Conv& op, Sweep sweep, std::string variant, const char* instruction,
+                    const Kernels& kernels, const Site& site) {
+  sweep.residual = op.residual;
+  sweep.multiplier = op.multiplier;
+  sweep.bias = op.bias;
+  sweep.activation = op.activation;
+  sweep.activate_last = op.activate_last;
+  sweep.flush_denormals = op.arithmetic == Arithmetic::floating;
+  return {plan_sweep(sweep, kernels, site), std::move(variant), instruction};
+}
+
+Launch plan_dense(const Conv& op, const Kernels& kernels, const Site& site) {
+  const Multiplier& multiplier = op.arithmetic == Arithmetic::floating ? kernels.floats
+                                 : op.arithmetic == Arithmetic::int8   ? kernels.codes
+                                                                       : kernels.signs;
+  const int inputs = static_cast<int>(op.input.dims[1] / op.groups);
+  const Word word = multiplier.word;
+  Sweep sweep{op.input,        op.output, std::nullopt, op.window, inputs, words_for(inputs, word),
+              multiplier.stage};
+  sweep.stage_only_copies = word == Word::four_codes || (word == Word::real && op.input.type == Type::f32);
+  sweep.padding = pack_padding(op, word);
+  sweep.panels = pack_panels(op, multiplier, kernels.lanes, site);
+  std::string variant = "direct_" + std::to_string(sweep.panels.front().width);
+  return launch_sweep(op, std::move(sweep), std::move(variant), multiplier.instruction, kernels, site);
+}
+
+Launch plan_depthwise(const Conv& op, const Kernels& kernels, const Site& site) {
+  const bool codes = op.arithmetic == Arithmetic::int8;
+  Sweep sweep = channelwise_sweep(op.input, op.output, op.window, kernels.depthwise, 0, kernels);
+  if (codes) {
+    sweep.input.scale = {1};
+    sweep.input.zero_point = {0};
+    for (int c = 0; c < op.groups; ++c)
+      sweep.padding[c] = bit_cast<std::uint32_t>(static_cast<float>(zero_point_of(op.input, c)));
+  }
+  const std::int64_t cells = std::int64_t{op.window.height} * op.window.width;
+  for (Panel& panel : sweep.panels) {
+    float* packed = site.memory.allocate<float>((1 + cells) * kChannelGroup);
+    for (std::int64_t c = 0; c < panel.channels; ++c) {
+      for (std::int64_t cell = 0, at = (panel.first_channel + c) * cells; cell < cells; ++cell, ++at)
+        packed[(1 + cell) * kChannelGroup + c] =
+            codes ? static_cast<float>((*op.codes)[at]) : (*op.weights)[at];
+    }
+    panel.weights = reinterpret_cast<const char*>(packed);
+  }
+  return launch_sweep(op, std::move(sweep), "depthwise", kernels.floats.instruction, kernels, site);
+}
+
+Launch plan_regular(const Conv& op, const Kernels& kernels, const Site& site) {
+  const bool depthwise = op.groups > 1 && op.groups == op.input.dims[1] && op.groups == op.output.dims[1] &&
+                         op.arithmetic != Arithmetic::binary &&
+                         op.window.height * op.window.width <= kMostDepthwiseCells;
+  if (suits_winograd(op, site.shuffle)) return plan_winograd(op, kernels, site);
+  return depthwise ? plan_depthwise(op, kernels, site) : plan_dense(op, kernels, site);
+}
+
+/// The main launch, between others.
+Launch surround(std::vector<Launch> before, Launch main, std::vector<Launch> after) {
+  main.run = [before = std::move(before), run = std::move(main.run),
+              after = std::move(after)](Sample& sample) {
+    for (const Launch& launch : before) launch.run(sample);
+    run(sample);
+    for (const Launch& launch : after) launch.run(sample);
+  };
+  return main;
+}
+
+/// Tensors of other layouts, and of FP16, go through copies.
+Launch plan_with_copies(Conv op, const Kernels& kernels, const Site& site) {
+  std::vector<Launch> before, after;
+  const auto replace = [&](View& view, bool output) {
+    if (is_pixel_matrix(view)) return;
+    const View copy = add_temporary(view, view.type == Type::i8 ? Type::i8 : Type::f32, site.memory);
+    (output ? after : before).push_back(plan_fast({"", output ? Copy{copy, view} : Copy{view, copy}}, site));
+    view = copy;
+  };
+  replace(op.input, false);
+  if (op.residual) replace(*op.residual, false);
+  replace(op.output, true);
+  Launch main = plan_regular(op, kernels, site);
+  if (before.empty() && after.empty()) return main;
+  main.variant += "_copied";
+  return surround(std::move(before), std::move(main), std::move(after));
+}
+
+}  // namespace
+
+Plan plan(const Conv& op, const Kernels& kernels, const Site& site) {
+  if (op.input.dims[0] != 1 || !can_sweep(op.input, op.output, op.window)) return {};
+  return plan_with_copies(op, kernels, site);
+}
+
+/// A convolution, with the window turned round, of the input spread out among zeros.
+Plan plan(const Deconv& op, const Kernels& kernels, const Site& site) {
+  constexpr int kMostSpread = 64;
+  const Window& w = op.window;
+  if (op.input.dims[0] != 1 || std::int64_t{w.stride_y} * w.stride_x > kMostSpread ||
+      element_count(op.input) == 0)
+    return {};
+  View spread = op.input;
+  spread.dims[2] = (spread.dims[2] - 1) * w.stride_y + 1;
+  spread.dims[3] = (spread.dims[3] - 1) * w.stride_x + 1;
+  const Window turned{w.height,
+                      w.width,
+                      1,
+                      1,
+                      (w.height - 1) * w.dilation_y - w.pad_top,
+                      (w.width - 1) * w.dilation_x - w.pad_left,
+                      w.dilation_y,
+                      w.dilation_x};
+  if (!can_sweep(spread, op.output, turned)) return {};
+  spread = add_temporary(spread, Type::f32, site.memory);
+  View sparse = spread;
+  sparse.dims = op.input.dims;
+  sparse.strides[2] *= w.stride_y;
+  sparse.strides[3] *= w.stride_x;
+
+  const std::int64_t cells = std::int64_t{w.height} * w.width, inputs = op.input.dims[1] / op.groups;
+  const auto weights = std::make_shared<std::vector<float>>(op.weights->size());
+  for (std::int64_t output = 0; output < op.output.dims[1]; ++output)
+    for (std::int64_t cell = 0; cell < cells; ++cell)
+      std::copy_n(op.weights->data() + (output * cells + cell) * inputs, inputs,
+                  weights->data() + (output * cells + cells - 1 - cell) * inputs);
+  const Conv conv{spread,  op.output, std::nullopt, turned,  op.groups,    Arithmetic::floating,
+                  weights, nullptr,   {},           op.bias, op.activation};
+  return surround({plan_fast({"", Copy{op.input, sparse}}, site)}, plan_with_copies(conv, kernels, site), {});
+}
+
+}  // namespace saccade::hal::cpu

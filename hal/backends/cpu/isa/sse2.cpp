@@ -1,0 +1,11 @@
+#include "hal/backends/cpu/simd/table.h"
+
+namespace saccade::hal::cpu {
+
+Kernels sse2_kernels() {
+  return make_kernels("sse2.mulps",
+                      make_multiplier<WideProduct>("sse2.pmaddwd", Word::two_wide_codes, stage_wide_codes),
+                      "sse2.popcount");
+}
+
+}  // namespace saccade::hal::cpu

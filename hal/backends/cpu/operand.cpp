@@ -1,0 +1,75 @@
+#include "hal/backends/cpu/operand.h"
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+#include <algorithm>
+
+namespace saccade::hal::cpu {
+
+Operand::Operand(const View& view, Cell row, Cell column, HostMemory& memory)
+    : sample_bytes_(memory.sample_bytes(view.buffer)) {
+  const int size = size_of(view.type);
+  matrix_ = {static_cast<char*>(memory.address(view.buffer)) + view.offset * size, row.offset * size,
+             column.offset * size, view.type == Type::i8, column.channel != 0};
+  if (!matrix_.codes) return;
+  const std::size_t count = std::max(view.scale.size(), view.zero_point.size()),
+                    pitch = count + kChannelGroup;
+  float* tables = memory.allocate<float>(4 * pitch);
+  for (std::size_t c = 0; c < count; ++c) {
+    const float scale = view.scale[c % view.scale.size()];
+    const std::int8_t zero_point = view.zero_point[c % view.zero_point.size()];
+    const Quantiser quantiser = make_quantiser(scale, zero_point);
+    tables[c] = scale;
+    tables[pitch + c] = zero_point;
+    tables[2 * pitch + c] = quantiser.gain;
+    tables[3 * pitch + c] = quantiser.offset;
+  }
+  matrix_.scale = tables;
+  matrix_.zero_point = tables + pitch;
+  matrix_.gain = tables + 2 * pitch;
+  matrix_.offset = tables + 3 * pitch;
+}
+
+bool is_pixel_matrix(const View& view) { return view.type != Type::f16 && is_fast_image(view, 1); }
+
+Operand pixel_matrix(const View& image, HostMemory& memory) {
+  const bool each_channel = image.scale.size() > 1 || image.zero_point.size() > 1;
+  return {image, {image.strides[3], 0}, {1, each_channel ? 1 : 0}, memory};
+}
+
+const float* WindowOperands::place_floats(const std::vector<float>& values, std::int64_t count,
+                                          float otherwise, HostMemory& memory) {
+  return memory.place(values.empty() ? std::vector<float>(count, otherwise) : values);
+}
+
+View add_temporary(const View& like, Type type, HostMemory& memory) {
+  Program holder;
+  View view = add_image(holder, type, like.dims[1], like.dims[2], like.dims[3]);
+  view.buffer = memory.add_buffer(holder.buffers.front().bytes);
+  if (type == Type::i8) {
+    view.scale = like.scale;
+    view.zero_point = like.zero_point;
+  }
+  return view;
+}
+
+#ifdef __x86_64__
+FlushDenormals::FlushDenormals(bool wanted) {
+  constexpr unsigned kFlushInputsAndResults = 0x8040;
+  if (!wanted) return;
+  saved_ = _mm_getcsr();
+  _mm_setcsr(saved_ | kFlushInputsAndResults);
+}
+
+FlushDenormals::~FlushDenormals() {
+  if (saved_ != 0) _mm_setcsr(saved_);
+}
+#else
+FlushDenormals::FlushDenormals(bool /*wanted*/) {}
+
+FlushDenormals::~FlushDenormals() = default;
+#endif
+
+}  // namespace saccade::hal::cpu

@@ -1,0 +1,36 @@
+// The `cpu` backend's planners. Each gives nothing for an operation that is better left to the portable
+// kernel.
+#pragma once
+
+#include <optional>
+
+#include "hal/backends/cpu/kernels.h"
+#include "hal/backends/host/launch.h"
+
+namespace saccade::hal::cpu {
+
+using Plan = std::optional<Launch>;
+
+Plan plan(const Preprocess& op, const Kernels& kernels, const Site& site);
+Plan plan(const Conv& op, const Kernels& kernels, const Site& site);
+Plan plan(const Deconv& op, const Kernels& kernels, const Site& site);
+Plan plan(const Pool& op, const Kernels& kernels, const Site& site);
+Plan plan(const Reduce& op, const Kernels& kernels, const Site& site);
+Plan plan(const Resize& op, const Kernels& kernels, const Site& site);
+Plan plan(const Copy& op, const Kernels& kernels, const Site& site);
+Plan plan(const Unary& op, const Kernels& kernels, const Site& site);
+Plan plan(const Binary& op, const Kernels& kernels, const Site& site);
+Plan plan(const Softmax& op, const Kernels& kernels, const Site& site);
+Plan plan(const MatMul& op, const Kernels& kernels, const Site& site);
+Plan plan(const TopK& op, const Kernels& kernels, const Site& site);
+Plan plan(const Detect& op, const Kernels& kernels, const Site& site);
+
+inline Plan plan(const Gather& /*op*/, const Kernels& /*kernels*/, const Site& /*site*/) { return {}; }
+inline Plan plan(const LocalResponseNorm& /*op*/, const Kernels& /*kernels*/, const Site& /*site*/) {
+  return {};
+}
+
+/// The placed picture of a host frame as dense RGB bytes, on the calling thread.
+void sample_rgb(const Source& source, std::uint8_t* to);
+
+}  // namespace saccade::hal::cpu

@@ -1,0 +1,197 @@
+// Activations and the kernels that apply them. They repeat hal/portable/numerics.h step for step, so that on
+// any processor with a fused multiply-add even SiLU and mish give the reference's bits.
+#pragma once
+
+#include "hal/backends/cpu/simd/matrix.h"
+
+namespace saccade::hal::cpu {
+namespace {
+
+/// An exponential is one long chain of dependent instructions, so several are computed in step.
+inline constexpr int kChains = kRegisters / 8;
+using Chains = Floats[kChains];
+static_assert(kTilePixels % kChains == 0);
+
+#define SACCADE_EACH_CHAIN _Pragma("GCC unroll 4") for (int i = 0; i < kChains; ++i)
+
+SACCADE_INLINE void exponentiate(Chains& x) {
+  Chains shifted, n, p;
+  SACCADE_EACH_CHAIN x[i] = clamp(x[i], -87.F, 88.F);
+  SACCADE_EACH_CHAIN shifted[i] = multiply_add(x[i], splat(1.44269504F), splat(kRoundingMagic));
+  SACCADE_EACH_CHAIN n[i] = shifted[i] - kRoundingMagic;
+  SACCADE_EACH_CHAIN x[i] = multiply_add(n[i], splat(-0.693145752F), x[i]);
+  SACCADE_EACH_CHAIN x[i] = multiply_add(n[i], splat(-1.42860677e-6F), x[i]);
+  SACCADE_EACH_CHAIN p[i] = multiply_add(x[i], splat(1.F / 5040), splat(1.F / 720));
+  SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(1.F / 120));
+  SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(1.F / 24));
+  SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(1.F / 6));
+  SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(0.5F));
+  SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(1.F));
+  SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(1.F));
+#ifdef __AVX512BW__
+  SACCADE_EACH_CHAIN x[i] = _mm512_scalef_ps(p[i], n[i]);
+#else
+  SACCADE_EACH_CHAIN x[i] = p[i] * Floats((Ints(shifted[i]) + 127) << 23);
+#endif
+}
+
+/// The activation of `x`, given the exponential that it needs.
+template <Activation::Kind kKind>
+SACCADE_INLINE Floats activate(Floats x, Floats e, const Activation& a) {
+  switch (kKind) {
+    case Activation::identity: return x;
+    case Activation::leaky: return x > 0 ? x : x * a.alpha;
+    case Activation::clip: return clamp(x, a.alpha, a.beta);
+    case Activation::hard_swish: return x * clamp(fused(x, splat(1.F / 6), splat(0.5F)), 0.F, 1.F);
+    case Activation::logistic: return 1.F / (1.F + e);
+    case Activation::silu: return x * (1.F / (1.F + e));
+    case Activation::mish: return x * (e * (e + 2.F) / (e * (e + 2.F) + 2.F));
+  }
+  return x;
+}
+
+/// values[row] = activate(source(row)), for `rows` rounded up to kChains.
+template <Activation::Kind kKind, class Source>
+SACCADE_INLINE void activate_rows(Source source, int rows, Activation activation, Floats* values) {
+  for (int row = 0; row < rows; row += kChains) {
+    Chains x, e;
+    SACCADE_EACH_CHAIN x[i] = source(row + i);
+    SACCADE_EACH_CHAIN e[i] = kKind == Activation::mish ? min(x[i], splat(20.F)) : -x[i];
+    if (kKind >= Activation::logistic) exponentiate(e);
+    SACCADE_EACH_CHAIN values[row + i] = activate<kKind>(x[i], e[i], activation);
+  }
+}
+
+template <Activation::Kind kValue>
+struct KindConstant {
+  static constexpr Activation::Kind kKind = kValue;
+};
+
+/// Calls `action` with the kind as a type.
+template <class Action>
+SACCADE_INLINE void with_kind(Activation::Kind kind, Action action) {
+  switch (kind) {
+    case Activation::identity: return action(KindConstant<Activation::identity>{});
+    case Activation::leaky: return action(KindConstant<Activation::leaky>{});
+    case Activation::clip: return action(KindConstant<Activation::clip>{});
+    case Activation::hard_swish: return action(KindConstant<Activation::hard_swish>{});
+    case Activation::logistic: return action(KindConstant<Activation::logistic>{});
+    case Activation::silu: return action(KindConstant<Activation::silu>{});
+    case Activation::mish: return action(KindConstant<Activation::mish>{});
+  }
+}
+
+/// In place, for up to kTilePixels rows.
+inline void activate_values(Floats* values, int rows, const Activation& activation) {
+  if (activation.kind == Activation::identity) return;
+  for (int row = rows; row % kChains != 0; ++row) values[row] = Floats{};
+  with_kind(activation.kind, [&](auto kind) {
+    activate_rows<decltype(kind)::kKind>([&](int row) { return values[row]; }, rows, activation, values);
+  });
+}
+
+/// Each stage is a short loop of its own over values in the first-level cache, so that no choice is made for
+/// each.
+inline void finish(const Epilogue& e, const Region& region, const float* sums, int width) {
+  const int rows = region.rows;
+  const bool has_residual = e.residual.data != nullptr, activate_last = has_residual && e.activate_last;
+  for (int column = region.column; column < region.column + region.columns;
+       column += kLanes, sums += kLanes) {
+    const Floats multiplier = load<Floats>(e.multiplier + column), bias = load<Floats>(e.bias + column);
+    const auto scaled = [&](int row) { return fused(load<Floats>(sums + row * width), multiplier, bias); };
+    Floats values[kTilePixels];
+    with_kind(activate_last ? Activation::identity : e.activation.kind,
+              [&](auto kind) { activate_rows<decltype(kind)::kKind>(scaled, rows, e.activation, values); });
+    if (has_residual) {
+      const Reader<true> residual(e.residual, region, column);
+      for (int row = 0; row < rows; ++row) values[row] += residual(row);
+    }
+    if (activate_last) activate_values(values, rows, e.activation);
+    Writer<true>(e.output, region, column).write(values, rows);
+  }
+}
+
+SACCADE_INLINE Floats combine(const Map& map, Floats a, Floats b) {
+  switch (map.op) {
+    case Map::Op::first: return a;
+    case Map::Op::add: return a + b;
+    case Map::Op::subtract: return a - b;
+    case Map::Op::multiply: return a * b;
+    case Map::Op::divide: return a / b;
+    case Map::Op::min: return a < b ? a : b;
+    case Map::Op::max: return a > b ? a : b;
+    case Map::Op::prelu: return a > 0 ? a : a * b;
+    case Map::Op::affine: return fused(a, splat(map.alpha), splat(map.beta));
+    case Map::Op::hard_sigmoid: return clamp(fused(a, splat(map.alpha), splat(map.beta)), 0.F, 1.F);
+  }
+  return a;
+}
+
+inline void map_region(const Map& map, const Region& region) {
+  const int end = region.column + region.columns;
+  for (int done = 0; done < region.rows; done += kTilePixels) {
+    const Region part{region.row + done, least(kTilePixels, region.rows - done), region.column,
+                      region.columns};
+    for (int column = region.column; column < end; column += kLanes) {
+      const Reader<false> a(map.a, part, column);
+      Floats values[kTilePixels];
+      for (int row = 0; row < part.rows; ++row) values[row] = a(row);
+      if (map.op != Map::Op::first) {
+        const Reader<false> b(map.b.data != nullptr ? map.b : map.a, part, column);
+        for (int row = 0; row < part.rows; ++row) values[row] = combine(map, values[row], b(row));
+      }
+      activate_values(values, part.rows, map.activation);
+      Writer<false>(map.output, part, column).write(values, part.rows);
+    }
+  }
+}
+
+inline void fold(const Matrix& from, const Region& region, ReduceKind kind, float* totals) {
+  for (int first = 0; first < region.columns; first += kLanes) {
+    const Reader<false> read(from, region, region.column + first);
+    Floats part = kind == ReduceKind::max ? read(0) : Floats{};
+    for (int row = 0; row < region.rows; ++row) {
+      const Floats x = read(row);
+      part = kind == ReduceKind::max ? max(x, part) : part + (kind == ReduceKind::sum ? x : x * x);
+    }
+    const Floats before = load<Floats>(totals + first);
+    store(totals + first, kind == ReduceKind::max ? max(part, before) : before + part);
+  }
+}
+
+inline void softmax(float* values, int count) {
+  const Floats lowest = splat(-__builtin_inff());
+  SACCADE_EACH_CHAIN store(values + count + i * kLanes, lowest);
+  Floats peaks = lowest, totals{};
+  for (int i = 0; i < count; i += kLanes) peaks = max(load<Floats>(values + i), peaks);
+  float peak = peaks[0], total = 0;
+  for (int lane = 1; lane < kLanes; ++lane) peak = peaks[lane] > peak ? peaks[lane] : peak;
+  for (float* at = values; at < values + count; at += kChains * kLanes) {
+    Chains x, e;
+    SACCADE_EACH_CHAIN e[i] = x[i] = load<Floats>(at + i * kLanes) - peak;
+    exponentiate(e);
+    SACCADE_EACH_CHAIN {
+      // Weights too small to matter become 0, since denormal numbers are slow. NaN is passed on.
+      const Floats weight = x[i] > -60.F ? e[i] : x[i] <= -60.F ? Floats{} : x[i];
+      store(at + i * kLanes, weight);
+      totals += weight;
+    }
+  }
+  for (int lane = 0; lane < kLanes; ++lane) total += totals[lane];
+  for (int i = 0; i < count; i += kLanes) store(values + i, load<Floats>(values + i) / total);
+}
+
+inline bool any_above(const float* values, int count, float floor) {
+  const auto notable = [&](int i) {
+    const Floats x = load<Floats>(values + i);
+    return (x <= floor) & (x > -__builtin_inff()) ? Floats{} : splat(1.F);
+  };
+  Floats found{};
+  int i = 0;
+  for (; i + kLanes <= count; i += kLanes) found = max(found, notable(i));
+  const unsigned rest = i < count ? positive_lanes(notable(i)) & ((1U << (count - i)) - 1) : 0;
+  return (positive_lanes(found) | rest) != 0;
+}
+
+}  // namespace
+}  // namespace saccade::hal::cpu

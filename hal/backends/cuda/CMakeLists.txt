@@ -1,0 +1,22 @@
+if(NOT SACCADE_CUDA)
+  target_sources(saccade_hal PRIVATE absent.cpp)
+  return()
+endif()
+
+file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cu)
+add_library(saccade_kernels OBJECT ${kernels})
+target_include_directories(saccade_kernels PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(saccade_kernels PRIVATE ${SACCADE_NVCC_FLAGS})
+
+saccade_sources(sources .)
+list(REMOVE_ITEM sources absent.cpp cudnn.cpp cudnn_absent.cpp)
+target_sources(saccade_hal PRIVATE $<TARGET_OBJECTS:saccade_kernels> ${sources})
+target_include_directories(saccade_hal SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+target_link_libraries(saccade_hal PRIVATE ${SACCADE_CUDART} rt)
+
+if(SACCADE_CUDNN)
+  target_sources(saccade_hal PRIVATE cudnn.cpp)
+  target_include_directories(saccade_hal SYSTEM PRIVATE ${SACCADE_CUDNN_INCLUDE})
+else()
+  target_sources(saccade_hal PRIVATE cudnn_absent.cpp)
+endif()

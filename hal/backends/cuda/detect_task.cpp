@@ -1,0 +1,134 @@
+// Decoding and suppression. Each level is decoded as soon as it is ready, beside the rest of the network.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "hal/backends/cuda/kernels/detect.h"
+#include "hal/backends/cuda/task.h"
+#include "hal/program/bound_head.h"
+
+namespace saccade::hal::cuda {
+namespace {
+
+/// A number below which a function's result is certainly under the threshold.
+float floor_of(ScoreFunction function, float threshold) {
+  constexpr float kNone = -std::numeric_limits<float>::infinity();
+  if (function == ScoreFunction::none) return threshold;
+  if (function == ScoreFunction::softmax || threshold < 1e-30F) return kNone;
+  const double limit = std::min(threshold, 0.999F);
+  return static_cast<float>(std::log(limit / (1 - limit)) - 0.01);
+}
+
+DecodeParams decode_params(const Level& level, const Candidates& candidates) {
+  const HeadTensor& scores = level.scores;
+  const bool aligned = reinterpret_cast<std::uintptr_t>(scores.data) % kUnit == 0 &&
+                       (scores.sample | scores.row | scores.column | level.scores_each) % 4 == 0 &&
+                       (level.slots == 1 || scores.slot % 4 == 0);
+  return {level, candidates, floor_of(level.coding.scores, candidates.threshold),
+          floor_of(level.coding.objectness, candidates.threshold), aligned && scores.number == 1};
+}
+
+/// With objectness, a small level is spread over the chip, since a block's survivors take turns.
+Launch decode_launch(DecodeParams params, int samples, int multiprocessors) {
+  const bool objectness = params.level.objectness.data != nullptr;
+  const int anchors = params.level.anchors();
+  const std::int64_t even = std::int64_t{anchors} * samples / (std::int64_t{2} * multiprocessors);
+  params.block_anchors =
+      objectness ? static_cast<int>(std::clamp<std::int64_t>(even, kDecodeThreads / 32, kDecodeThreads))
+                 : kDecodeThreads / kDecodeSharers;
+  return make_launch(decode_kernel(objectness),
+                     dim3(std::max(1, ceil_div(anchors, params.block_anchors)), samples), kDecodeThreads,
+                     params);
+}
+
+/// The working memory of one `Detect`: a buffer of the arena, cut into arrays that each hold the whole batch.
+class Workspace {
+ public:
+  Workspace(const Detect& detect, Planning& planning) : detect_(detect), batch_(planning.options.batch) {
+    const auto classes = static_cast<std::int64_t>(detect.class_enabled.size());
+    std::int64_t anchors = 0;
+    for (const HeadLevel& level : detect.levels)
+      anchors += element_count(level.scores) / level.scores.dims[3];
+    while (capacity_ < std::min<std::int64_t>(anchors * classes, detect.suppression.max_candidates))
+      capacity_ *= 2;
+    keys_at_ = anchors * static_cast<std::int64_t>(sizeof(Corners));
+    kept_at_ = keys_at_ + capacity_ * std::int64_t{8};
+    seen_at_ = kept_at_ + detect.suppression.max_detections * static_cast<std::int64_t>(sizeof(Box));
+    buffer_ = static_cast<int>(planning.buffers.size());
+    planning.buffers.emplace_back().bytes = seen_at_ + classes * 4;
+  }
+
+  /// Levels fill the workspace side by side, so for scheduling each is said to write its own byte of it.
+  View stands_for(std::size_t first_level, std::size_t levels) const {
+    return {
+        buffer_, Type::i8, static_cast<std::int64_t>(first_level), {static_cast<std::int64_t>(levels)}, {1},
+        {},      {}};
+  }
+
+  /// Uploads on the first call.
+  void bind(DeviceMemory& memory) {
+    if (!head.levels.empty()) return;
+    head = bind_head(detect_, memory);
+    char* base = static_cast<char*>(memory.address(buffer_));
+    const std::vector<std::uint8_t>& enabled = detect_.class_enabled;
+    const bool all_enabled = std::count(enabled.begin(), enabled.end(), 0) == 0;
+    params.candidates = {const_cast<Candidates::Tally*>(memory.place(std::vector<Candidates::Tally>(batch_))),
+                         reinterpret_cast<std::uint64_t*>(base + batch_ * keys_at_),
+                         reinterpret_cast<Corners*>(base),
+                         all_enabled ? nullptr : memory.place(enabled),
+                         capacity_,
+                         head.anchors,
+                         head.classes,
+                         std::max(detect_.score, 0.F)};
+    params.rule = detect_.suppression;
+    params.levels = memory.place(head.levels);
+    params.level_count = static_cast<int>(head.levels.size());
+    params.kept = reinterpret_cast<Box*>(base + batch_ * kept_at_);
+    params.seen = reinterpret_cast<int*>(base + batch_ * seen_at_);
+  }
+
+  BoundHead head;
+  SuppressParams params{};
+
+ private:
+  Detect detect_;
+  int batch_, buffer_;
+  int capacity_ = 1;
+  std::int64_t keys_at_, kept_at_, seen_at_;
+};
+
+}  // namespace
+
+std::vector<Task> detect_tasks(const Detect& detect, Planning& planning) {
+  const auto workspace = std::make_shared<Workspace>(detect, planning);
+  std::vector<Task> tasks;
+  Task last{{}, {workspace->stands_for(0, detect.levels.size())}, {}};
+  for (std::size_t index = 0; index < detect.levels.size(); ++index) {
+    const HeadLevel& level = detect.levels[index];
+    Task& task = tasks.emplace_back();
+    const Operation alone{"", Detect{{level}}};
+    for (const View* view : inputs_of(alone)) task.reads.push_back(*view);
+    last.reads.insert(last.reads.end(), task.reads.begin(), task.reads.end());  // when it must look again
+    task.writes = {workspace->stands_for(index, 1)};
+    task.step.kernel = "decode";
+    task.step.activation_bytes = 4 * element_count(level.objectness ? *level.objectness : level.scores);
+    task.bind = [=, multiprocessors = planning.gpu().multiprocessors](DeviceMemory& memory) -> Launcher {
+      workspace->bind(memory);
+      const DecodeParams params = decode_params(workspace->head.levels[index], workspace->params.candidates);
+      return [=](const Run& run) { return std::vector{decode_launch(params, run.samples, multiprocessors)}; };
+    };
+  }
+  last.step.kernel = "suppress";
+  last.bind = [=](DeviceMemory& memory) -> Launcher {
+    workspace->bind(memory);
+    return [common = workspace->params](const Run& run) {
+      SuppressParams params = common;
+      params.results = run.results;
+      return std::vector{make_launch(suppress_kernel(), dim3(run.samples), kSuppressThreads, params)};
+    };
+  };
+  tasks.push_back(std::move(last));
+  return tasks;
+}
+
+}  // namespace saccade::hal::cuda

@@ -1,0 +1,104 @@
+#include "hal/backends/cuda/epilogue.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+namespace saccade::hal::cuda {
+namespace {
+
+template <class T>
+T of_channel(const std::vector<T>& values, int channel) {
+  return values[values.size() == 1 ? 0 : channel];
+}
+
+/// The largest real number whose code is not above the zero point. Positive floats are ordered as their bits.
+float largest_not_positive(Quantiser quantiser, int zero_point) {
+  auto low = bit_cast<std::uint32_t>(0.F),
+       high = bit_cast<std::uint32_t>(std::numeric_limits<float>::infinity()) + 1;
+  while (high - low > 1) {
+    const std::uint32_t middle = low + (high - low) / 2;
+    (quantise(bit_cast<float>(middle), quantiser) > zero_point ? high : low) = middle;
+  }
+  return bit_cast<float>(low);
+}
+
+std::array<float, Epilogue::kRows> channel_numbers(const FusedConv& fused, int channel) {
+  const Conv& conv = fused.conv;
+  std::array<float, Epilogue::kRows> numbers{};
+  numbers[Epilogue::sign_threshold] = std::numeric_limits<float>::infinity();
+  if (channel >= conv.output.dims[1]) return numbers;
+  numbers[Epilogue::multiplier] = conv.multiplier.empty() ? 1.F : conv.multiplier[channel];
+  numbers[Epilogue::bias] = conv.bias[channel];
+  numbers[Epilogue::sign_threshold] = std::ldexp(1.F, -25);  // the most that FP16 rounds to 0
+  if (conv.output.type != Type::i8) return numbers;
+  const int zero_point = of_channel(conv.output.zero_point, channel);
+  const Quantiser quantiser = make_quantiser(of_channel(conv.output.scale, channel), zero_point);
+  numbers[Epilogue::gain] = quantiser.gain;
+  numbers[Epilogue::offset] = quantiser.offset;
+  if (fused.signs) numbers[Epilogue::sign_threshold] = largest_not_positive(quantiser, zero_point);
+  if (conv.residual) {
+    numbers[Epilogue::residual_scale] = of_channel(conv.residual->scale, channel);
+    numbers[Epilogue::residual_zero] =
+        static_cast<float>((1 << 23) + 128 + of_channel(conv.residual->zero_point, channel));
+  }
+  return numbers;
+}
+
+}  // namespace
+
+std::vector<int> thread_order(int sharers, int count, Type type) {
+  std::vector<int> order;
+  for (int sharer = 0; sharer < sharers; ++sharer)
+    for (int start = 0, length = 0; start < count; start += length) {
+      length = run_length(count, start, size_of(type));
+      for (int i = 0; i < length; ++i) order.push_back(sharers * start + sharer * length + i);
+    }
+  return order;
+}
+
+Epilogue bind_epilogue(const FusedConv& fused, const std::vector<int>& order, DeviceMemory& memory) {
+  const Conv& conv = fused.conv;
+  Epilogue epilogue{};
+  if (!fused.signs_only) epilogue.output = memory.pixels(conv.output);
+  if (conv.residual) epilogue.residual = memory.pixels(*conv.residual);
+  if (fused.signs) epilogue.signs = memory.pixels(*fused.signs);
+  epilogue.type = conv.output.type;
+  epilogue.channels = static_cast<int>(conv.output.dims[1]);
+  epilogue.activation = conv.activation;
+  epilogue.activate_last = conv.activate_last;
+  if (fused.upsampled) epilogue.upsample = make_divisor(static_cast<int>(conv.output.dims[3] / 2));
+
+  const std::size_t width = order.size(), groups = ceil_div(epilogue.channels, static_cast<int>(width));
+  std::vector<float> table(groups * Epilogue::kRows * width);
+  for (std::size_t group = 0; group < groups; ++group)
+    for (std::size_t i = 0; i < width; ++i) {
+      const auto numbers = channel_numbers(fused, static_cast<int>(group * width) + order[i]);
+      for (std::size_t row = 0; row < numbers.size(); ++row)
+        table[(group * numbers.size() + row) * width + i] = numbers[row];
+    }
+  epilogue.numbers = memory.place(table);
+  return epilogue;
+}
+
+const char* bind_padding(const Conv& conv, DeviceMemory& memory) {
+  const int channels = static_cast<int>(conv.input.dims[1]);
+  std::vector<char> pixel(static_cast<std::size_t>(channels) * size_of(conv.input.type) +
+                          kMostChunkUnits * kUnit);
+  for (int c = 0; c < channels && conv.arithmetic == Conv::Arithmetic::int8; ++c)
+    pixel[c] = static_cast<char>(of_channel(conv.input.zero_point, c));
+  for (int at = 4; conv.input.strides[3] == 4 && at < kUnit; ++at)
+    pixel[at] = pixel[at - 4];  // a unit of narrow ones
+  return memory.place(pixel);
+}
+
+Task task_for(const FusedConv& fused) {
+  Task task;
+  task.reads = {fused.conv.input};
+  if (fused.conv.residual) task.reads.push_back(*fused.conv.residual);
+  if (!fused.signs_only) task.writes.push_back(fused.conv.output);
+  if (fused.signs) task.writes.push_back(*fused.signs);
+  return task;
+}
+
+}  // namespace saccade::hal::cuda

@@ -1,0 +1,33 @@
+// Getting frames to where kernels can read them.
+#pragma once
+
+#include <vector>
+
+#include "hal/backends/cuda/handles.h"
+#include "hal/device/device.h"
+#include "saccade/frame.h"
+
+namespace saccade::hal::cuda {
+
+/// Room for one batch's host frames. It grows only when a batch needs more than any before it.
+class FrameStage {
+ public:
+  explicit FrameStage(const Gpu& gpu) : integrated_(gpu.integrated) {}
+
+  /// Returns the frames as kernels later on `stream` can read them. Those in GPU memory are left where they
+  /// are.
+  std::vector<Frame> stage(std::vector<Frame> frames, cudaStream_t stream);
+
+ private:
+  bool integrated_;  ///< Such a GPU reads pinned memory in place.
+  std::size_t capacity_ = 0;
+  PinnedBytes pinned_;
+  DeviceBytes device_;
+  Stream transfers_;
+  Event transferred_;
+};
+
+/// A copy of a host frame on the current GPU.
+Frame upload_frame(const Frame& frame);
+
+}  // namespace saccade::hal::cuda

@@ -1,0 +1,313 @@
+// Scale, bias, activation, residual and requantisation of sums that are still in registers.
+//
+// Each stage is one pass over all of a thread's values, so a choice made at run time costs one branch.
+#pragma once
+
+#include <type_traits>
+
+#include "hal/backends/cuda/kernels/memory.cuh"
+
+namespace saccade {
+namespace hal {
+namespace cuda {
+
+template <int N>
+using Constant = std::integral_constant<int, N>;
+
+/// Calls `f(start, length)`, both constants, for each run of a thread's `Count` channels.
+template <int Count, int ElementBytes, int Start = 0>
+struct Runs {
+  template <class F>
+  SACCADE_DEVICE static void each(F f) {
+    constexpr int kLength = run_length(Count, Start, ElementBytes);
+    f(Constant<Start>(), Constant<kLength>());
+    Runs<Count, ElementBytes, Start + kLength>::each(f);
+  }
+};
+template <int Count, int ElementBytes>
+struct Runs<Count, ElementBytes, Count> {
+  template <class F>
+  SACCADE_DEVICE static void each(F) {}
+};
+
+SACCADE_DEVICE float fast_exp(float x) {
+  float y;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x * 1.44269504F));
+  return y;
+}
+
+SACCADE_DEVICE float fast_reciprocal(float x) {
+  float y;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+  return y;
+}
+
+/// One thread's values: `Rows` pixels of `Count` channels. `Sharers` threads hold a pixel's neighbouring
+/// runs.
+template <int Rows, int Count, int Sharers>
+struct Finisher {
+  const Epilogue& e;
+  const float* numbers;  ///< This thread's first, in a table whose rows are `numbers_pitch` apart.
+  int numbers_pitch;
+  int first_channel;  ///< Of all the sharers.
+  int sharer;
+  int pixel[Rows];  ///< Negative where there is none.
+  float v[Rows][Count];
+
+  /// `Signs` compiles the 1-bit output in.
+  template <bool Signs = false>
+  SACCADE_DEVICE void finish() {
+    const bool residual = e.residual.data != nullptr;
+    uint32_t codes[Rows][Count / 4];
+    if (residual && e.type == Type::i8) fetch_codes(codes);  // early, since the wait is long
+    with_numbers(Epilogue::multiplier, [](float x, float scale, float bias) { return fmaf(x, scale, bias); });
+    const auto add_residual = [&] {
+      if (e.type == Type::i8)
+        add_codes(codes);
+      else if (e.type == Type::f16)
+        add_floats<2>();
+      else
+        add_floats<4>();
+    };
+    if (residual && e.activate_last) add_residual();
+    activate();
+    if (residual && !e.activate_last) add_residual();
+    if (Signs && e.signs.data != nullptr) {
+      if (e.type == Type::i8) store_signs<1>();
+      if (e.type == Type::f16) store_signs<2>();
+      if (e.output.data == nullptr) return;
+    }
+    write();
+  }
+
+  /// For an activation that is piecewise linear and never falls, and no residual.
+  SACCADE_DEVICE void finish_monotonic() {
+    const Activation& a = e.activation;
+    const float slope = a.kind == Activation::leaky ? a.alpha : 1.F;
+    with_numbers(Epilogue::multiplier, [](float x, float scale, float bias) { return fmaf(x, scale, bias); });
+    if (a.kind == Activation::clip)
+      map([&](float x) { return fminf(fmaxf(x, a.alpha), a.beta); });
+    else
+      map([=](float x) { return x > 0 ? x : x * slope; });
+    write();
+  }
+
+  SACCADE_DEVICE void write() {
+    if (e.type == Type::i8) {
+      with_numbers(Epilogue::gain, [](float x, float gain, float offset) {
+        return __uint_as_float(quantise_bits(x, {gain, offset}));
+      });
+      store<1>();
+    } else if (e.type == Type::f16) {
+      store<2>();
+    } else {
+      store<4>();
+    }
+  }
+
+  SACCADE_DEVICE int channel(int start, int length) const {
+    return first_channel + Sharers * start + sharer * length;
+  }
+
+  SACCADE_DEVICE Words<4> four_numbers(int row, int c) const {
+    return load_words<4>(numbers + row * numbers_pitch + c);
+  }
+
+  template <class F>
+  SACCADE_DEVICE void map(F f) {
+#pragma unroll
+    for (int r = 0; r < Rows; ++r)
+#pragma unroll
+      for (int c = 0; c < Count; ++c) v[r][c] = f(v[r][c]);
+  }
+
+  /// v = f(v, the channel's number in `row`, and in the next row)
+  template <class F>
+  SACCADE_DEVICE void with_numbers(int row, F f) {
+#pragma unroll
+    for (int c = 0; c < Count; c += 4) {
+      const Words<4> a = four_numbers(row, c), b = four_numbers(row + 1, c);
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+#pragma unroll
+        for (int r = 0; r < Rows; ++r)
+          v[r][c + i] = f(v[r][c + i], __uint_as_float(a.at[i]), __uint_as_float(b.at[i]));
+    }
+  }
+
+  SACCADE_DEVICE void activate() {
+    const float alpha = e.activation.alpha, beta = e.activation.beta;
+    if (e.activation.kind == Activation::leaky) return map([=](float x) { return x > 0 ? x : x * alpha; });
+    switch (e.activation.kind) {
+      default: break;
+      case Activation::clip: map([=](float x) { return fminf(fmaxf(x, alpha), beta); }); break;
+      case Activation::hard_swish:
+        map([](float x) { return x * __saturatef(fmaf(x, 1.F / 6, 0.5F)); });
+        break;
+      case Activation::logistic: map([](float x) { return fast_reciprocal(1.F + fast_exp(-x)); }); break;
+      case Activation::silu:
+#if SACCADE_SM >= 80
+        if (e.type ==
+            Type::i8) {  // eleven bits are plenty, and need one special-function instruction, not two
+          map([](float x) {
+            const float half = 0.5F * x;
+            float tanh;
+            asm("tanh.approx.f32 %0, %1;" : "=f"(tanh) : "f"(half));
+            return fmaf(half, tanh, half);
+          });
+          break;
+        }
+#endif
+        map([](float x) { return x * fast_reciprocal(1.F + fast_exp(-x)); });
+        break;
+      case Activation::mish:  // tanh(log(1 + u)) = 1 - 2 / (u^2 + 2u + 2)
+        map([](float x) {
+          const float u = fast_exp(x);
+          return x * fmaf(fast_reciprocal(fmaf(u, u + 2.F, 2.F)), -2.F, 1.F);
+        });
+        break;
+    }
+  }
+
+  template <int N>
+  SACCADE_DEVICE Words<N> residual_words(int row, int first, int element_bytes) const {
+    const Pixels from{anew(e.residual.data + (first < e.channels ? first * element_bytes : 0)),
+                      e.residual.stride};
+    return load_global<N>(
+        displace(from, max(anew(pixel[row]), 0)));  // what is not stored may be read from anywhere
+  }
+
+  SACCADE_DEVICE void fetch_codes(uint32_t (&codes)[Rows][Count / 4]) const {
+    Runs<Count, 1>::each([&](auto start, auto length) {
+      constexpr int kStart = decltype(start)::value, kWords = decltype(length)::value / 4;
+#pragma unroll
+      for (int r = 0; r < Rows; ++r) {
+        const Words<kWords> words = residual_words<kWords>(r, channel(kStart, 4 * kWords), 1);
+#pragma unroll
+        for (int w = 0; w < kWords; ++w) codes[r][kStart / 4 + w] = words.at[w];
+      }
+    });
+  }
+
+  /// A code + 128 in the low byte of 2^23 is a float with no conversion. `residual_zero` allows for both.
+  SACCADE_DEVICE void add_codes(const uint32_t (&codes)[Rows][Count / 4]) {
+#pragma unroll
+    for (int c = 0; c < Count; c += 4) {
+      const Words<4> scale = four_numbers(Epilogue::residual_scale, c);
+      const Words<4> zero = four_numbers(Epilogue::residual_zero, c);
+#pragma unroll
+      for (int r = 0; r < Rows; ++r) {
+        const uint32_t four = anew(static_cast<int>(codes[r][c / 4])) ^ 0x80808080U;
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          const float code = __uint_as_float(__byte_perm(four, 0x4B000000U, 0x7650 + i));
+          v[r][c + i] += (code - __uint_as_float(zero.at[i])) * __uint_as_float(scale.at[i]);
+        }
+      }
+    }
+  }
+
+  template <int Bytes>
+  SACCADE_DEVICE void add_floats() {
+    Runs<Count, Bytes>::each([&](auto start, auto length) {
+      constexpr int kStart = decltype(start)::value, kLength = decltype(length)::value;
+      constexpr int kWords = kLength * Bytes / 4;
+#pragma unroll
+      for (int r = 0; r < Rows; ++r) {
+        const Words<kWords> words = residual_words<kWords>(r, channel(kStart, kLength), Bytes);
+#pragma unroll
+        for (int i = 0; i < kLength; ++i) {
+          const uint32_t word = words.at[i * Bytes / 4];
+          v[r][kStart + i] += Bytes == 4   ? __uint_as_float(word)
+                              : i % 2 == 0 ? unpack_halves(word).x
+                                           : unpack_halves(word).y;
+        }
+      }
+    });
+  }
+
+  /// Runs are whole bytes of signs here: the planner asks for them only with 8 or 16 channels a thread.
+  template <int Bytes>
+  SACCADE_DEVICE void store_signs() const {
+    Runs<Count, Bytes>::each([&](auto start, auto length) {
+      constexpr int kStart = decltype(start)::value, kLength = decltype(length)::value;
+      const int first = channel(kStart, kLength);
+      uint32_t bits[Rows] = {};
+#pragma unroll
+      for (int c = 0; c < kLength; c += 4) {
+        const Words<4> threshold = four_numbers(Epilogue::sign_threshold, kStart + c);
+#pragma unroll
+        for (int r = 0; r < Rows; ++r)
+#pragma unroll
+          for (int i = 0; i < 4; ++i)
+            if (v[r][kStart + c + i] > __uint_as_float(threshold.at[i])) bits[r] |= 1U << (c + i);
+      }
+#pragma unroll
+      for (int r = 0; r < Rows; ++r) {
+        if (pixel[r] < 0 || first >= e.channels) continue;
+        char* to = e.signs.at(pixel[r]) + first / 8;
+        if (kLength == 16)
+          *reinterpret_cast<uint16_t*>(to) = static_cast<uint16_t>(bits[r]);
+        else
+          *to = static_cast<char>(bits[r]);
+      }
+    });
+  }
+
+  template <int Bytes, int Start, int N>
+  SACCADE_DEVICE Words<N> pack(int row) const {
+    Words<N> words;
+#pragma unroll
+    for (int w = 0; w < N; ++w) {
+      const auto at = [&](int i) { return v[row][Start + w * 4 / Bytes + i % (4 / Bytes)]; };
+      const auto bits = [&](int i) { return __float_as_uint(at(i)); };
+      words.at[w] = Bytes == 1   ? pack_low_bytes(bits(0), bits(1), bits(2), bits(3))
+                    : Bytes == 2 ? pack_halves(at(0), at(1))
+                                 : bits(0);
+    }
+    return words;
+  }
+
+  template <int Bytes>
+  SACCADE_DEVICE void store() const {
+    Runs<Count, Bytes>::each([&](auto start, auto length) {
+      constexpr int kStart = decltype(start)::value, kLength = decltype(length)::value;
+      constexpr int kWords = kLength * Bytes / 4;
+      const int first = channel(kStart, kLength), bytes = (e.channels - first) * Bytes;
+      const Pixels to{anew(e.output.data + first * Bytes), e.output.stride};
+      Words<kWords> words[Rows];
+#pragma unroll
+      for (int r = 0; r < Rows; ++r) words[r] = pack<Bytes, kStart, kWords>(r);
+      if (bytes >= 4 * kWords && e.upsample.value == 0) {
+#pragma unroll
+        for (int r = 0; r < Rows; ++r) store_pixel(to, pixel[r], words[r]);
+      } else if (bytes > 0) {
+        store_rarely(to, words, bytes);
+      }
+    });
+  }
+
+  /// The last channels of a pixel, and upsampled pixels. The rows shift past one copy of the code.
+  template <int N>
+  SACCADE_DEVICE void store_rarely(Pixels to, Words<N> (&words)[Rows], int bytes) const {
+    int places[Rows];
+#pragma unroll
+    for (int r = 0; r < Rows; ++r) places[r] = pixel[r];
+    const int width = e.upsample.value;
+#pragma unroll 1
+    for (int turn = 0; turn < Rows; ++turn) {
+      if (places[0] >= 0) {
+        const int corner = width == 0 ? places[0] : 2 * (places[0] + e.upsample.divide(places[0]) * width);
+#pragma unroll 1
+        for (int copy = 0; copy < (width == 0 ? 1 : 4); ++copy)
+          store_some(to.at(corner + (copy & 1) + (copy & 2) * width), words[0], bytes);
+      }
+#pragma unroll
+      for (int r = 1; r < Rows; ++r) words[r - 1] = words[r], places[r - 1] = places[r];
+    }
+  }
+};
+
+}  // namespace cuda
+}  // namespace hal
+}  // namespace saccade

@@ -1,0 +1,87 @@
+#include "hal/backends/cuda/schedule.h"
+
+#include <algorithm>
+
+namespace saccade::hal::cuda {
+namespace {
+
+struct Range {
+  std::int64_t first, end;
+  bool meets(const Range& other) const { return first < other.end && other.first < end; }
+};
+
+Range byte_range(const View& view) {
+  Range range{view.offset, view.offset + 1};
+  for (std::size_t axis = 0; axis < view.dims.size(); ++axis)
+    (view.strides[axis] < 0 ? range.first : range.end) += (view.dims[axis] - 1) * view.strides[axis];
+  return {range.first * size_of(view.type), range.end * size_of(view.type)};
+}
+
+struct Use {
+  int task;
+  const View* view;
+  bool writes;
+};
+
+}  // namespace
+
+bool may_overlap(const View& a, const View& b) {
+  if (a.buffer != b.buffer || !byte_range(a).meets(byte_range(b))) return false;
+  if (a.type != b.type || !is_fast_image(a, 1) || !is_fast_image(b, 1) || a.strides[3] != b.strides[3])
+    return true;
+  const std::int64_t pixel = a.strides[3];
+  const Range x{a.offset % pixel, a.offset % pixel + a.dims[1]},
+      y{b.offset % pixel, b.offset % pixel + b.dims[1]};
+  return x.end > pixel || y.end > pixel || x.meets(y);
+}
+
+Schedule make_schedule(const std::vector<Task>& tasks, const std::vector<Buffer>& buffers) {
+  const int count = static_cast<int>(tasks.size());
+  Schedule schedule;
+  schedule.after.resize(count);
+  std::vector<std::vector<Use>> uses(buffers.size());
+  std::vector<std::vector<bool>> follows(count);  // [task][an earlier one]
+  std::vector<int> last_beside(count);            // the last task that does not wait for this one
+  for (int task = 0; task < count; ++task) {
+    std::vector<bool> needs(task);
+    for (const bool writes : {false, true})
+      for (const View& view : writes ? tasks[task].writes : tasks[task].reads) {
+        for (const Use& use : uses[view.buffer])
+          if (use.task != task && (writes || use.writes) && may_overlap(view, *use.view))
+            needs[use.task] = true;
+        uses[view.buffer].push_back({task, &view, writes});
+      }
+    follows[task].resize(task);
+    last_beside[task] = task;
+    for (int earlier = task - 1; earlier >= 0; --earlier) {
+      if (follows[task][earlier]) continue;
+      if (!needs[earlier]) {
+        last_beside[earlier] = task;
+        continue;
+      }
+      schedule.after[task].push_back(earlier);
+      follows[task][earlier] = true;
+      for (int i = 0; i < earlier; ++i)
+        if (follows[earlier][i]) follows[task][i] = true;
+    }
+  }
+
+  for (std::size_t buffer = 0; buffer < buffers.size(); ++buffer) {
+    Block& block = schedule.blocks.emplace_back();
+    if (buffers[buffer].external) {
+      block = {sample_stride(buffers[buffer]), 0, count};
+    } else if (!uses[buffer].empty()) {
+      block = {sample_stride(buffers[buffer]), uses[buffer][0].task, 0};
+      for (const Use& use : uses[buffer]) block.last = std::max(block.last, last_beside[use.task]);
+    }
+  }
+  return schedule;
+}
+
+Arena Schedule::arena(int batch, bool guards) const {
+  std::vector<Block> whole = blocks;
+  for (Block& block : whole) block.bytes *= batch;
+  return plan_arena(whole, guards ? 1024 : 0);
+}
+
+}  // namespace saccade::hal::cuda

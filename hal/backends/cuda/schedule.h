@@ -1,0 +1,26 @@
+// Which tasks may run side by side, and so which buffers may share memory. Pure functions.
+#pragma once
+
+#include <vector>
+
+#include "hal/backends/cuda/task.h"
+#include "hal/lower/arena.h"
+
+namespace saccade::hal::cuda {
+
+/// False only where two views share no byte. Slices of an image's channels interleave, but do not meet.
+bool may_overlap(const View& a, const View& b);
+
+struct Schedule {
+  /// For each task, the earlier ones that it waits for, less those that it waits for through another.
+  std::vector<std::vector<int>> after;
+  /// For each buffer: one sample's bytes, and a life that lasts until nothing can still be running beside its
+  /// last user. Sharing memory thus never adds an order between tasks.
+  std::vector<Block> blocks;
+
+  Arena arena(int batch, bool guards) const;
+};
+
+Schedule make_schedule(const std::vector<Task>& tasks, const std::vector<Buffer>& buffers);
+
+}  // namespace saccade::hal::cuda

@@ -1,0 +1,197 @@
+// Pooling, resizing, copies and element-wise work on dense images; and the portable kernels for all else.
+#include <algorithm>
+#include <cmath>
+
+#include "hal/backends/cuda/kernels/plain.h"
+#include "hal/backends/cuda/spatial_grid.h"
+
+namespace saccade::hal::cuda {
+namespace {
+
+constexpr std::int64_t kMaxBlocks = 1 << 16;
+
+int dim(const View& view, int axis) { return static_cast<int>(view.dims[axis]); }
+int channel_bytes(const View& view) { return dim(view, 1) * size_of(view.type); }
+ImageGrid grid_over(const View& image, int pieces) {
+  return make_image_grid(pieces, dim(image, 3), dim(image, 2));
+}
+
+bool moves_unconverted(const View& input, const View& output, const Planning& planning) {
+  return planning.is_dense_image(input) && planning.is_dense_image(output) && same_encoding(input, output);
+}
+
+/// Whether it is a max-pool, every window of which touches the image.
+bool is_simple_max(const Pool& pool, const Planning& planning) {
+  const Window& w = pool.window;
+  return pool.kind == Pool::Kind::max && moves_unconverted(pool.input, pool.output, planning) &&
+         w.dilation_y == 1 && w.dilation_x == 1 && w.pad_top < w.height && w.pad_left < w.width &&
+         (dim(pool.output, 2) - 1) * w.stride_y - w.pad_top < dim(pool.input, 2) &&
+         (dim(pool.output, 3) - 1) * w.stride_x - w.pad_left < dim(pool.input, 3);
+}
+
+Task move_task(Kernel kernel, const View& input, const View& output, const Window& window = {},
+               const std::vector<int>& source_y = {}, const std::vector<int>& source_x = {}) {
+  Task task{{}, {input}, {output}};
+  task.step.kernel = "vector";
+  task.bind = [=](DeviceMemory& memory) {
+    return grid_launcher(
+        kernel, MoveParams{grid_over(output, ceil_div(channel_bytes(output), kUnit)), memory.pixels(input),
+                           memory.pixels(output), dim(input, 2), dim(input, 3), channel_bytes(output), window,
+                           memory.place(source_y), memory.place(source_x)});
+  };
+  return task;
+}
+
+/// Empty unless every coordinate is whole.
+std::vector<int> whole(const std::vector<float>& coordinates) {
+  const bool all =
+      std::all_of(coordinates.begin(), coordinates.end(), [](float x) { return x == std::floor(x); });
+  return all ? std::vector<int>(coordinates.begin(), coordinates.end()) : std::vector<int>();
+}
+
+/// Whether a view repeats one pixel of each sample, as the gate of a squeeze-and-excite block does.
+bool is_one_pixel(const View& view, const Planning& planning) {
+  if (view.dims.size() != 4 || view.dims[0] != 1 || view.strides[1] != 1 || view.strides[2] != 0 ||
+      view.strides[3] != 0)
+    return false;
+  const std::int64_t start = view.offset * size_of(view.type);
+  return start % kUnit == 0 && start + channel_bytes(view) <= planning.buffers[view.buffer].bytes;
+}
+
+Operand bind_operand(const View& view, bool written, DeviceMemory& memory) {
+  Operand operand{memory.pixels(view), view.type, make_divisor(1), nullptr};
+  if (operand.pixels.stride == 0) {
+    operand.pixels.stride = static_cast<int>(memory.sample_bytes(view.buffer));
+    operand.sharing = make_divisor(dim(view, 2) * dim(view, 3));
+  }
+  std::vector<float> numbers;
+  for (std::size_t c = 0; view.type == Type::i8 && c < static_cast<std::size_t>(view.dims[1]) + 3; ++c) {
+    const float scale = view.scale[c % view.scale.size()];
+    const int zero_point = view.zero_point[c % view.zero_point.size()];
+    const Quantiser quantiser = make_quantiser(scale, zero_point);
+    numbers.push_back(written ? quantiser.gain : scale);
+    numbers.push_back(written ? quantiser.offset : static_cast<float>(zero_point));
+  }
+  operand.numbers = memory.place(numbers);
+  return operand;
+}
+
+std::optional<Task> pointwise_task(PointwiseParams::Kind kind, const std::vector<View>& inputs,
+                                   const View& output, Activation activation, const Planning& planning) {
+  const auto dense = [&](const View& view) { return planning.is_dense_image(view, 4 * size_of(view.type)); };
+  if (!dense(output) || !std::all_of(inputs.begin(), inputs.end(), [&](const View& view) {
+        return dense(view) || is_one_pixel(view, planning);
+      }))
+    return std::nullopt;
+  Task task{{}, inputs, {output}};
+  task.step.kernel = "vector";
+  task.bind = [=](DeviceMemory& memory) {
+    const Operand second = inputs.size() > 1 ? bind_operand(inputs[1], false, memory) : Operand{};
+    return grid_launcher(pointwise_kernel(),
+                         PointwiseParams{grid_over(output, ceil_div(dim(output, 1), 4)), dim(output, 1), kind,
+                                         bind_operand(inputs[0], false, memory), second,
+                                         bind_operand(output, true, memory), activation});
+  };
+  return task;
+}
+
+}  // namespace
+
+std::optional<Task> image_task(const Operation& operation, const Planning& planning) {
+  if (const auto* pool = std::get_if<Pool>(&operation.op); pool != nullptr && is_simple_max(*pool, planning))
+    return move_task(max_pool_kernel(pool->input.type), pool->input, pool->output, pool->window);
+  if (const auto* resize = std::get_if<Resize>(&operation.op)) {
+    const std::vector<int> rows = whole(resize->source_y), columns = whole(resize->source_x);
+    if (rows.empty() || columns.empty() || !moves_unconverted(resize->input, resize->output, planning))
+      return std::nullopt;
+    return move_task(nearest_kernel(), resize->input, resize->output, {}, rows, columns);
+  }
+  if (const auto* copy = std::get_if<Copy>(&operation.op)) {
+    if (moves_unconverted(copy->input, copy->output, planning))
+      return move_task(nearest_kernel(), copy->input, copy->output);
+    return pointwise_task(PointwiseParams::copy, {copy->input}, copy->output, {}, planning);
+  }
+  if (const auto* unary = std::get_if<Unary>(&operation.op);
+      unary != nullptr && unary->kind == Unary::Kind::activation)
+    return pointwise_task(PointwiseParams::copy, {unary->input}, unary->output, unary->activation, planning);
+  const auto* binary = std::get_if<Binary>(&operation.op);
+  if (binary == nullptr || (binary->kind != Binary::Kind::add && binary->kind != Binary::Kind::multiply))
+    return std::nullopt;
+  return pointwise_task(binary->kind == Binary::Kind::add ? PointwiseParams::add : PointwiseParams::multiply,
+                        {binary->a, binary->b}, binary->output, binary->activation, planning);
+}
+
+std::optional<Task> cascade_task(const std::vector<const Pool*>& pools, const Planning& planning) {
+  const View& input = pools[0]->input;
+  const int radius = pools[0]->window.height / 2;
+  const auto keeps_size = [&](const Pool* pool) {
+    const Window& w = pool->window;
+    return is_simple_max(*pool, planning) && pool->output.dims == input.dims && w.height == 2 * radius + 1 &&
+           w.width == w.height && w.stride_y == 1 && w.stride_x == 1 && w.pad_top == radius &&
+           w.pad_left == radius;
+  };
+  if (pools.size() > CascadeParams::kMaxPools || !std::all_of(pools.begin(), pools.end(), keeps_size))
+    return std::nullopt;
+  const std::int64_t shared = 2 * input.dims[2] * input.dims[3] * kUnit;
+  if (shared > planning.gpu().shared_per_block) return std::nullopt;
+
+  Task task{{}, {input}, {}};
+  for (const Pool* pool : pools) task.writes.push_back(pool->output);
+  task.step.kernel = "cascade";
+  task.bind = [=, outputs = task.writes](DeviceMemory& memory) -> Launcher {
+    CascadeParams params{memory.pixels(input),
+                         {},
+                         static_cast<int>(outputs.size()),
+                         radius,
+                         dim(input, 2),
+                         channel_bytes(input),
+                         make_divisor(dim(input, 3))};
+    for (std::size_t i = 0; i < outputs.size(); ++i) params.outputs[i] = memory.pixels(outputs[i]);
+    return [=, kernel = pool_cascade_kernel(input.type)](const Run& run) -> std::vector<Launch> {
+      return {make_launch(kernel, dim3(ceil_div(params.channel_bytes, kUnit), run.samples), kImageThreads,
+                          params, static_cast<int>(shared))};
+    };
+  };
+  return task;
+}
+
+Task signs_task(const View& input, const View& signs) {
+  Task task{{}, {input}, {signs}};
+  task.bind = [=](DeviceMemory& memory) {
+    PointwiseParams params{grid_over(signs, dim(signs, 1)), dim(input, 1)};
+    params.a = bind_operand(input, false, memory);
+    params.output.pixels = memory.pixels(signs);
+    return grid_launcher(signs_kernel(), params);
+  };
+  return task;
+}
+
+Task plain_task(const Operation& operation) {
+  Task task;
+  for (const View* view : inputs_of(operation)) task.reads.push_back(*view);
+  for (const View* view : outputs_of(operation)) task.writes.push_back(*view);
+  task.step.kernel = "plain";
+  task.step.instruction = "scalar";
+  const auto bytes_of = [](const auto& values) {
+    return values ? values->size() * sizeof(values->front()) : 0;
+  };
+  if (const auto* conv = std::get_if<Conv>(&operation.op))
+    task.constant_bytes = static_cast<std::int64_t>(bytes_of(conv->weights) + bytes_of(conv->codes));
+  if (const auto* deconv = std::get_if<Deconv>(&operation.op))
+    task.constant_bytes = static_cast<std::int64_t>(bytes_of(deconv->weights));
+  task.bind = [=](DeviceMemory& memory) -> Launcher {
+    return [bound = hal::bind(operation, memory)](const Run& run) -> std::vector<Launch> {
+      const auto blocks = static_cast<unsigned>(
+          std::clamp<std::int64_t>(ceil_div(bound.count, std::int64_t{kPlainThreads}), 1, kMaxBlocks));
+      const auto launch = [&](const auto& functor) {
+        using Functor = std::decay_t<decltype(functor)>;
+        return make_launch(plain_kernel<Functor>(), dim3(blocks, run.samples), kPlainThreads,
+                           PlainParams<Functor>{functor, bound.count});
+      };
+      return {std::visit(launch, bound.kernel)};
+    };
+  };
+  return task;
+}
+
+}  // namespace saccade::hal::cuda

@@ -1,0 +1,81 @@
+// A task is one step of an executable. It is planned first, with no addresses, so that the memory it needs is
+// known before any is allocated; and then bound.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "hal/backends/cuda/kernels/conv.h"
+#include "hal/backends/cuda/launch.h"
+#include "hal/backends/cuda/memory.h"
+#include "hal/device/backend.h"
+#include "hal/portable/pixels.h"
+
+namespace saccade::hal::cuda {
+
+/// What differs between the runs of an executable.
+struct Run {
+  int samples = 1;
+  const Source* sources = nullptr;  ///< One for each sample, where the program takes frames.
+  Pixels results{};                 ///< A ResultHeader and its boxes for each sample, where it detects.
+};
+
+/// A task's launches, which run one after another.
+using Launcher = std::function<std::vector<Launch>(const Run&)>;
+
+struct Task {
+  Step step;
+  std::vector<View> reads, writes;
+  std::int64_t constant_bytes = 0;   ///< Its weights; small tables need not be counted.
+  std::optional<Multiply> multiply;  ///< The instruction whose ceiling is this task's.
+  /// Uploads the constants.
+  std::function<Launcher(DeviceMemory&)> bind;
+};
+
+/// What planning a task depends on.
+struct Planning {
+  const BackendChoice& choice;
+  const CompileOptions& options;
+  std::vector<Buffer> buffers;  ///< The program's, and then the backend's own.
+
+  const Gpu& gpu() const { return *choice.gpu; }
+
+  /// Whether the fast kernels can take a view: `is_fast_image`, and the whole batch is one run of pixels that
+  /// an `int` can count, even with a thread for every four channels, and so can its units.
+  bool is_dense_image(const View& view, int alignment = kChannelAlignment) const;
+
+  /// A dense image in a new buffer, with the size and, where the type is the same, the encoding of `like`.
+  View add_image(Type type, const View& like, std::int64_t channels);
+};
+
+/// A convolution, with the neighbours that its kernel takes over.
+struct FusedConv {
+  Conv conv;  ///< Its output is the last of theirs. With `binary` arithmetic, its input holds one bit a
+              ///< channel.
+  int input_channels = 0;
+  bool pooled = false;     ///< By 2x2 max-pooling.
+  bool upsampled = false;  ///< By 2, to the nearest.
+  std::optional<View> signs;
+  bool signs_only = false;
+  /// It goes against the direction in which its input was written, so as to start with what is still in L2.
+  bool backwards = false;
+};
+
+// Each of these gives nothing where its kernel cannot do the work.
+std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning);
+std::optional<Task> depthwise_task(const Conv& conv, const Planning& planning);
+std::optional<Task> image_task(const Operation& operation, const Planning& planning);
+/// `pools` each read the one before.
+std::optional<Task> cascade_task(const std::vector<const Pool*>& pools, const Planning& planning);
+
+Task signs_task(const View& input, const View& signs);
+Task plain_task(const Operation& operation);
+Task preprocess_task(const Preprocess& preprocess);
+/// One for each level, and one for suppression.
+std::vector<Task> detect_tasks(const Detect& detect, Planning& planning);
+
+/// Chooses and fuses kernels for a whole program.
+std::vector<Task> plan_tasks(const Program& program, Planning& planning);
+
+}  // namespace saccade::hal::cuda

@@ -1,0 +1,64 @@
+// How a convolution is cut into tiles and chunks. Pure functions of the layer and the GPU's limits.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hal/backends/cuda/kernels/conv.h"
+#include "hal/backends/cuda/launch.h"
+#include "hal/device/device.h"
+
+namespace saccade::hal::cuda {
+
+struct Instruction {
+  const char* name;
+  int element_bytes;  ///< 1 for bits, eight of which make an element.
+  bool asynchronous;  ///< Its kernels copy with cp.async.
+  bool tensor_cores;
+  /// Of a multiprocessor, for one 16 x 8 tile to take a step of 32 bytes. Only ratios matter.
+  double cycles;
+  ConvVariants variants;
+};
+
+const Instruction& instruction_of(Multiply multiply);
+
+/// All that a convolution's speed depends on.
+struct ConvShape {
+  Multiply multiply = Multiply::fp32_fma;
+  int samples = 1;
+  int height = 1, width = 1, channel_bytes = 1;  ///< The input's.
+  bool narrow = false;                           ///< Its pixels have four elements, and are under a unit.
+  Window window;
+  bool pooled = false;
+  int output_height = 1, output_width = 1, channels = 1;  ///< After pooling, before upsampling.
+  Type type = Type::f32;
+  bool residual = false;
+  Activation::Kind activation = Activation::identity;
+
+  /// The window's width in units: less than in pixels, where those are narrow.
+  int window_units() const;
+  /// Whether the sum takes the channels two units at a time.
+  bool paired() const;
+  /// The length of a sum in units, made even.
+  int sum_units() const;
+  std::string key() const;
+};
+
+/// One way to run a shape.
+struct Tiling {
+  const ConvVariant* variant = nullptr;
+  ConvParams params{};  ///< All but the addresses and the epilogue.
+  dim3 grid;
+  int shared = 0;
+  int blocks_at_once = 0;  ///< On one multiprocessor.
+  int patch_rows = 0;
+
+  std::string name() const;
+  Launch launch() const { return make_launch(variant->kernel, grid, variant->threads(), params, shared); }
+};
+
+/// Every way that fits the GPU. Weights are packed for a warp's width, so once they are, `n_tiles` keeps to
+/// it.
+std::vector<Tiling> tilings(const ConvShape& shape, const Gpu& gpu, int n_tiles = 0);
+
+}  // namespace saccade::hal::cuda

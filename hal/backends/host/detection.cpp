@@ -1,0 +1,81 @@
+#include "hal/backends/host/detection.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <utility>
+
+namespace saccade::hal {
+
+HostDetection::HostDetection(const Detect& detect, Binder& binder)
+    : head_(bind_head(detect, binder)),
+      threshold_(std::max(detect.score, 0.F)),
+      class_enabled_(detect.class_enabled),
+      suppression_(detect.suppression) {}
+
+void HostDetection::consider(const Level& level, int sample, int index, float floor) {
+  const Anchor anchor = level.anchor(index);
+  const bool has_objectness = level.objectness.data != nullptr;
+  float objectness = 1;
+  if (has_objectness) {
+    const float number = *level.objectness.at(sample, anchor);
+    if (!std::isfinite(number)) result_.overflowed = true;
+    objectness = objectness_of(level, number);
+    if (!(objectness > threshold_)) return;
+  }
+  const Scorer scorer = make_scorer(level, sample, anchor, objectness);
+  for (int i = 0; i < level.scores_each; ++i) {
+    const float number = scorer.numbers[i * scorer.stride];
+    if (!has_objectness && !std::isfinite(number)) result_.overflowed = true;
+    if (number <= floor) continue;
+    const float score = scorer.of_number(number);
+    const int class_id = class_of(level, sample, anchor, i, head_.classes);
+    if (!(score > threshold_) || class_id < 0 || class_enabled_[class_id] == 0) continue;
+    keys_.push_back(candidate_key(score, level.first_anchor + index, class_id, head_.classes));
+    ++result_.candidates;
+  }
+  if (keys_.size() / 2 > static_cast<std::size_t>(suppression_.max_candidates)) keep_best();
+}
+
+void HostDetection::keep_best() {
+  const std::size_t most = suppression_.max_candidates;
+  if (keys_.size() <= most) return;
+  std::nth_element(keys_.begin(), keys_.begin() + suppression_.max_candidates, keys_.end(), std::greater<>());
+  keys_.resize(most);
+}
+
+Corners HostDetection::corners(int sample, int anchor) const {
+  const Level& level = *std::find_if(head_.levels.rbegin(), head_.levels.rend(),
+                                     [&](const Level& next) { return next.first_anchor <= anchor; });
+  const Anchor place = level.anchor(anchor - level.first_anchor);
+  float numbers[4];
+  for (int side = 0; side < 4; ++side) numbers[side] = box_number(level, sample, place, side);
+  return decode_box(level, sample, place, numbers);
+}
+
+SampleResult HostDetection::finish(int sample) {
+  keep_best();
+  std::sort(keys_.begin(), keys_.end(), std::greater<>());
+  const Suppression& rule = suppression_;
+  std::vector<Box>& kept = result_.boxes;
+  std::vector<int> seen(head_.classes);
+  std::vector<float> limits(head_.classes, rule.iou);
+  for (const std::uint64_t key : keys_) {
+    if (static_cast<int>(kept.size()) == rule.max_detections) break;
+    const int class_id = static_cast<int>(key_position(key) % head_.classes);
+    if (rule.class_top_k > 0 && ++seen[class_id] > rule.class_top_k) continue;
+    const Corners box = corners(sample, static_cast<int>(key_position(key) / head_.classes));
+    float& limit = limits[class_id];
+    const auto suppresses = [&](const Box& better) {
+      return (rule.across_classes || better.class_id == class_id) &&
+             overlaps({better.x1, better.y1, better.x2, better.y2}, box, limit, rule.distance_power);
+    };
+    if (rule.enabled && std::any_of(kept.begin(), kept.end(), suppresses)) continue;
+    kept.push_back({box.x1, box.y1, box.x2, box.y2, key_score(key), class_id});
+    if (limit > 0.5F) limit *= rule.eta;
+  }
+  keys_.clear();
+  return std::exchange(result_, {});
+}
+
+}  // namespace saccade::hal

@@ -1,0 +1,67 @@
+// The `reference` backend: every operation as a plain loop over its portable kernel.
+#include <limits>
+
+#include "hal/backends/host/detection.h"
+#include "hal/backends/host/launch.h"
+#include "hal/frames/layout.h"
+
+namespace saccade::hal {
+namespace {
+
+using Run = std::function<void(Sample&)>;
+
+/// Fewer elements than this are not worth another thread.
+constexpr std::int64_t kGrain = 256;
+
+Run plain_preprocess(const Preprocess& op, const Site& site) {
+  const int height = static_cast<int>(op.output.dims[2]), width = static_cast<int>(op.output.dims[3]);
+  return [&pool = site.pool, output = bind_tensor(op.output, site.memory), normalise = make_normaliser(op),
+          fit = op.fit, height, width](Sample& sample) {
+    const Source source = make_source(*sample.frame, place(*sample.frame, width, height, fit));
+    const int size = size_of(output.type);
+    pool.run(height, [&](std::int64_t y, int /*thread*/) {
+      for (int x = 0; x < width; ++x) {
+        const std::int64_t pixel = (y * width + x) * 4;
+        float values[3];
+        normalise(sample_pixel(source, x, static_cast<int>(y), normalise.fill), values);
+        memset(output.elements<char>(sample.index) + pixel * size, 0, std::size_t{4} * size);
+        for (int c = 0; c < normalise.channels; ++c)
+          output.store(sample.index, {pixel + c, c * output.steps.along[1].channel}, values[c]);
+      }
+    });
+  };
+}
+
+Run plain_detect(const Detect& op, const Site& site) {
+  return [detection = HostDetection(op, site.memory)](Sample& sample) mutable {
+    for (const Level& level : detection.levels())
+      for (int anchor = 0; anchor < level.anchors(); ++anchor)
+        detection.consider(level, sample.index, anchor, std::numeric_limits<float>::quiet_NaN());
+    sample.result = detection.finish(sample.index);
+  };
+}
+
+template <class Kernel>
+Run plain_loop(const Kernel& kernel, std::int64_t count, ThreadPool& pool) {
+  return [&pool, kernel, count](Sample& sample) {
+    pool.run_ranges(count, kGrain, [&](std::int64_t begin, std::int64_t end, int /*thread*/) {
+      for (std::int64_t index = begin; index < end; ++index) kernel(sample.index, index);
+    });
+  };
+}
+
+Run plain_run(const Operation& operation, const Site& site) {
+  if (const auto* op = std::get_if<Preprocess>(&operation.op)) return plain_preprocess(*op, site);
+  if (const auto* op = std::get_if<Detect>(&operation.op)) return plain_detect(*op, site);
+  const BoundKernel bound = hal::bind(operation, site.memory);
+  return std::visit([&](const auto& kernel) { return plain_loop(kernel, bound.count, site.pool); },
+                    bound.kernel);
+}
+
+}  // namespace
+
+Launch plan_plain(const Operation& operation, const Site& site) {
+  return {plain_run(operation, site), "plain", "scalar"};
+}
+
+}  // namespace saccade::hal

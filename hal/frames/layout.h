@@ -1,0 +1,40 @@
+// From a Frame to what the pre-processing kernels read, and from their coordinates back to the frame's.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "hal/portable/pixels.h"
+#include "hal/program/program.h"
+#include "saccade/frame.h"
+
+namespace saccade::hal {
+
+constexpr int kMaxFrameSide = 32768;
+
+struct PlaneSize {
+  int row_bytes, rows;
+};
+
+/// The planes that a frame of this format and size has, without their padding.
+std::vector<PlaneSize> plane_sizes(const Frame& frame);
+
+/// Throws InputError unless the frame's size, planes, pitches and rotation make sense.
+void check_frame(const Frame& frame);
+
+/// Where the upright frame lands in an output of `width` x `height`.
+Placement place(const Frame& frame, int width, int height, Preprocess::Fit fit);
+
+/// Checks the frame too.
+Source make_source(const Frame& frame, const Placement& placement);
+
+Normaliser make_normaliser(const Preprocess& preprocess);
+
+/// The bytes that `pack_frame` needs.
+std::size_t packed_size(const Frame& frame);
+
+/// Copies a host frame's planes to `destination`, one after another. The result describes that copy as if it
+/// lay at `address`, and has no owner.
+Frame pack_frame(const Frame& frame, void* destination, const void* address);
+
+}  // namespace saccade::hal

@@ -1,0 +1,173 @@
+// Jetson's NVMM buffers, through EGL. NVIDIA's libraries are loaded on first use.
+#include <fmt/core.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "hal/frames/driver.h"
+#include "hal/frames/import.h"
+#include "hal/frames/layout.h"
+#include "saccade/error.h"
+
+namespace saccade::hal {
+namespace {
+
+using interop::call;
+using interop::Lease;
+
+/// The start of NvBufSurfaceParams. What follows differs between releases, so only the first of a list can be
+/// found.
+struct SurfaceParameters {
+  std::uint32_t width, height, pitch;
+  int colour_format, layout;
+  std::uint64_t dmabuf;
+  std::uint32_t bytes;
+  std::uint8_t* data;
+  std::uint32_t plane_count, widths[4], heights[4], pitches[4], offsets[4];
+  std::uint8_t unused[196];
+  void* egl_image;
+};
+
+/// The start of NvBufSurface.
+struct Surface {
+  enum Kind : int { pinned = 1, device, unified, array };
+
+  std::uint32_t gpu, capacity, filled;
+  bool contiguous;
+  Kind kind;
+  SurfaceParameters* list;
+};
+
+/// NvBufferParams of L4T 32, with room for a longer one.
+struct BufferParameters {
+  std::uint32_t dmabuf;
+  void* buffer;
+  int payload, payload_bytes;
+  std::uint32_t bytes;
+  int colour_format;
+  std::uint32_t plane_count, widths[4], heights[4], pitches[4];
+  std::uint8_t unused[512];
+};
+
+static_assert(sizeof(void*) != 8 ||
+              (offsetof(Surface, list) == 24 && offsetof(SurfaceParameters, pitches) == 84 &&
+               offsetof(SurfaceParameters, egl_image) == 312 && offsetof(BufferParameters, pitches) == 68));
+
+/// An NvBufSurface has 64 or 72 bytes and an NvBuffer about a thousand. Some releases ship both libraries, so
+/// which of them loads says nothing.
+constexpr std::size_t kMaxSurfaceBytes = 128;
+
+template <class... Arguments>
+void call_in(const Library& library, const char* name, Arguments... arguments) {
+  if (library.need<int(Arguments...)>(name)(arguments...) != 0) throw Error(fmt::format("{} failed", name));
+}
+
+/// NvBufSurfaceColorFormat gives the matrix and the range, which the caps often lack.
+void take_colour(int colour_format, Frame& frame) {
+  struct Colour {
+    int code;
+    ColourMatrix matrix;
+    bool full_range;
+  };
+  constexpr ColourMatrix k601 = ColourMatrix::bt601, k709 = ColourMatrix::bt709;
+  constexpr Colour kColours[] = {{2, k601, false},  {4, k601, true},  {6, k601, false},  {7, k601, true},
+                                 {10, k601, false}, {11, k601, true}, {14, k601, false}, {15, k601, true},
+                                 {31, k709, false}, {32, k709, true}, {33, k709, false}, {34, k709, true},
+                                 {35, k709, false}, {36, k709, false}};
+  for (const Colour& colour : kColours) {
+    if (colour.code != colour_format) continue;
+    frame.matrix = colour.matrix;
+    frame.full_range = colour.full_range;
+  }
+}
+
+void need_planes(const Frame& frame, unsigned found) {
+  const std::size_t needed = plane_sizes(frame).size();
+  if (found != needed) throw Error(fmt::format("the surface has {} planes, not {}", found, needed));
+}
+
+/// `lease` owns `frame`. EGL gives only the first plane's pitch, so the others come from `pitches`.
+Frame import_egl(void* image, const std::uint32_t* pitches, Frame frame, Lease& lease, int gpu) {
+  void* resource = nullptr;
+  call("cuGraphicsEGLRegisterImage", &resource, image, 0U);
+  lease.on_release([resource] { call("cuGraphicsUnregisterResource", resource); });
+  interop::EglFrame mapped{};
+  call("cuGraphicsResourceGetMappedEglFrame", &mapped, resource, 0U, 0U);
+  need_planes(frame, mapped.plane_count);
+  if (mapped.type == interop::EglFrame::arrays) return import_arrays(mapped.planes, std::move(frame), gpu);
+  frame.memory = Memory::device;
+  for (unsigned i = 0; i < mapped.plane_count; ++i)
+    frame.planes[i] = {mapped.planes[i], static_cast<int>(i == 0 ? mapped.pitch : pitches[i])};
+  return frame;
+}
+
+Frame import_surface(Surface* surface, Frame frame, Lease& lease, int gpu) {
+  if (surface->list == nullptr) throw Error("the NvBufSurface is empty");
+  const SurfaceParameters& first = *surface->list;
+  if (first.width < static_cast<unsigned>(frame.width) || first.height < static_cast<unsigned>(frame.height))
+    throw Error(fmt::format("the NvBufSurface is only {}x{}", first.width, first.height));
+  need_planes(frame, first.plane_count);
+  take_colour(first.colour_format, frame);
+  if (surface->kind == Surface::array) {
+    static const Library library("libnvbufsurface.so.1.0.0");
+    call_in(library, "NvBufSurfaceMapEglImage", surface, 0);
+    lease.on_release([surface] { call_in(library, "NvBufSurfaceUnMapEglImage", surface, 0); });
+    return import_egl(first.egl_image, first.pitches, std::move(frame), lease, gpu);
+  }
+  if (surface->kind < Surface::pinned || surface->kind > Surface::unified)
+    throw Error(
+        fmt::format("an NvBufSurface of memory type {} cannot be read", static_cast<int>(surface->kind)));
+  if (surface->gpu != static_cast<unsigned>(gpu)) throw Error("the NvBufSurface is on another GPU");
+  frame.memory = Memory::device;
+  for (unsigned i = 0; i < first.plane_count; ++i)
+    frame.planes[i] = {first.data + first.offsets[i], static_cast<int>(first.pitches[i])};
+  return frame;
+}
+
+Frame import_buffer(const NvmmBuffer& buffer, Frame frame, Lease& lease, int gpu) {
+  static const Library library("libnvbuf_utils.so.1.0.0");
+  void* const display = nullptr;  // The library's own.
+  int fd = -1;
+  call_in(library, "ExtractFdFromNvBuffer", buffer.descriptor, &fd);
+  if (buffer.release_fd && library.find<int(int)>("NvReleaseFd") != nullptr)
+    lease.on_release([fd] { call_in(library, "NvReleaseFd", fd); });
+  BufferParameters parameters{};
+  call_in(library, "NvBufferGetParams", fd, &parameters);
+  need_planes(frame, parameters.plane_count);
+  void* image = library.need<void*(void*, int)>("NvEGLImageFromFd")(display, fd);
+  if (image == nullptr) throw Error("NvEGLImageFromFd failed");
+  lease.on_release([display, image] { call_in(library, "NvDestroyEGLImage", display, image); });
+  return import_egl(image, parameters.pitches, std::move(frame), lease, gpu);
+}
+
+}  // namespace
+
+Frame import_arrays(void* const* arrays, Frame frame, int gpu) {
+  if (frame.format != PixelFormat::nv12 && frame.format != PixelFormat::i420)
+    throw Error("only NV12 and I420 can be read as textures");
+  const interop::ContextScope scope(gpu);
+  const auto lease = std::make_shared<Lease>(gpu, std::move(frame.owner));
+  frame.owner = lease;
+  frame.memory = Memory::texture;
+  for (std::size_t i = 0, planes = plane_sizes(frame).size(); i < planes; ++i) {
+    interop::ResourceDescription resource;
+    resource.array = arrays[i];
+    const interop::TextureDescription sampling;
+    std::uint64_t texture = 0;
+    call("cuTexObjectCreate", &texture, &resource, &sampling, static_cast<void*>(nullptr));
+    lease->on_release([texture] { call("cuTexObjectDestroy", texture); });
+    frame.planes[i] = {nullptr, 0, texture};
+  }
+  return frame;
+}
+
+Frame import_nvmm(const NvmmBuffer& buffer, Frame frame, int gpu) {
+  if (buffer.size < sizeof(Surface)) throw Error("the NVMM buffer holds no descriptor");
+  const interop::ContextScope scope(gpu);
+  const auto lease = std::make_shared<Lease>(gpu, std::move(frame.owner));
+  frame.owner = lease;
+  if (buffer.size > kMaxSurfaceBytes) return import_buffer(buffer, std::move(frame), *lease, gpu);
+  return import_surface(static_cast<Surface*>(buffer.descriptor), std::move(frame), *lease, gpu);
+}
+
+}  // namespace saccade::hal

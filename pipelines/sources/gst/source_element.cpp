@@ -1,0 +1,129 @@
+#include "pipelines/sources/gst/source_element.h"
+
+#include <fmt/core.h>
+#include <gst/base/gstbasesrc.h>
+
+#include <cstring>
+
+#include "pipelines/sources/common/uri.h"
+#include "pipelines/sources/gst/entry.h"
+#include "pipelines/sources/gst/rtsp.h"
+#include "saccade/error.h"
+
+namespace saccade::gst {
+namespace {
+
+constexpr const char* kDemuxer = "saccade_demuxer";
+
+/// Pipelines that were written for other programs end in an appsink.
+std::string without_sink(const std::string& description) {
+  const std::size_t link = description.rfind('!');
+  if (link == std::string::npos) return description;
+  const std::size_t name = description.find_first_not_of(" \t\n", link + 1);
+  return name != std::string::npos && description.compare(name, 7, "appsink") == 0
+             ? description.substr(0, link)
+             : description;
+}
+
+/// The link is left to the parser, which can wait for pads that appear later.
+Head parse_head(const std::string& description) {
+  Head head;
+  head.pipeline = parse(fmt::format("{} ! decodebin name={}", without_sink(description), kDemuxer));
+  head.demuxer.reset(gst_bin_get_by_name(GST_BIN(head.pipeline.get()), kDemuxer));
+  return head;
+}
+
+std::string csi_description(const CameraSettings& settings) {
+  const std::string sensor = path_of(settings.uri);
+  if (sensor.empty() || sensor.size() > 3 || sensor.find_first_not_of("0123456789") != std::string::npos)
+    throw InputError(fmt::format("{}: a CSI camera is csi://N, counting from 0", redact(settings.uri)));
+  const std::string size =
+      settings.width > 0 ? fmt::format(",width={},height={}", settings.width, settings.height) : "";
+  return fmt::format("nvarguscamerasrc sensor-id={} ! video/x-raw(memory:NVMM),format=NV12{}", sensor, size);
+}
+
+void link_stream(GstElement*, GstPad* pad, gpointer demuxer) {
+  const Ref<GstPad> sink(gst_element_get_static_pad(GST_ELEMENT(demuxer), "sink"));
+  if (gst_pad_is_linked(sink.get()) == FALSE) gst_pad_link(pad, sink.get());
+}
+
+Ref<GstElement> make_network_source(const CameraSettings& settings) {
+  initialise();
+  const Address address = split_credentials(settings.uri);
+  const std::string scheme = scheme_of(settings.uri);
+  if (gst_uri_protocol_is_supported(GST_URI_SRC, scheme.c_str()) == FALSE)
+    throw InputError(fmt::format("{}: no GStreamer plugin here reads {}://", redact(settings.uri), scheme));
+  Ref<GstElement> source =
+      own(gst_element_make_from_uri(GST_URI_SRC, address.location.c_str(), nullptr, nullptr));
+  if (!source) throw InputError(fmt::format("{}: the address is not valid", redact(settings.uri)));
+  // As properties, the credentials stay out of the element's messages.
+  const std::string& username = settings.username.empty() ? address.username : settings.username;
+  const std::string& password = settings.password.empty() ? address.password : settings.password;
+  if (!username.empty()) {
+    try_set(source.get(), "user-id", username);
+    try_set(source.get(), "user-pw", password);
+  }
+  if (scheme.rfind("http", 0) == 0) try_set(source.get(), "retries", "0");  // Reconnecting is the feed's job.
+  if (scheme.rfind("rtsp", 0) == 0) tune_rtsp(source.get(), settings);
+  return source;
+}
+
+Ref<GstElement> make_file_source(const std::string& path) {
+  Ref<GstElement> source = make_element("filesrc");
+  try_set(source.get(), "location", path);
+  return source;
+}
+
+bool is_live_source(GstElement* element) {
+  if (GST_IS_BASE_SRC(element) && gst_base_src_is_live(GST_BASE_SRC(element)) != FALSE) return true;
+  const char* kind =
+      gst_element_class_get_metadata(GST_ELEMENT_GET_CLASS(element), GST_ELEMENT_METADATA_KLASS);
+  if (kind != nullptr && std::strstr(kind, "Source") != nullptr && std::strstr(kind, "Network") != nullptr)
+    return true;
+  if (g_object_class_find_property(G_OBJECT_GET_CLASS(element), "uri") == nullptr) return false;
+  gchar* raw = nullptr;
+  g_object_get(element, "uri", &raw, nullptr);
+  const Ref<gchar> uri(raw);
+  return uri && scheme_of(uri.get()) != "file";
+}
+
+}  // namespace
+
+Head make_head(const CameraSettings& settings) {
+  const SourceKind kind = kind_of(settings);
+  if (kind == SourceKind::gstreamer) return parse_head(settings.gstreamer);
+  if (kind == SourceKind::csi) {
+    if (!has_element("nvarguscamerasrc")) throw Error("a CSI camera needs JetPack's nvarguscamerasrc");
+    return parse_head(csi_description(settings));
+  }
+  const Ref<GstElement> source =
+      kind == SourceKind::files ? make_file_source(path_of(settings.uri)) : make_network_source(settings);
+  Head head{make_element("pipeline"), make_element("decodebin")};
+  gst_bin_add_many(GST_BIN(head.pipeline.get()), source.get(), head.demuxer.get(), nullptr);
+  if (const Ref<GstPad> pad{gst_element_get_static_pad(source.get(), "src")})
+    link_stream(source.get(), pad.get(), head.demuxer.get());
+  else
+    g_signal_connect(source.get(), "pad-added", G_CALLBACK(link_stream), head.demuxer.get());
+  return head;
+}
+
+void check_stream(const CameraSettings& settings) {
+  if (kind_of(settings) == SourceKind::csi)
+    csi_description(settings);  // A configuration may be checked away from its board.
+  else
+    make_head(settings);
+}
+
+bool is_live(const std::string& description) {
+  try {
+    const Head head = parse_head(description);
+    for (const GList* child = GST_BIN_CHILDREN(head.pipeline.get()); child != nullptr; child = child->next)
+      if (is_live_source(GST_ELEMENT(child->data))) return true;
+  } catch (const Error&) {  // Opening it will say what is wrong.
+  }
+  return false;
+}
+
+bool available() { return true; }
+
+}  // namespace saccade::gst

@@ -1,0 +1,17 @@
+// The first half of a source's pipeline: from the file or the wire to a stream of video.
+#pragma once
+
+#include "pipelines/sources/common/settings.h"
+#include "pipelines/sources/gst/support.h"
+
+namespace saccade::gst {
+
+struct Head {
+  Ref<GstElement> pipeline;
+  /// A decodebin, in which the pipeline ends. It has yet to be told to stop short of decoding.
+  Ref<GstElement> demuxer;
+};
+
+Head make_head(const CameraSettings& settings);
+
+}  // namespace saccade::gst

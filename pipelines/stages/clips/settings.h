@@ -1,0 +1,23 @@
+// The `clips` output, as the configuration gives it.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "pipelines/stages/rules/event.h"
+
+namespace saccade {
+
+struct ClipSettings {
+  std::string directory;
+  std::chrono::milliseconds before{5'000};
+  std::chrono::milliseconds after{10'000};
+  std::int64_t quota = 10'000'000'000;  ///< Bytes.
+  /// The types that start a clip. Empty means enter, dwell and cross; or appear, on a camera with no zone
+  /// and no line.
+  std::vector<EventType> events;
+};
+
+}  // namespace saccade

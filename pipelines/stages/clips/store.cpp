@@ -1,0 +1,175 @@
+#include "pipelines/stages/clips/store.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <ctime>
+#include <map>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/log.h"
+
+namespace saccade {
+namespace {
+
+constexpr const char* kExtensions[] = {".mp4", ".jpg"};
+constexpr std::size_t kExtensionLength = 4;
+constexpr std::size_t kCodeLength = 8;
+constexpr std::size_t kLongestCamera = 64;
+
+/// Letters, digits, '-', '_' and whatever is not ASCII: safe in a file name on any file system, and in a
+/// shell.
+bool is_plain(char c) {
+  return (c & 0x80) != 0 || (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '-' ||
+         c == '_';
+}
+
+std::string plain_name(const std::string& camera) {
+  std::size_t length = std::min(camera.size(), kLongestCamera);
+  while (length > 0 && (camera[length] & 0xC0) == 0x80) --length;  // Not in the middle of a character.
+  std::string name = camera.substr(0, length);
+  std::replace_if(
+      name.begin(), name.end(), [](char c) { return !is_plain(c); }, '_');
+  return name;
+}
+
+std::string timestamp(std::chrono::system_clock::time_point time) {
+  const auto ms = std::chrono::duration_cast<std::chrono::milliseconds>(time.time_since_epoch()).count();
+  const std::time_t seconds = ms / 1000;
+  std::tm parts{};
+  gmtime_r(&seconds, &parts);
+  return fmt::format("{}{:02}{:02}T{:02}{:02}{:02}{:03}Z", parts.tm_year + 1900, parts.tm_mon + 1,
+                     parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec, ms % 1000);
+}
+
+/// Empty for anything but a regular file: we make no links.
+std::optional<struct stat> regular_file(const std::string& path) {
+  struct stat status {};
+  if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return status;
+}
+
+}  // namespace
+
+ClipStore::ClipStore(std::string directory, std::string device, std::int64_t quota)
+    : directory_(std::move(directory)), device_(std::move(device)), quota_(quota) {
+  std::map<std::string, std::pair<std::time_t, std::int64_t>> found;  // When last written, and the size.
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(directory_.c_str()), closedir);
+  while (const dirent* item = listing ? readdir(listing.get()) : nullptr) {
+    const std::string stem = stem_of(item->d_name);
+    if (const auto file = stem.empty() ? std::nullopt : regular_file(directory_ + "/" + item->d_name)) {
+      auto& [written, bytes] = found[stem];
+      written = std::max(written, file->st_mtime);
+      bytes += file->st_size;
+    }
+  }
+  for (const auto& [stem, facts] : found) {
+    entries_.push_back({stem, facts.second});
+    bytes_ += facts.second;
+  }
+  entries_.sort([&](const Entry& a, const Entry& b) { return found[a.stem].first < found[b.stem].first; });
+  prune();
+}
+
+void ClipStore::set_quota(std::int64_t quota) {
+  {
+    const std::lock_guard lock(mutex_);
+    quota_ = quota;
+  }
+  prune();
+}
+
+std::string ClipStore::begin(const std::string& camera, std::chrono::system_clock::time_point time) {
+  const std::lock_guard lock(mutex_);
+  for (;; time += std::chrono::milliseconds(1)) {
+    std::string stem = plain_name(camera) + "-" + timestamp(time) + "-";
+    stem += code_of(stem);
+    if (entry_of(stem) == nullptr) return entries_.emplace_back(Entry{stem, 0, true}).stem;
+  }
+}
+
+double ClipStore::measure(const std::string& stem) {
+  const std::int64_t size = size_of(stem);
+  std::unique_lock lock(mutex_);
+  if (Entry* entry = entry_of(stem)) bytes_ += size - std::exchange(entry->bytes, size);
+  const double share = static_cast<double>(size) / static_cast<double>(std::max<std::int64_t>(quota_, 1));
+  lock.unlock();
+  prune();
+  return share;
+}
+
+void ClipStore::end(const std::string& stem) {
+  const double share = measure(stem);
+  if (share > 1) log::warn("the clip {} is larger than the whole quota, and is deleted", stem);
+  {
+    const std::lock_guard lock(mutex_);
+    if (Entry* entry = entry_of(stem)) entry->open = false;
+    if (share == 0) entries_.remove_if([&](const Entry& entry) { return entry.stem == stem; });
+  }
+  prune();
+}
+
+std::string ClipStore::find(const std::string& name) const {
+  const std::string path = directory_ + "/" + name;
+  return !stem_of(name).empty() && regular_file(path) ? path : "";
+}
+
+/// FNV-1a. It guards against accidents, and is no secret.
+std::string ClipStore::code_of(const std::string& text) const {
+  std::uint32_t hash = 2166136261U;
+  for (const char c : device_ + "/" + text) hash = (hash ^ static_cast<unsigned char>(c)) * 16777619U;
+  return fmt::format("{:08x}", hash);
+}
+
+/// Empty when the name is not one of ours. One that is has no slash, and no dot but its extension's.
+std::string ClipStore::stem_of(const std::string& name) const {
+  if (name.size() <= kCodeLength + kExtensionLength) return {};
+  const std::string stem = name.substr(0, name.size() - kExtensionLength);
+  const std::string text = stem.substr(0, stem.size() - kCodeLength);
+  const bool ours =
+      std::count(std::begin(kExtensions), std::end(kExtensions), name.substr(stem.size())) != 0 &&
+      std::all_of(stem.begin(), stem.end(), is_plain) && text + code_of(text) == stem;
+  return ours ? stem : "";
+}
+
+std::int64_t ClipStore::size_of(const std::string& stem) const {
+  std::int64_t bytes = 0;
+  for (const char* extension : kExtensions)
+    if (const auto file = regular_file(directory_ + "/" + stem + extension)) bytes += file->st_size;
+  return bytes;
+}
+
+ClipStore::Entry* ClipStore::entry_of(const std::string& stem) {
+  const auto found = std::find_if(entries_.rbegin(), entries_.rend(),
+                                  [&](const Entry& entry) { return entry.stem == stem; });
+  return found == entries_.rend() ? nullptr : &*found;
+}
+
+void ClipStore::prune() {
+  std::list<Entry> doomed;
+  {
+    const std::lock_guard lock(mutex_);
+    for (auto next = entries_.begin(); next != entries_.end() && bytes_ > quota_;) {
+      const auto entry = next++;
+      if (entry->open) continue;
+      bytes_ -= entry->bytes;
+      doomed.splice(doomed.end(), entries_, entry);
+    }
+  }
+  for (const Entry& entry : doomed) {
+    for (const char* extension : kExtensions) {
+      const std::string path = find(entry.stem + extension);
+      if (!path.empty() && unlink(path.c_str()) != 0)
+        log::warn("cannot delete {}: {}", path, std::strerror(errno));
+    }
+  }
+}
+
+}  // namespace saccade

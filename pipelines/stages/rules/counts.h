@@ -1,0 +1,55 @@
+// How many have entered each zone and crossed each line, kept in a file across restarts.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <thread>
+#include <tuple>
+
+#include "pipelines/stages/rules/event.h"
+
+namespace saccade {
+
+/// For any thread. One of its own does the writing, so that no camera waits for the disk.
+class Counts {
+ public:
+  /// A damaged file is set aside with a warning. Throws InputError for a file of a later version.
+  explicit Counts(std::string path);
+  Counts(const Counts&) = delete;
+  Counts& operator=(const Counts&) = delete;
+  ~Counts();
+
+  /// Counts an `enter` or a `cross`, and gives it its running total. Other events are left alone.
+  void add(Event& event);
+
+  /// A list of {source, type, name, direction, label, total, today}. A day is the machine's local one.
+  nlohmann::ordered_json report() const;
+
+ private:
+  /// Source, type, name, direction (empty for a zone) and label.
+  using Key = std::tuple<std::string, std::string, std::string, std::string, std::string>;
+  struct Tally {
+    std::int64_t total = 0;
+    std::string day;  ///< Of the last one counted.
+    std::int64_t on_day = 0;
+  };
+
+  static nlohmann::ordered_json row_of(const Key& key, const Tally& tally);
+  void load();
+  std::string serialise() const;
+  void keep_saved();
+
+  const std::string path_;
+  mutable std::mutex mutex_;
+  std::condition_variable wake_;
+  std::map<Key, Tally> tallies_;
+  bool unsaved_ = false;
+  bool stopping_ = false;
+  std::thread writer_;
+};
+
+}  // namespace saccade

@@ -1,0 +1,186 @@
+#include "pipelines/stages/rules/rules.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "pipelines/stages/rules/geometry.h"
+
+namespace saccade {
+namespace {
+
+// The margin is a share of the box's shorter side, but no more than a share of the picture.
+constexpr double kMarginOfBox = 0.4;
+constexpr double kMarginOfPicture = 0.06;
+
+bool wants(const std::vector<std::string>& classes, const std::string& label) {
+  return classes.empty() || std::find(classes.begin(), classes.end(), label) != classes.end();
+}
+
+double margin_of(const Detection& box, const Ruler& ruler) {
+  return std::min(kMarginOfBox * std::min(box.x2 - box.x1, box.y2 - box.y1),
+                  kMarginOfPicture * std::sqrt(ruler.width * ruler.height));
+}
+
+double median(double a, double b, double c) { return std::clamp(b, std::min(a, c), std::max(a, c)); }
+
+std::chrono::milliseconds in_milliseconds(double seconds) {
+  return std::chrono::milliseconds(std::llround(seconds * 1000));
+}
+
+bool same_place(const LineSettings& a, const LineSettings& b) {
+  return a.from.x == b.from.x && a.from.y == b.from.y && a.to.x == b.to.x && a.to.y == b.to.y;
+}
+
+template <class Rule>
+const Rule* find_named(const std::vector<Rule>& rules, const std::string& name) {
+  const auto found =
+      std::find_if(rules.begin(), rules.end(), [&](const Rule& rule) { return rule.name == name; });
+  return found == rules.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+bool Rules::Latch::update(double distance, double margin) {
+  const bool clear = std::abs(distance) > margin;
+  const bool flips = (distance > 0) != positive && (armed || clear);
+  armed = clear || (armed && !flips);
+  positive = positive != flips;
+  return flips;
+}
+
+void Rules::configure(RuleSettings settings) {
+  for (const ZoneSettings& zone : settings_.zones) {
+    if (find_named(settings.zones, zone.name) != nullptr) continue;
+    for (auto& entry : objects_) {
+      leave(entry.second, zone.name);
+      entry.second.visits.erase(zone.name);
+    }
+    occupancy_.erase(zone.name);
+  }
+  for (const LineSettings& line : settings_.lines) {
+    const LineSettings* kept = find_named(settings.lines, line.name);
+    if (kept == nullptr || !same_place(*kept, line))
+      for (auto& entry : objects_) entry.second.passages.erase(line.name);
+  }
+  settings_ = std::move(settings);
+}
+
+void Rules::mask(FrameResult& frame) const {
+  const auto masked = [&](const Detection& box) {
+    return std::any_of(settings_.masks.begin(), settings_.masks.end(), [&](const MaskSettings& each) {
+      return wants(each.classes, frame.label(box)) &&
+             contains(each.polygon, foot_of(box, frame.width, frame.height));
+    });
+  };
+  Detections& boxes = frame.detections;
+  boxes.erase(std::remove_if(boxes.begin(), boxes.end(), masked), boxes.end());
+}
+
+std::vector<Event> Rules::update(const FrameResult& frame, const TrackedFrame& tracked) {
+  camera_ = frame.camera;
+  for (const std::int64_t id : tracked.ended) {
+    end(objects_.at(id));
+    objects_.erase(id);
+  }
+  for (const Sighting& sighting : tracked.sightings) {
+    const Detection& box = sighting.detection;
+    Object& object = objects_[sighting.track_id];
+    object.id = sighting.track_id;
+    object.class_id = box.class_id;
+    object.label = frame.label(box);
+    object.waiting.push_back(
+        {tracked.time, frame.time, box, foot_of(box, frame.width, frame.height), frame.width, frame.height});
+    while (sighting.confirmed && object.waiting.size() > 1) judge_next(object);
+  }
+  return std::exchange(events_, {});
+}
+
+std::vector<Event> Rules::finish() {
+  for (auto& entry : objects_) end(entry.second);
+  objects_.clear();
+  return std::exchange(events_, {});
+}
+
+std::int64_t Rules::occupancy(const std::string& zone) const {
+  const auto found = occupancy_.find(zone);
+  return found == occupancy_.end() ? 0 : found->second;
+}
+
+void Rules::judge_next(Object& object) {
+  const Point earlier = object.step.foot, before = object.position;
+  object.step = object.waiting.front();
+  object.waiting.pop_front();
+  object.position = object.step.foot;
+  if (!std::exchange(object.appeared, true)) {
+    object.first_time = object.step.time;
+    emit(object, EventType::appear);
+  } else if (!object.waiting.empty()) {
+    const Point now = object.step.foot, later = object.waiting.front().foot;
+    object.position = {median(earlier.x, now.x, later.x), median(earlier.y, now.y, later.y)};
+  }
+  for (const LineSettings& line : settings_.lines) judge_line(object, line, before);
+  for (const ZoneSettings& zone : settings_.zones) judge_zone(object, zone);
+}
+
+void Rules::judge_zone(Object& object, const ZoneSettings& zone) {
+  const Ruler ruler{static_cast<double>(object.step.width), static_cast<double>(object.step.height)};
+  Visit& visit = object.visits[zone.name];
+  visit.latch.update(ruler.depth(zone.polygon, object.position), margin_of(object.step.box, ruler));
+  if (!visit.latch.positive) return leave(object, zone.name);
+  if (!visit.counted) {
+    if (!wants(zone.classes, object.label)) return;
+    visit = {visit.latch, true, false, object.step.time};
+    emit(object, EventType::enter, zone.name);
+    emit(object, EventType::occupancy, zone.name).count = ++occupancy_[zone.name];
+  }
+  const std::chrono::milliseconds stay = in_milliseconds(object.step.time - visit.since);
+  if (zone.dwell.count() > 0 && stay >= zone.dwell && !std::exchange(visit.dwelt, true))
+    emit(object, EventType::dwell, zone.name).duration = stay;
+}
+
+void Rules::judge_line(Object& object, const LineSettings& line, Point before) {
+  const Ruler ruler{static_cast<double>(object.step.width), static_cast<double>(object.step.height)};
+  const double offset = ruler.offset(line, object.position);
+  const double margin = margin_of(object.step.box, ruler);
+  const bool right = offset > 0;
+  Passage& passage = object.passages[line.name];
+  if (!passage.placed) {
+    // An object that is first seen on the line has not come from either side.
+    passage = {Latch{right}, std::abs(offset) > margin / 4, right};
+    return;
+  }
+  if (std::exchange(passage.right, right) != right)
+    passage.through = passes_between_ends(line, before, object.position);
+  if (passage.latch.update(offset, margin) && passage.through && wants(line.classes, object.label))
+    emit(object, EventType::cross, line.name).direction = right ? Side::right : Side::left;
+}
+
+void Rules::leave(Object& object, const std::string& zone) {
+  Visit& visit = object.visits[zone];
+  if (!std::exchange(visit.counted, false)) return;
+  emit(object, EventType::leave, zone).duration = in_milliseconds(object.step.time - visit.since);
+  emit(object, EventType::occupancy, zone).count = --occupancy_[zone];
+}
+
+void Rules::end(Object& object) {
+  if (!object.appeared) return;
+  while (!object.waiting.empty()) judge_next(object);
+  for (const ZoneSettings& zone : settings_.zones) leave(object, zone.name);
+  emit(object, EventType::disappear).duration = in_milliseconds(object.step.time - object.first_time);
+}
+
+Event& Rules::emit(const Object& object, EventType type, const std::string& name) {
+  Event& event = events_.emplace_back();
+  event.type = type;
+  event.source = camera_;
+  event.time = object.step.captured;
+  event.name = name;
+  event.track_id = object.id;
+  event.detection = object.step.box;
+  event.detection.class_id = object.class_id;
+  event.label = object.label;
+  return event;
+}
+
+}  // namespace saccade

@@ -1,0 +1,236 @@
+#include "runtime/formats/onnx/head/lift.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "runtime/quant/published.h"
+
+namespace saccade::onnx {
+namespace {
+
+using hal::BoxCoding;
+
+constexpr std::int64_t kChecksPerAnchor = 12;
+
+/// The table's rows that come from one map: for each anchor, the row of each cell.
+struct Grid {
+  std::int64_t rows = 0, columns = 0;
+  std::vector<std::vector<std::int64_t>> table_rows;
+
+  std::int64_t table_row(hal::Anchor a) const { return table_rows[a.slot][a.row * columns + a.column]; }
+
+  /// The first is the first cell, and the last the last.
+  hal::Anchor sample(int slot, std::int64_t i) const {
+    const std::int64_t cell = i * (rows * columns - 1) / (kChecksPerAnchor - 1);
+    return {static_cast<int>(cell / columns), static_cast<int>(cell % columns), slot};
+  }
+};
+
+/// None unless the table has exactly one row for each anchor of each cell.
+std::vector<Grid> find_grids(Probe& probe, const Prediction& p) {
+  std::map<ValueId, std::map<std::int64_t, std::vector<std::int64_t>>> by_map;
+  std::vector<ValueId> order;
+  std::int64_t slots = 0;
+  for (std::int64_t row = 0; row < p.scores.rows; ++row) {
+    const std::vector<Cell> cells = probe.reads(p.scores, row, p.scores.columns - 1);
+    if (cells.empty()) return {};
+    const Cell& cell = cells.back();
+    const Shape& shape = probe.graph().shape(cell.map);
+    if (by_map.count(cell.map) == 0) order.push_back(cell.map);
+    std::vector<std::int64_t>& rows = by_map[cell.map][cell.channel];
+    if (rows.empty() && (slots += shape[2] * shape[3]) > p.scores.rows) return {};
+    rows.resize(shape[2] * shape[3], -1);
+    if (std::exchange(rows[cell.row * shape[3] + cell.column], row) != -1) return {};
+  }
+  std::vector<Grid> grids;
+  for (const ValueId map : order) {
+    grids.push_back({probe.graph().shape(map)[2], probe.graph().shape(map)[3]});
+    for (auto& anchor : by_map[map]) grids.back().table_rows.push_back(std::move(anchor.second));
+  }
+  return grids;
+}
+
+/// Where one row's numbers start.
+struct Origins {
+  Cell box, first_class;
+  std::optional<Cell> objectness;
+  int box_numbers;
+};
+
+std::optional<Origins> origins_of(Probe& probe, const Prediction& p, std::int64_t row) {
+  const std::vector<Cell> box = probe.reads(p.boxes, row, 0, 4);
+  std::vector<Cell> score = probe.reads(p.scores, row, p.first_class);
+  if (box.empty() || box.size() % 4 != 0 || score.empty() || score.size() > 2) return {};
+  Origins origins{box[0], score.back(), {}, static_cast<int>(box.size())};
+  if (score.size() == 2) {  // The graph has multiplied by the objectness, which is what every class reads.
+    const std::vector<Cell> last = probe.reads(p.scores, row, p.scores.columns - 1);
+    if (std::count(last.begin(), last.end(), score[0]) == 0) std::swap(score[0], score[1]);
+    origins.objectness = score[0];
+    origins.first_class = score[1];
+  } else if (p.objectness) {
+    const std::vector<Cell> cells = probe.reads(p.scores, row, p.first_class - 1);
+    if (!cells.empty()) origins.objectness = cells[0];
+  }
+  return origins;
+}
+
+/// A guess from the first two anchors, for `Lifter` to check.
+std::optional<HeadLevel> lay_out(Probe& probe, const Prediction& p, const Grid& grid) {
+  const auto first = origins_of(probe, p, grid.table_rows[0][0]);
+  const auto second = grid.table_rows.size() > 1 ? origins_of(probe, p, grid.table_rows[1][0]) : first;
+  if (!first || !second || first->objectness.has_value() != second->objectness.has_value()) return {};
+  HeadLevel level;
+  level.anchor_count = static_cast<int>(grid.table_rows.size());
+  bool fits = true;
+  const auto tensor = [&](const Cell& one, const Cell& next, int count) {
+    const Shape& shape = probe.graph().shape(one.map);
+    const std::int64_t step = next.channel - one.channel;
+    fits = fits && step >= 0 && one.channel + step * (level.anchor_count - 1) + count <= shape[1] &&
+           shape[2] == grid.rows && shape[3] == grid.columns;
+    return HeadTensor{one.map, HeadTensor::Layout::map, static_cast<int>(one.channel), static_cast<int>(step),
+                      count};
+  };
+  level.boxes = tensor(first->box, second->box, first->box_numbers);
+  level.scores = tensor(first->first_class, second->first_class, p.classes());
+  level.coding.bins = first->box_numbers / 4;
+  level.coding.scores = hal::ScoreFunction::logistic;
+  if (first->objectness) {
+    level.objectness = tensor(*first->objectness, *second->objectness, 1);
+    level.coding.objectness = hal::ScoreFunction::logistic;
+  }
+  return fits ? std::optional(level) : std::nullopt;
+}
+
+std::vector<float> numbers_of(const HeadTensor& tensor, hal::Anchor anchor) {
+  std::vector<float> numbers;
+  for (int i = 0; i < tensor.count; ++i)
+    numbers.push_back(noise(
+        {tensor.value, tensor.offset + anchor.slot * tensor.anchor_step + i, anchor.row, anchor.column}));
+  return numbers;
+}
+
+/// Finds the coding of one level.
+class Lifter {
+ public:
+  Lifter(Probe& probe, const Prediction& prediction, const Grid& grid)
+      : probe_(probe), p_(prediction), grid_(grid), rounded_(quant::publishes_scales(probe.graph())) {}
+
+  std::optional<HeadLevel> lift() {
+    std::optional<HeadLevel> level = lay_out(probe_, p_, grid_);
+    if (!level || !everywhere(*level, &Lifter::scores_match)) return {};
+    if (!p_.form) return everywhere(*level, &Lifter::is_copied) ? level : std::nullopt;
+    for (const HeadLevel& strided : with_strides(*level))
+      for (const HeadLevel& coded : with_codings(strided))
+        if (everywhere(coded, &Lifter::box_matches)) return coded;
+    return {};
+  }
+
+ private:
+  bool everywhere(const HeadLevel& level, bool (Lifter::*holds)(const HeadLevel&, hal::Anchor)) {
+    for (int slot = 0; slot < level.anchor_count; ++slot)
+      for (std::int64_t i = 0; i < kChecksPerAnchor; ++i)
+        if (!(this->*holds)(level, grid_.sample(slot, i))) return false;
+    return true;
+  }
+
+  /// The two differ where the stride does not divide the input.
+  std::vector<HeadLevel> with_strides(const HeadLevel& level) const {
+    const hal::Coding coding = coding_of(probe_.graph(), level);
+    HeadLevel stated = level;
+    stated.strides = HeadLevel::Strides::stated;
+    stated.coding.stride_x = std::exp2(std::round(std::log2(coding.stride_x)));
+    stated.coding.stride_y = std::exp2(std::round(std::log2(coding.stride_y)));
+    return {stated, level};
+  }
+
+  /// With zeros in the map a box has its anchor's size; with extremes it has moved as far as it can.
+  std::vector<HeadLevel> with_codings(const HeadLevel& level) {
+    HeadLevel distances = level;
+    distances.coding.boxes = BoxCoding::distances;
+    if (level.coding.bins > 1) return {distances};
+
+    HeadLevel plain = level;
+    plain.coding.boxes = BoxCoding::grid_exp;
+    for (int slot = 0; slot < level.anchor_count; ++slot) {
+      const hal::Corners box = box_of(probe_, p_, grid_.table_row({0, 0, slot}), uniform(0));
+      plain.anchors.insert(plain.anchors.end(), {box.x2 - box.x1, box.y2 - box.y1});
+    }
+    const auto middle = [&](float x) {
+      const auto moved = [&](const Cell& cell) { return cell.channel == level.boxes.offset ? x : 0; };
+      const hal::Corners box = box_of(probe_, p_, grid_.table_row({0, 0, 0}), moved);
+      return (box.x1 + box.x2) / 2;
+    };
+    HeadLevel logistic = plain;
+    logistic.coding.box_logits = true;
+    logistic.coding.xy_scale =
+        std::round(1000 * (middle(30) - middle(-30)) / coding_of(probe_.graph(), level).stride_x) / 1000;
+    HeadLevel square = logistic;
+    square.coding.boxes = BoxCoding::grid_square;
+    return {distances, square, logistic, plain};
+  }
+
+  bool scores_match(const HeadLevel& level, hal::Anchor anchor) {
+    const auto actual = [&](int column) {
+      const float number = probe_.number(p_.scores, grid_.table_row(anchor), column, noise);
+      return p_.logits ? hal::sigmoid(number) : number;
+    };
+    const float factor = p_.objectness ? actual(p_.first_class - 1) : 1;
+    const float objectness = level.objectness ? hal::sigmoid(numbers_of(*level.objectness, anchor)[0]) : 1;
+    const std::vector<float> numbers = numbers_of(level.scores, anchor);
+    for (int i = 0; i < p_.classes(); ++i)
+      if (!(std::abs(objectness * hal::sigmoid(numbers[i]) - factor * actual(p_.first_class + i)) < 1e-4F))
+        return false;
+    return true;
+  }
+
+  bool is_copied(const HeadLevel& level, hal::Anchor anchor) {
+    const std::vector<float> numbers = numbers_of(level.boxes, anchor);
+    for (int i = 0; i < 4; ++i)
+      if (probe_.number(p_.boxes, grid_.table_row(anchor), i, noise) != numbers[i]) return false;
+    return numbers.size() == 4;
+  }
+
+  bool box_matches(const HeadLevel& level, hal::Anchor anchor) {
+    const std::vector<float> numbers = numbers_of(level.boxes, anchor);
+    hal::Level bound{};
+    bound.coding = coding_of(probe_.graph(), level);
+    bound.boxes = {numbers.data(), 0, 0, 0, 0, 1};
+    bound.anchor_sizes = level.anchors.data();
+    float t[4];
+    for (int side = 0; side < 4; ++side) t[side] = hal::box_number(bound, 0, anchor, side);
+    const hal::Corners ours = hal::decode_box(bound, 0, anchor, t);
+    const hal::Corners theirs = box_of(probe_, p_, grid_.table_row(anchor), noise);
+    // A half-precision file's constants are good to a part in two thousand. A quantised one's grid is rounded
+    // to 8 bits: that error is worth losing, and is still less than the half cell by which codings differ.
+    const float cell = std::min(bound.coding.stride_x, bound.coding.stride_y);
+    const auto close = [&](float a, float b) {
+      return std::abs(a - b) < (rounded_ ? 0.35F * cell + 0.02F * std::abs(b) : 0.05F + 5e-4F * std::abs(b));
+    };
+    return close(ours.x1, theirs.x1) && close(ours.y1, theirs.y1) && close(ours.x2, theirs.x2) &&
+           close(ours.y2, theirs.y2);
+  }
+
+  Probe& probe_;
+  const Prediction& p_;
+  const Grid& grid_;
+  bool rounded_;
+};
+
+}  // namespace
+
+std::vector<HeadLevel> lift(Probe& probe, const Prediction& prediction) try {
+  if (prediction.softmax) return {};
+  std::vector<HeadLevel> levels;
+  for (const Grid& grid : find_grids(probe, prediction)) {
+    std::optional<HeadLevel> level = Lifter(probe, prediction, grid).lift();
+    if (!level) return {};
+    levels.push_back(std::move(*level));
+  }
+  return levels;
+} catch (const Evaluator::TooCostly&) {
+  return {};
+}
+
+}  // namespace saccade::onnx

@@ -1,0 +1,245 @@
+#include "runtime/formats/onnx/head/recognise.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "runtime/formats/onnx/head/lift.h"
+#include "runtime/formats/onnx/head/selection.h"
+#include "runtime/formats/onnx/head/stated.h"
+
+namespace saccade::onnx {
+namespace {
+
+using hal::BoxCoding;
+using Fit = hal::Preprocess::Fit;
+
+constexpr float kDefaultIou = 0.65F;
+constexpr const char* kUseInfer =
+    "saccade detects upright boxes only; `saccade infer` gives this model's raw outputs";
+
+/// Thrown with the sentence that `detect` refuses with.
+struct NoHead {
+  std::string why;
+};
+
+void refuse_other_tasks(const Metadata& metadata) {
+  static const std::map<std::string, std::string> kNames{{"segment", "a segmentation"},
+                                                         {"pose", "a pose"},
+                                                         {"obb", "an oriented-box (OBB)"},
+                                                         {"classify", "a classification"}};
+  if (!metadata.is_other_task()) return;
+  const auto name = kNames.find(metadata.task);
+  throw NoHead{fmt::format("it is {} model (task '{}'): {}",
+                           name == kNames.end() ? "another kind of" : name->second, metadata.task,
+                           kUseInfer)};
+}
+
+std::vector<ValueId> computed_outputs(const Translator& translator) {
+  std::vector<ValueId> values;
+  for (const std::string& name : translator.file().body.outputs)
+    if (const Tensor* output = translator.find(name); output != nullptr && !output->is_constant())
+      values.push_back(output->value);
+  return values;
+}
+
+std::optional<Prediction> examine_values(Probe& probe, ValueId boxes, ValueId scores) {
+  for (const Table& a : tables_of(probe.graph(), boxes))
+    for (const Table& b : tables_of(probe.graph(), scores))
+      if (auto prediction = examine(probe, a, b)) return prediction;
+  return {};
+}
+
+/// One for all the levels, or one for each. Some files give the raw maps beside their decoded boxes.
+std::vector<Prediction> predictions_among(Probe& probe, const std::vector<ValueId>& outputs) {
+  constexpr std::size_t kMostOutputs = 32;
+  std::vector<Prediction> decoded, raw;
+  for (std::size_t i = 0; i < outputs.size() && outputs.size() <= kMostOutputs; ++i) {
+    std::optional<Prediction> best;
+    for (const ValueId scores : outputs) {
+      const auto prediction = examine_values(probe, outputs[i], scores);
+      if (!prediction || (prediction->logits && prediction->form)) continue;
+      // Boxes with two tables of scores beside them, as objectness and classes, are not understood.
+      if (best && !best->logits && !prediction->logits) return {};
+      if (!best || best->logits) best = prediction;
+    }
+    if (best) (best->form ? decoded : raw).push_back(*best);
+  }
+  return decoded.empty() ? raw : decoded;
+}
+
+template <class Op, class Test>
+bool has_node(const Graph& graph, Test test) {
+  return std::any_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
+    return std::holds_alternative<Op>(node.op) && test(std::get<Op>(node.op));
+  });
+}
+
+/// YOLOv7, and YOLOv5 before its version 5, export their maps and leave the anchors behind.
+void assume_anchors(const Model& model, std::vector<HeadLevel>& levels) {
+  const std::vector<float> v5{10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326};
+  const std::vector<float> v7{12, 16, 19, 36, 40, 28, 36, 75, 76, 55, 72, 146, 142, 110, 192, 243, 459, 401};
+  const Graph& graph = model.graph;
+  // Only YOLOv7 halves its maps by pooling, and its tiny form, which has leaky ReLUs, keeps YOLOv5's anchors.
+  const bool is_v7 =
+      has_node<op::Pool>(graph, [](const op::Pool& pool) { return pool.window.stride_x == 2; }) &&
+      !has_node<op::Unary>(
+          graph, [](const op::Unary& unary) { return unary.activation.kind == hal::Activation::leaky; });
+  std::sort(levels.begin(), levels.end(), [&](const HeadLevel& a, const HeadLevel& b) {
+    return coding_of(graph, a).stride_x < coding_of(graph, b).stride_x;
+  });
+  auto anchors = (is_v7 ? v7 : v5).begin();
+  for (HeadLevel& level : levels) {
+    level.coding.boxes = BoxCoding::grid_square;
+    level.coding.box_logits = true;
+    level.coding.xy_scale = 2;
+    level.anchors.assign(anchors, anchors + 6);
+    anchors += 6;
+  }
+  log::warn(
+      "{}: the file holds no anchors, so those published for {} on COCO are used. If it was trained with "
+      "others, "
+      "export it with --grid or give `anchors` in a card",
+      model.path, is_v7 ? "YOLOv7" : "YOLOv5 and YOLOv7-tiny");
+}
+
+/// Gives levels that the file leaves undecoded the coding of the one family that lays its maps out so.
+void assume_coding(const Model& model, const Prediction& prediction, std::vector<HeadLevel>& levels) {
+  const auto all = [&](int anchors, bool one_map) {
+    return std::all_of(levels.begin(), levels.end(), [&](const HeadLevel& level) {
+      return level.anchor_count == anchors && level.objectness &&
+             (level.objectness->value == level.boxes.value) == one_map;
+    });
+  };
+  if (prediction.logits && levels.size() == 3 && all(3, true)) return assume_anchors(model, levels);
+  if (prediction.logits || levels.empty() || !all(1, false))
+    throw NoHead{
+        "its boxes are not decoded, and the file lacks the anchors or priors to do it: export it with its "
+        "decoding"};
+  for (HeadLevel& level : levels) {
+    level.coding.boxes = BoxCoding::grid_exp;
+    level.anchors = {1, 1};
+    level.anchors_in_cells = true;
+  }
+}
+
+Head head_of(Model& model, Probe& probe, const std::vector<Prediction>& predictions) {
+  const Prediction& first = predictions[0];
+  Head head{{}, first.classes(), first.softmax ? 0 : -1};
+  std::vector<std::vector<HeadLevel>> lifted;
+  for (const Prediction& prediction : predictions) {
+    if (prediction.extras || prediction.classes() != head.classes)
+      throw NoHead{
+          fmt::format("its boxes come with more than class scores, as in a segmentation, pose or "
+                      "oriented-box (OBB) model: {}",
+                      kUseInfer)};
+    lifted.push_back(lift(probe, prediction));
+  }
+  const bool whole =
+      std::none_of(lifted.begin(), lifted.end(), [](const auto& levels) { return levels.empty(); });
+  if (whole)
+    for (const auto& levels : lifted) head.levels.insert(head.levels.end(), levels.begin(), levels.end());
+  if (!first.form) assume_coding(model, first, head.levels);
+  if (!whole) {
+    log::debug("{}: its head's arithmetic is none that saccade has built in, so the graph's own runs",
+               model.path);
+    for (const Prediction& prediction : predictions)
+      head.levels.push_back(table_level(model.graph, prediction));
+  }
+  return head;
+}
+
+/// `usual` is whether the outputs are laid out as the family's own exporter has them.
+void name_family(Model& model, bool usual) {
+  const Head& head = *model.head;
+  const hal::Coding& coding = head.levels[0].coding;
+  Preprocessing& feed = model.preprocessing;
+  feed.fit = Fit::letterbox;
+  feed.scale.fill(1.F / 255);
+  if (head.background == 0) {
+    model.family = "SSD";
+    feed = {Fit::stretch, false, 114, {127, 127, 127}, {1.F / 128, 1.F / 128, 1.F / 128}};
+    model.preprocessing_doubt =
+        "SSD files do not say how to feed them: taking RGB, stretched, as (x - 127) / 128";
+    return;
+  }
+  if (coding.boxes == BoxCoding::grid_exp && !coding.box_logits) {
+    model.family = "YOLOX";
+    feed = {Fit::top_left, true};
+    return;
+  }
+  if (coding.boxes == BoxCoding::grid_exp) {
+    model.family = "YOLOv3/v4";
+    feed.fit = Fit::stretch;
+    return;
+  }
+  if (coding.boxes == BoxCoding::grid_square)
+    model.family = "YOLOv5/v7";
+  else if (usual && !head.suppression.enabled)
+    model.family = "YOLOv10/26";
+  else if (usual && coding.boxes == BoxCoding::distances)
+    model.family = coding.bins > 1 ? "YOLOv8/11" : "YOLO26";
+  else if (!usual || model.labels.empty())
+    model.preprocessing_doubt =
+        "the file does not say how to feed it: taking RGB / 255 in a centred letterbox";
+}
+
+std::string describe_outputs(const Graph& graph, const std::vector<ValueId>& outputs) {
+  if (outputs.size() == 1 && element_count(graph.shape(outputs[0])) == graph.shape(outputs[0]).at(1))
+    return fmt::format("it gives one score for each class, as a classification model does: {}", kUseInfer);
+  std::string shapes;
+  for (const ValueId output : outputs)
+    shapes += (shapes.empty() ? "" : ", ") + to_string(graph.shape(output));
+  return fmt::format(
+      "its outputs{} are not a detection head that saccade knows. If they hold decoded boxes and scores, "
+      "write `head:` in a card, with one of {}",
+      shapes.empty() ? "" : " (" + shapes + ")", stated_head_names());
+}
+
+}  // namespace
+
+void recognise_head(Translator& translator, const Metadata& metadata, const std::string& stated,
+                    Model& model) try {
+  const Graph& graph = model.graph;
+  if (stated.empty()) refuse_other_tasks(metadata);
+  if (graph.inputs.empty() || graph.shape(graph.inputs[0]).size() != 4)
+    throw NoHead{"its input is not an image"};
+  activate_plugin_scores(translator);
+
+  Probe probe(graph, translator.emitter().saturations());
+  hal::Suppression suppression;
+  suppression.iou = kDefaultIou;
+  std::vector<ValueId> outputs = computed_outputs(translator);
+  std::vector<Prediction> predictions;
+  if (!stated.empty()) {
+    model.head = stated_head(model.graph, outputs, stated);
+    model.head->suppression = suppression;
+    return name_family(model, false);
+  }
+  if (const auto selection = find_selection(translator, probe, suppression)) {
+    predictions = {selection->prediction};
+    suppression = selection->suppression;
+  } else {
+    predictions = predictions_among(probe, outputs);
+  }
+
+  if (predictions.empty()) {
+    model.head = guess_head(model, outputs, metadata);
+    outputs.erase(std::remove_if(outputs.begin(), outputs.end(),
+                                 [&](ValueId id) { return graph.shape(id).size() < 2; }),
+                  outputs.end());
+    if (!model.head) throw NoHead{describe_outputs(graph, outputs)};
+    model.head->suppression.iou = kDefaultIou;
+  } else {
+    model.head = head_of(model, probe, predictions);
+    model.head->suppression = suppression;
+  }
+  name_family(model,
+              metadata.task == "detect" ||
+                  (predictions.size() == 1 && predictions[0].boxes.value == predictions[0].scores.value));
+} catch (const NoHead& refusal) {
+  model.why_no_head = refusal.why;
+}
+
+}  // namespace saccade::onnx

@@ -1,0 +1,17 @@
+// saccade's own model file: see docs/sac-format.md. `read_sac` is declared with the other importers.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "runtime/graph/model.h"
+
+namespace saccade {
+
+/// The same model always gives the same bytes.
+std::string encode_sac(const Model& model);
+
+/// Throws InputError, with `path` and the cause, unless the bytes are a whole model that is safe to plan.
+Model decode_sac(std::string_view bytes, const std::string& path);
+
+}  // namespace saccade

@@ -1,0 +1,31 @@
+// Model cards: YAML that names a model's files and holds its options. docs/cards.md lists the keys.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/formats/caffe/prototxt.h"
+#include "saccade/detector.h"
+
+namespace saccade {
+
+struct Card {
+  ModelOptions options;             ///< Its paths start at the card's folder.
+  std::vector<std::string> labels;  ///< When they are listed in the card itself.
+  std::vector<float> anchors;       ///< Widths and heights, level after level.
+  std::string head;                 ///< How to read outputs that are not recognised.
+  std::optional<float> fill;
+  std::optional<caffe::Message> quantisation;  ///< caffe-jacinto's `net_quantization_param`.
+};
+
+Card read_card(const std::string& path);
+
+/// `options`, with what it leaves empty taken from `card`, and the card's model.
+ModelOptions over(ModelOptions options, const ModelOptions& card);
+
+/// The `names` of an Ultralytics data set's YAML: a list, or a map from class numbers.
+std::vector<std::string> read_yaml_names(const std::string& path);
+/// Such a list or map on its own. Its errors name the line.
+std::vector<std::string> parse_yaml_names(const std::string& text);
+
+}  // namespace saccade

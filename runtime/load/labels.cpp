@@ -1,0 +1,189 @@
+#include "runtime/load/labels.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/utf8.h"
+#include "runtime/formats/caffe/prototxt.h"
+#include "runtime/formats/common/model_files.h"
+#include "runtime/load/card.h"
+
+namespace saccade {
+namespace {
+
+using Labels = std::vector<std::string>;
+
+constexpr const char* kCoco =
+    "person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,stop sign,"
+    "parking meter,bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,backpack,umbrella,"
+    "handbag,tie,suitcase,frisbee,skis,snowboard,sports ball,kite,baseball bat,baseball glove,skateboard,"
+    "surfboard,tennis racket,bottle,wine glass,cup,fork,knife,spoon,bowl,banana,apple,sandwich,orange,"
+    "broccoli,carrot,hot dog,pizza,donut,cake,chair,couch,potted plant,bed,dining table,toilet,tv,laptop,"
+    "mouse,remote,keyboard,cell phone,microwave,oven,toaster,sink,refrigerator,book,clock,vase,scissors,"
+    "teddy bear,hair drier,toothbrush";
+constexpr const char* kVoc =
+    "aeroplane,bicycle,bird,boat,bottle,bus,car,cat,chair,cow,diningtable,dog,horse,motorbike,person,"
+    "pottedplant,sheep,sofa,train,tvmonitor";
+
+/// A comment is a # between blanks, and words after it. So "C#", "#2 pencil" and "#" are labels.
+std::string_view without_comment(std::string_view line) {
+  return line.substr(0, line.substr(0, 2) == "# " ? 0 : std::min(line.find(" # "), line.find("\t# ")));
+}
+
+/// Trimmed, and without comments and the blank ones.
+Labels split(const std::string& text, char separator) {
+  Labels items;
+  std::istringstream stream(text);
+  for (std::string item; std::getline(stream, item, separator);) {
+    if (items.size() > kMaxClasses) throw InputError(fmt::format("it has more than {} lines", kMaxClasses));
+    const std::string_view kept = trimmed(without_comment(trimmed(item)));
+    if (!kept.empty()) items.emplace_back(kept);
+  }
+  return items;
+}
+
+Labels read_list(const std::string& path) {
+  const std::string text = read_text(path);
+  return in_file(path, [&] { return split(text, '\n'); });
+}
+
+/// Darknet resolves `names=` from wherever it is run, which is usually the folder above the .data file.
+std::string names_in_data(const std::string& path) {
+  for (const std::string& line : read_list(path)) {
+    const std::size_t equals = line.find('=');
+    if (equals == std::string::npos || trimmed(line.substr(0, equals)) != "names") continue;
+    std::string name(trimmed(line.substr(equals + 1, line.find('#', equals) - equals - 1)));
+    std::replace(name.begin(), name.end(), '\\', '/');
+    const std::string base = name.substr(name.find_last_of('/') + 1);
+    for (const std::string& place :
+         {beside(path, name), beside(path, "../" + name), beside(path, base), name}) {
+      if (file_exists(place)) return place;
+    }
+    throw InputError(fmt::format("{}: its names file, {}, is not there", path, name));
+  }
+  throw InputError(path + ": it has no names= line");
+}
+
+Labels parse_label_map(const std::string& text) {
+  const caffe::Message map = caffe::parse_prototxt(text);
+  Labels labels;
+  for (const caffe::Message* item : map.all("item")) {
+    const int id = item->integer("label", item->integer("id", -1));
+    if (id < 0 || id >= kMaxClasses) {
+      throw InputError(
+          fmt::format("line {}: the item needs a label from 0 to {}", item->line, kMaxClasses - 1));
+    }
+    while (static_cast<int>(labels.size()) <= id) labels.push_back(std::to_string(labels.size()));
+    labels[id] = item->text("display_name", item->text("name", labels[id]));
+  }
+  return labels;
+}
+
+bool is_label_map(const std::string& text) {
+  const std::size_t brace = text.find('{');
+  return brace != std::string::npos && text.rfind("item", brace) != std::string::npos &&
+         text.find("name", brace) != std::string::npos;
+}
+
+/// "0 person", "1: bicycle" and so on, as TensorFlow Lite's lists are.
+Labels without_numbers(const Labels& lines) {
+  Labels labels;
+  for (const std::string& line : lines) {
+    const std::size_t end = line.find_first_of(" \t:"), name = line.find_first_not_of(" \t:", end);
+    if (name == std::string::npos || line.substr(0, end) != std::to_string(labels.size())) return lines;
+    labels.push_back(line.substr(name));
+  }
+  return labels;
+}
+
+Labels read_label_file(const std::string& path) {
+  check_download(path);
+  if (extension_of(path) == ".yaml" || extension_of(path) == ".yml") return read_yaml_names(path);
+  const std::string text = read_text(path);
+  return in_file(
+      path, [&] { return is_label_map(text) ? parse_label_map(text) : without_numbers(split(text, '\n')); });
+}
+
+bool fits(const Head& head, const Labels& labels) {
+  const auto count = static_cast<int>(labels.size());
+  return count == head.classes || (head.background >= 0 && count == head.classes - 1);
+}
+
+}  // namespace
+
+bool is_built_in_labels(const std::string& source) { return source == "coco" || source == "voc"; }
+
+Labels read_labels(const std::string& source) {
+  if (is_built_in_labels(source)) return split(source == "coco" ? kCoco : kVoc, ',');
+  const std::string path = extension_of(source) == ".data" ? names_in_data(source) : source;
+  Labels labels = read_label_file(path);
+  for (std::size_t id = 0; id < labels.size(); ++id) {
+    if (!decode_utf8(labels[id]))  // Nothing says which of the older encodings it is in.
+      throw InputError(
+          fmt::format("{}: the label of class {} is not UTF-8: save the file as UTF-8", path, id));
+  }
+  return labels;
+}
+
+void set_labels(Model& model, Labels labels, const std::string& source) {
+  const Head& head = *model.head;
+  if (!fits(head, labels)) {
+    throw InputError(fmt::format("{} has {} labels, but {} has {} classes", source, labels.size(), model.path,
+                                 head.classes));
+  }
+  if (static_cast<int>(labels.size()) < head.classes)
+    labels.insert(labels.begin() + head.background, "background");
+  model.labels = std::move(labels);
+}
+
+void find_labels(Model& model, bool warn) {
+  std::vector<std::string> candidates;
+  for (const std::string& path : siblings_of(model.path, ".names")) {
+    try {
+      if (fits(*model.head, read_labels(path))) candidates.push_back(path);
+    } catch (const InputError& error) {
+      if (warn) log::warn("passing over {}", error.what());
+    }
+  }
+  if (candidates.size() == 1) {
+    log::debug("labels from {}", candidates[0]);
+    return set_labels(model, read_labels(candidates[0]), candidates[0]);
+  }
+  model.labels.clear();
+  for (int id = 0; id < model.head->classes; ++id) model.labels.push_back(std::to_string(id));
+  if (!warn) return;
+  const std::size_t objects = model.labels.size() - (model.head->background >= 0 ? 1 : 0);
+  log::warn("{}: classes are shown as numbers, because {}. Name them with --labels FILE{}", model.path,
+            candidates.empty() ? "it has no labels" : "several .names files beside it would fit",
+            objects == 80   ? ", or --labels coco"
+            : objects == 20 ? ", or --labels voc"
+                            : "");
+}
+
+std::vector<int> class_ids(const Model& model, const std::vector<std::string>& classes) {
+  const auto count = static_cast<int>(model.labels.size());
+  std::vector<int> ids;
+  for (const std::string& given : classes) {
+    const std::string_view name = trimmed(given);
+    const std::size_t before = ids.size();
+    for (int id = 0; id < count; ++id) {
+      if (trimmed(model.labels[id]) == name) ids.push_back(id);
+    }
+    for (int id = 0; id < count && ids.size() == before; ++id) {
+      if (std::to_string(id) == name) ids.push_back(id);
+    }
+    if (ids.size() > before) continue;
+    constexpr int kShown = 100;
+    std::string list;
+    for (int id = 0; id < std::min(count, kShown); ++id) list += (id == 0 ? "" : ", ") + model.labels[id];
+    throw InputError(fmt::format("{} has no class '{}'. Its classes are: {}{}", model.path, name, list,
+                                 count > kShown ? " ..." : ""));
+  }
+  return ids;
+}
+
+}  // namespace saccade

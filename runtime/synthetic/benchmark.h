@@ -1,0 +1,26 @@
+// What `bench` times, and how.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "hal/device/backend.h"
+
+namespace saccade {
+
+/// `count` different 1080p NV12 frames of noise, in the backend's own memory.
+std::vector<Frame> benchmark_frames(hal::Backend& backend, int count);
+
+struct Timing {
+  double first_ms = 0;  ///< The very first run, which is not among the others.
+  double median_ms = 0;
+  double p99_ms = 0;
+  std::int64_t runs = 0;
+};
+
+/// Calls `run` for a quarter of `seconds`, so that clocks and caches settle, and then times it for `seconds`
+/// or five calls, whichever is longer.
+Timing time_runs(const std::function<void()>& run, double seconds);
+
+}  // namespace saccade
