@@ -146,4 +146,12 @@ std::optional<double> parse_number(std::string_view text) {
   return value;
 }
 
+std::optional<float> parse_fraction(std::string_view text) {
+  const std::size_t slash = text.find('/');
+  const auto above = parse_number(text.substr(0, slash));
+  const auto below = slash == std::string_view::npos ? 1 : parse_number(text.substr(slash + 1));
+  if (!above || !below || !(std::abs(*above / *below) < 1e9)) return std::nullopt;
+  return static_cast<float>(*above / *below);
+}
+
 }  // namespace saccade

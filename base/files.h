@@ -37,4 +37,7 @@ std::string extension_of(const std::string& path);
 /// The whole of `text`, less surrounding blanks, as a finite number, whatever the locale.
 std::optional<double> parse_number(std::string_view text);
 
+/// A number of a sensible size, which may be a fraction such as 1/255.
+std::optional<float> parse_fraction(std::string_view text);
+
 }  // namespace saccade

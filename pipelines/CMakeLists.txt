@@ -1,7 +1,7 @@
 saccade_sources(sources core sources/common sources/gst sources/v4l2 sources batching drawing stages/tracking stages/rules
                 stages/clips stages/preview outputs config http analysis service doctor)
 set(with_gstreamer "^(sources/gst/.*|stages/clips/(encoder|fed_pipeline|muxer)|drawing/video_writer)\\.cpp$")
-set(without_gstreamer sources/gst/absent.cpp stages/clips/no_media.cpp)
+set(without_gstreamer sources/gst/absent.cpp stages/clips/no_media.cpp drawing/no_video_writer.cpp)
 list(REMOVE_ITEM sources ${without_gstreamer})
 if(NOT SACCADE_GSTREAMER)
   list(FILTER sources EXCLUDE REGEX "${with_gstreamer}")

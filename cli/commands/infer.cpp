@@ -10,6 +10,7 @@
 #include "cli/support/command.h"
 #include "runtime/engine/runner.h"
 #include "runtime/formats/npy/npy.h"
+#include "runtime/load/load.h"
 
 namespace saccade::cli::infer_command {
 namespace {

@@ -8,6 +8,7 @@
 #include "cli/support/model_arguments.h"
 #include "cli/support/table.h"
 #include "runtime/formats/common/model_files.h"
+#include "runtime/load/load.h"
 
 namespace saccade::cli::inspect_command {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "cli/support/command.h"
 #include "runtime/engine/target.h"
+#include "runtime/load/open.h"
 
 namespace saccade::cli {
 

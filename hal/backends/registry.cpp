@@ -6,10 +6,13 @@
 #include "hal/backends/cpu/plan.h"
 #include "hal/backends/cuda/entry.h"
 #include "hal/backends/host/launch.h"
+#include "hal/device/diagnosis.h"
 #include "hal/frames/layout.h"
 #include "saccade/error.h"
 
 namespace saccade::hal {
+
+GpuProbe probe_gpu(int index) { return diagnose(cuda::query_gpu(index), read_gpu_signs(""), index); }
 
 std::unique_ptr<Backend> make_backend(const BackendChoice& choice) {
   if (choice.kind == BackendKind::reference) return make_host_backend(choice, plan_plain);

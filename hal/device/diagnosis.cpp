@@ -7,7 +7,6 @@
 #include <fstream>
 
 #include "base/system_files.h"
-#include "hal/backends/cuda/entry.h"
 
 namespace saccade::hal {
 namespace {
@@ -91,7 +90,5 @@ GpuProbe diagnose(GpuProbe said, const GpuSigns& signs, int index) {
   }
   return unusable(said, signs);
 }
-
-GpuProbe probe_gpu(int index) { return diagnose(cuda::query_gpu(index), read_gpu_signs(""), index); }
 
 }  // namespace saccade::hal

@@ -17,6 +17,7 @@
 #include "pipelines/stages/tracking/tracker.h"
 #include "runtime/engine/engine.h"
 #include "runtime/image/image.h"
+#include "runtime/load/open.h"
 
 namespace saccade {
 namespace {

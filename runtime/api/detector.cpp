@@ -1,6 +1,7 @@
 #include "saccade/detector.h"
 
 #include "runtime/engine/engine.h"
+#include "runtime/load/open.h"
 
 namespace saccade {
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "runtime/engine/runner.h"
+#include "runtime/load/load.h"
+#include "runtime/load/open.h"
 
 namespace saccade {
 namespace {
@@ -42,8 +44,7 @@ bool differ_in_image_size(const Shape& dims, const Shape& sample) {
 
 }  // namespace
 
-Network::Engine::Engine(Model model, const OpenOptions& open)
-    : model_(std::move(model)), target_(choose_target(model_, open)) {}
+Network::Engine::Engine(Model model) : model_(std::move(model)), target_(choose_target(model_)) {}
 
 /// Gives the model the tensors' size, and returns their number of samples.
 int Network::Engine::fit_inputs(const std::vector<FloatTensor>& inputs) {

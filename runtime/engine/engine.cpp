@@ -2,21 +2,11 @@
 
 #include <algorithm>
 
+#include "base/input_file.h"
 #include "base/log.h"
 #include "hal/frames/layout.h"
-#include "runtime/formats/common/model_files.h"
 
 namespace saccade {
-
-Detector open_detector(const ModelOptions& options, const OpenOptions& open) {
-  return open_detector(load_to_run(options, open), open);
-}
-
-Detector open_detector(Model model, const OpenOptions& open) {
-  require_head(model);
-  Target target = choose_target(model, open);
-  return DetectorAccess::open(std::move(model), std::move(target));
-}
 
 Detector DetectorAccess::open(Model model, Target target) {
   return Detector(std::make_unique<Engine>(std::move(model), std::move(target)));

@@ -13,11 +13,6 @@
 
 namespace saccade {
 
-/// Loads, chooses a target, quantises if asked, and plans.
-Detector open_detector(const ModelOptions& options, const OpenOptions& open);
-/// The same, for a model that the caller has loaded and perhaps changed.
-Detector open_detector(Model model, const OpenOptions& open = {});
-
 /// What the installed header keeps from the library's users.
 struct DetectorAccess {
   using Engine = Detector::Engine;

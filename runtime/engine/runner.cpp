@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/formats/common/model_files.h"
+#include "base/input_file.h"
 
 namespace saccade {
 namespace {

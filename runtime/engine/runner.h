@@ -56,7 +56,7 @@ using NetworkEngine = NetworkAccess::Engine;
 
 class Network::Engine {
  public:
-  explicit Engine(Model model, const OpenOptions& open = {});
+  explicit Engine(Model model);
 
   /// As Network's. Where the model's inputs have a leading 1 and the tensors' have N, those are N samples,
   /// and each output is their results joined along its first axis.

@@ -39,6 +39,21 @@ ValueId find_value(const Graph& graph, const std::string& name) {
   return id;
 }
 
+void remove_dead_nodes(Graph& graph) {
+  std::vector<bool> needed(graph.values.size());
+  for (const ValueId value : graph.outputs) needed[value] = true;
+  std::vector<Node> live;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (std::none_of(node->outputs.begin(), node->outputs.end(),
+                     [&](ValueId value) { return needed[value]; }))
+      continue;
+    for (const ValueId value : node->inputs) needed[value] = true;
+    live.push_back(std::move(*node));
+  }
+  std::reverse(live.begin(), live.end());
+  graph.nodes = std::move(live);
+}
+
 std::vector<int> writers_of(const Graph& graph) {
   std::vector<int> writers(graph.values.size(), -1);
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {

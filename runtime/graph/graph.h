@@ -239,6 +239,8 @@ std::vector<std::vector<int>> readers_of(const Graph& graph);
 /// For each sample.
 std::int64_t multiply_count(const Graph& graph, const Node& node);
 
+/// Drops the nodes that no output needs.
+void remove_dead_nodes(Graph& graph);
 /// As in NumPy. Throws InputError where the two do not match.
 Shape broadcast_of(Shape a, Shape b);
 

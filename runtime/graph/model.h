@@ -65,49 +65,17 @@ struct Model {
   Finish finish;
 };
 
-struct LoadOptions {
-  enum class Weights {
-    required,
-    optional,  ///< Use them if they are there. Without them convolutions have null `weights`.
-    /// Darknet and Caffe get seeded weights that keep activations alive, and a head that passes a few hundred
-    /// candidates on `noise_image`. Formats that hold their own weights keep them.
-    random,
-  };
-  Weights weights = Weights::required;
-  std::uint32_t seed = 1;
-  /// False keeps the file's own outputs, and says nothing of labels or pre-processing: for `infer`.
-  bool for_detection = true;
-  std::vector<std::string> keep;    ///< Tensors to add to the graph's outputs, by name.
-  std::vector<Shape> input_shapes;  ///< When given, these replace the file's and the `size` option.
-  bool optimise = true;             ///< False skips the passes.
-  /// With `input_shapes`, the inputs' numbers: ONNX may give weights and shapes as inputs, which are then
-  /// taken once, at loading.
-  std::vector<Floats> input_values;
-};
-
-/// Resolves a catalogue name or card, imports the file, applies the options and runs the passes.
-Model load_model(const ModelOptions& options, const LoadOptions& load = {});
-
 /// Infers every shape again. Throws InputError, and leaves the model as it was, where the graph cannot
 /// follow or boxes would be misplaced.
 void set_input_size(Model& model, int width, int height);
 
-/// What `load_model` asks of an importer.
-struct ImportRequest {
-  std::string path;
-  std::string weights;        ///< Darknet and Caffe: the file, or empty to leave the weights null.
-  int width = 0, height = 0;  ///< The `size` option, or 0. `load_model` resizes if the importer does not.
-  LoadOptions load;           ///< An importer reads `for_detection` and `input_shapes`.
-  std::string head;           ///< A card's `head`: how to read outputs that are not recognised.
-  bool int8 = false;          ///< The `precision` option asks for it.
-};
+/// The height and width of a graph whose first input is an image.
+std::array<std::int64_t, 2> input_size(const Graph& graph);
 
-/// An importer fills in what its file says, with shapes inferred, and `own_size` if it took another size.
-/// `load_model` does the rest.
-Model import_darknet(const ImportRequest& request);
-Model import_caffe(const ImportRequest& request);
-Model import_onnx(const ImportRequest& request);
-/// The passes are not run again on what it returns.
-Model read_sac(const std::string& path);
+/// Infers every shape, and checks the head against them. Throws InputError.
+void check_shapes(Graph& graph, const std::optional<Head>& head);
+
+/// Throws InputError where `graph`, which is the model's but perhaps at another size, would misplace boxes.
+void refuse_misplaced_boxes(const Model& model, const Graph& graph);
 
 }  // namespace saccade

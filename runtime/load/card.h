@@ -23,9 +23,4 @@ Card read_card(const std::string& path);
 /// `options`, with what it leaves empty taken from `card`, and the card's model.
 ModelOptions over(ModelOptions options, const ModelOptions& card);
 
-/// The `names` of an Ultralytics data set's YAML: a list, or a map from class numbers.
-std::vector<std::string> read_yaml_names(const std::string& path);
-/// Such a list or map on its own. Its errors name the line.
-std::vector<std::string> parse_yaml_names(const std::string& text);
-
 }  // namespace saccade

@@ -10,7 +10,7 @@
 #include "base/utf8.h"
 #include "runtime/formats/caffe/prototxt.h"
 #include "runtime/formats/common/model_files.h"
-#include "runtime/load/card.h"
+#include "runtime/formats/common/yaml_values.h"
 
 namespace saccade {
 namespace {

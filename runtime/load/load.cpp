@@ -1,4 +1,4 @@
-#include "runtime/graph/model.h"
+#include "runtime/load/load.h"
 
 #include <fmt/core.h>
 
@@ -7,8 +7,12 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "runtime/formats/caffe/import.h"
 #include "runtime/formats/caffe/quantisation.h"
 #include "runtime/formats/common/model_files.h"
+#include "runtime/formats/darknet/import.h"
+#include "runtime/formats/onnx/import.h"
+#include "runtime/formats/sac/sac.h"
 #include "runtime/graph/builder.h"
 #include "runtime/graph/cell_alignment.h"
 #include "runtime/load/card.h"
@@ -86,9 +90,9 @@ std::string find_weights(const ModelOptions& options, Format format, LoadOptions
 
 Model import(Format format, const ImportRequest& request) {
   switch (format) {
-    case Format::darknet: return import_darknet(request);
-    case Format::caffe: return import_caffe(request);
-    case Format::onnx: return import_onnx(request);
+    case Format::darknet: return darknet::import_model(request);
+    case Format::caffe: return caffe::import_model(request);
+    case Format::onnx: return onnx::import_model(request);
     case Format::sac: return read_sac(request.path);
     case Format::card: break;
   }
@@ -105,33 +109,6 @@ void keep_tensors(Model& model, const std::vector<std::string>& names) {
     }
     if (std::count(outputs.begin(), outputs.end(), value) == 0) outputs.push_back(value);
   }
-}
-
-void check(Graph& graph, const std::optional<Head>& head) {
-  infer_shapes(graph);
-  if (head) check_head(graph, *head);
-}
-
-std::array<std::int64_t, 2> input_size(const Graph& graph) {
-  const Shape& input = graph.shape(graph.inputs[0]);
-  return {input[2], input[3]};
-}
-
-std::string size_refusal(const Model& model, std::int64_t width, std::int64_t height) {
-  return fmt::format("{} cannot run at {}x{}", model.path, width, height);
-}
-
-/// `graph` is the model's, perhaps at another size. An SSD is let through, as Caffe lets it: its priors drift
-/// at its own size too, and few other sizes would be left.
-void refuse_misplaced_boxes(const Model& model, const Graph& graph) {
-  if (!model.own_size || input_size(graph) == model.own_size) return;
-  const auto [height, width] = input_size(graph);
-  const std::string why = why_misplaced(graph, *model.head);
-  if (why.empty()) return;
-  if (model.head->levels[0].priors.empty())
-    throw InputError(
-        fmt::format("{}: {}, so boxes would be misplaced", size_refusal(model, width, height), why));
-  log::warn("{} at {}x{}: {}, so boxes may be misplaced", model.path, width, height, why);
 }
 
 /// People change the size in a .cfg, too. An SSD's own size is seldom a multiple of its strides.
@@ -196,7 +173,7 @@ Model load_model(const ModelOptions& options, const LoadOptions& load) {
   if (card.quantisation) in_file(named, [&] { caffe::read_quantisation(*card.quantisation, model); });
   keep_tensors(model, load.keep);
   in_file(model.path, [&] {
-    check(model.graph, model.head);
+    check_shapes(model.graph, model.head);
     if (load.optimise && format != Format::sac) optimise(model);
     if (format != Format::sac)
       check_finite_weights(model.graph);  // Folding can overflow, or take a negative root.
@@ -211,21 +188,6 @@ Model load_model(const ModelOptions& options, const LoadOptions& load) {
     if (model.head) aim_random_head(model);
   }
   return model;
-}
-
-void set_input_size(Model& model, int width, int height) {
-  const std::string refusal = size_refusal(model, width, height);
-  if (model.graph.inputs.empty() || model.graph.shape(model.graph.inputs[0]).size() != 4) {
-    throw InputError(refusal + ": its input is not an image");
-  }
-  const Shape& present = model.graph.shape(model.graph.inputs[0]);
-  if (present[2] == height && present[3] == width) return;
-  if (!model.why_fixed_size.empty()) throw InputError(refusal + ": " + model.why_fixed_size);
-  Graph graph = model.graph;
-  graph.values[graph.inputs[0]].shape = {present[0], present[1], height, width};
-  in_file(refusal, [&] { check(graph, model.head); });
-  refuse_misplaced_boxes(model, graph);
-  model.graph = std::move(graph);
 }
 
 }  // namespace saccade

@@ -66,14 +66,6 @@ void set_anchors(Model& model, const std::vector<float>& anchors) {
 
 }  // namespace
 
-std::optional<float> parse_fraction(std::string_view text) {
-  const std::size_t slash = text.find('/');
-  const auto above = parse_number(text.substr(0, slash));
-  const auto below = slash == std::string_view::npos ? 1 : parse_number(text.substr(slash + 1));
-  if (!above || !below || !(std::abs(*above / *below) < 1e9)) return std::nullopt;
-  return static_cast<float>(*above / *below);
-}
-
 std::pair<int, int> parse_size(const std::string& text) {
   if (text.empty()) return {0, 0};
   const auto side = [&](const std::string& digits) {

@@ -16,9 +16,6 @@ std::pair<int, int> parse_size(const std::string& text);
 /// `warn` says what has been left to a guess.
 void apply_detector_options(Model& model, const Card& card, bool warn);
 
-/// A number of a sensible size, which may be a fraction such as 1/255.
-std::optional<float> parse_fraction(std::string_view text);
-
 /// Throws InputError for a value that would suit no model, while its line in the card is still known.
 void check_option_values(const Card& card);
 

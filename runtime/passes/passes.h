@@ -12,10 +12,6 @@ namespace saccade {
 /// Runs every pass, in the order in which they are declared here.
 void optimise(Model& model);
 
-namespace passes {
-
-/// Drops the nodes that no output needs.
-void remove_dead_nodes(Graph& graph);
 /// Computes the nodes that read only constants.
 void fold_constants(Graph& graph);
 /// Drops the nodes that change nothing, and joins runs of reshapes.
@@ -36,5 +32,4 @@ void merge_siblings(Graph& graph, const std::vector<std::string>& apart);
 /// Drops the values that nothing uses, and renumbers the rest.
 void compact(Model& model);
 
-}  // namespace passes
 }  // namespace saccade

@@ -5,8 +5,7 @@
 #include "runtime/passes/editor.h"
 #include "runtime/passes/passes.h"
 
-namespace saccade {
-namespace passes {
+namespace saccade::passes {
 namespace {
 
 bool is_whole(const op::Slice::Range& range, const Shape& shape) {
@@ -44,20 +43,6 @@ void join_reshapes(Editor& editor, const Graph& graph, Node& node) {
 }
 
 }  // namespace
-
-void remove_dead_nodes(Graph& graph) {
-  std::vector<bool> needed(graph.values.size());
-  for (const ValueId value : graph.outputs) needed[value] = true;
-  Editor editor(graph);
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (std::none_of(node->outputs.begin(), node->outputs.end(),
-                     [&](ValueId value) { return needed[value]; })) {
-      editor.remove(*node);
-    }
-    for (const ValueId value : node->inputs) needed[value] = true;
-  }
-  editor.finish();
-}
 
 void remove_identities(Graph& graph) {
   std::vector<ValueId> same_as(graph.values.size());
@@ -101,22 +86,20 @@ void compact(Model& model) {
   graph.values = std::move(values);
 }
 
-}  // namespace passes
-
 void optimise(Model& model) {
   Graph& graph = model.graph;
-  passes::remove_dead_nodes(graph);
-  passes::fold_constants(graph);
-  passes::remove_identities(graph);
-  passes::recognise_activations(graph);
-  passes::convolve_products(graph);
-  passes::fuse(graph, model.hints.float_layers);
-  passes::remove_identities(graph);  // between one fully connected layer and the next
-  passes::absorb_focus(graph);
-  passes::cascade_pools(graph);
-  passes::merge_siblings(graph, model.hints.float_layers);
-  passes::compact(model);
+  remove_dead_nodes(graph);
+  fold_constants(graph);
+  remove_identities(graph);
+  recognise_activations(graph);
+  convolve_products(graph);
+  fuse(graph, model.hints.float_layers);
+  remove_identities(graph);  // between one fully connected layer and the next
+  absorb_focus(graph);
+  cascade_pools(graph);
+  merge_siblings(graph, model.hints.float_layers);
+  compact(model);
   infer_shapes(graph);
 }
 
-}  // namespace saccade
+}  // namespace saccade::passes

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "runtime/passes/passes.h"
 #include "runtime/plan/concat_order.h"
 #include "runtime/plan/conv.h"
 #include "runtime/plan/program_builder.h"
@@ -237,7 +236,7 @@ Plan plan_model(const Model& model, const PlanOptions& options) {
   const std::vector<ValueId> head = model.head ? values_read_by(*model.head) : std::vector<ValueId>{};
   Graph graph = model.graph;
   if (options.detect) graph.outputs = head;
-  passes::remove_dead_nodes(graph);
+  remove_dead_nodes(graph);
   order_concats(graph, head, options);
   const Storage storage(graph, head, options);
   ProgramBuilder builder(graph, storage);

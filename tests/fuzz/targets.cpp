@@ -16,6 +16,8 @@
 #include "runtime/image/image.h"
 #include "runtime/load/card.h"
 #include "runtime/load/labels.h"
+#include "runtime/load/load.h"
+#include "runtime/load/open.h"
 #include "runtime/synthetic/random_weights.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/service.h"

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/engine/runner.h"
+#include "runtime/load/load.h"
 #include "tests/support/support.h"
 
 namespace saccade::test {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "runtime/graph/builder.h"
+#include "runtime/load/load.h"
 #include "tests/graph/models.h"
 
 namespace saccade::test {
@@ -215,7 +216,7 @@ std::vector<std::string> output_names(const Graph& graph) {
 
 TEST_CASE("every pass keeps the outputs of random graphs") {
   const std::vector<std::pair<std::string, void (*)(Model&)>> steps{
-      {"dead nodes", [](Model& m) { passes::remove_dead_nodes(m.graph); }},
+      {"dead nodes", [](Model& m) { remove_dead_nodes(m.graph); }},
       {"constants", [](Model& m) { passes::fold_constants(m.graph); }},
       {"identities", [](Model& m) { passes::remove_identities(m.graph); }},
       {"activations", [](Model& m) { passes::recognise_activations(m.graph); }},

@@ -4,6 +4,7 @@
 
 #include "runtime/engine/engine.h"
 #include "runtime/image/image.h"
+#include "runtime/load/load.h"
 #include "tests/graph/models.h"
 
 namespace saccade::test {

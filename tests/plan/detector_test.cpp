@@ -5,6 +5,8 @@
 #include "runtime/engine/engine.h"
 #include "runtime/graph/builder.h"
 #include "runtime/image/image.h"
+#include "runtime/load/load.h"
+#include "runtime/load/open.h"
 #include "saccade/network.h"
 #include "tests/support/support.h"
 

@@ -4,6 +4,7 @@
 
 #include "runtime/engine/runner.h"
 #include "runtime/graph/builder.h"
+#include "runtime/load/load.h"
 #include "tests/support/support.h"
 
 namespace saccade {

@@ -1,4 +1,5 @@
 #include "base/log.h"
+#include "runtime/load/load.h"
 #include "runtime/quant/calibration_set.h"
 #include "runtime/quant/check.h"
 #include "runtime/quant/rounding.h"

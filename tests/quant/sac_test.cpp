@@ -5,6 +5,7 @@
 #include <cstring>
 #include <set>
 
+#include "runtime/load/load.h"
 #include "runtime/plan/plan.h"
 #include "tests/quant/networks.h"
 

@@ -1,9 +1,8 @@
-#include "pipelines/drawing/video_writer.h"
 #include "pipelines/sources/gst/decoders.h"
 #include "pipelines/sources/gst/entry.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::gst {
 namespace {
 
 InputError absent(const std::string& what) {
@@ -12,18 +11,16 @@ InputError absent(const std::string& what) {
 
 }  // namespace
 
-bool gst::available() { return false; }
+bool available() { return false; }
 
-std::vector<gst::Decoder> gst::list_decoders(int) { return {}; }
+std::vector<Decoder> list_decoders(int) { return {}; }
 
-bool gst::is_live(const std::string&) { return false; }
+bool is_live(const std::string&) { return false; }
 
-void gst::check_stream(const CameraSettings& settings) { throw absent(settings.uri + settings.gstreamer); }
+void check_stream(const CameraSettings& settings) { throw absent(settings.uri + settings.gstreamer); }
 
-std::unique_ptr<Source> gst::open_stream(const CameraSettings& settings, const SourceOptions&) {
+std::unique_ptr<Source> open_stream(const CameraSettings& settings, const SourceOptions&) {
   throw absent(settings.uri + settings.gstreamer);
 }
 
-std::unique_ptr<VideoWriter> open_video_writer(const std::string& path) { throw absent(path); }
-
-}  // namespace saccade
+}  // namespace saccade::gst

@@ -7,12 +7,12 @@
 
 #include "base/files.h"
 #include "runtime/formats/caffe/detection_rows.h"
+#include "runtime/formats/caffe/import.h"
 #include "runtime/formats/caffe/quantisation.h"
 #include "runtime/formats/caffe/ssd.h"
 #include "runtime/formats/common/model_files.h"
 
-namespace saccade {
-namespace caffe {
+namespace saccade::caffe {
 namespace {
 
 const Translators& translators() {
@@ -262,25 +262,24 @@ class Importer {
 };
 
 }  // namespace
-}  // namespace caffe
 
-Model import_caffe(const ImportRequest& request) {
+Model import_model(const ImportRequest& request) {
   const std::string text = read_text(request.path);
-  const caffe::Message root = in_file(request.path, [&] { return caffe::parse_prototxt(text); });
-  const caffe::Net net = in_file(request.path, [&] { return caffe::deploy_form(root); });
+  const Message root = in_file(request.path, [&] { return parse_prototxt(text); });
+  const Net net = in_file(request.path, [&] { return deploy_form(root); });
   Unsupported unsupported;
-  for (const caffe::LayerSpec& layer : net.layers) {
-    const std::string part = in_file(request.path, [&] { return caffe::unsupported_part(layer); });
+  for (const LayerSpec& layer : net.layers) {
+    const std::string part = in_file(request.path, [&] { return unsupported_part(layer); });
     if (!part.empty()) unsupported.add(layer.name, part);
   }
   unsupported.throw_if_any(request.path);
 
-  const caffe::Parameters parameters(request.weights);
+  const Parameters parameters(request.weights);
   return in_file(request.path, [&] {
-    Model model = caffe::Importer(net, request, parameters).run();
-    if (root.flag("quantize", false)) caffe::read_quantisation(root["net_quantization_param"], model);
+    Model model = Importer(net, request, parameters).run();
+    if (root.flag("quantize", false)) read_quantisation(root["net_quantization_param"], model);
     return model;
   });
 }
 
-}  // namespace saccade
+}  // namespace saccade::caffe

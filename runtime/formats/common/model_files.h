@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/input_file.h"
-#include "runtime/graph/model.h"
+#include "runtime/formats/common/request.h"
 
 namespace saccade {
 

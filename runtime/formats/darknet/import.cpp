@@ -6,10 +6,10 @@
 #include "base/files.h"
 #include "runtime/formats/common/model_files.h"
 #include "runtime/formats/darknet/heads.h"
+#include "runtime/formats/darknet/import.h"
 #include "runtime/formats/darknet/layers.h"
 
-namespace saccade {
-namespace darknet {
+namespace saccade::darknet {
 namespace {
 
 std::string name_of(const Section& section, std::size_t index) {
@@ -111,30 +111,28 @@ Model translate_network(const Section& net, const std::vector<Section>& layers, 
 }
 
 }  // namespace
-}  // namespace darknet
 
-Model import_darknet(const ImportRequest& request) {
-  using darknet::Section;
+Model import_model(const ImportRequest& request) {
   const std::string text = read_text(request.path);
-  std::vector<Section> layers = in_file(request.path, [&] { return darknet::parse_cfg(text); });
+  std::vector<Section> layers = in_file(request.path, [&] { return parse_cfg(text); });
   const Section net = layers.front();
   layers.erase(layers.begin());
 
   Unsupported unsupported;
   for (std::size_t i = 0; i < layers.size(); ++i) {
-    const std::string part = in_file(request.path, [&] { return darknet::unsupported_part(layers[i]); });
+    const std::string part = in_file(request.path, [&] { return unsupported_part(layers[i]); });
     if (!part.empty())
-      unsupported.add(fmt::format("{} (line {})", darknet::name_of(layers[i], i), layers[i].line()), part);
+      unsupported.add(fmt::format("{} (line {})", name_of(layers[i], i), layers[i].line()), part);
   }
   unsupported.throw_if_any(request.path);
 
   // A first translation without weights learns how long their file must be.
-  darknet::Weights weights;
-  const auto translate = [&] { return darknet::translate_network(net, layers, request, weights); };
+  Weights weights;
+  const auto translate = [&] { return translate_network(net, layers, request, weights); };
   Model model = in_file(request.path, translate);
   if (request.weights.empty()) return model;
-  weights = darknet::Weights(request.weights, weights.taken(), request.path);
+  weights = Weights(request.weights, weights.taken(), request.path);
   return in_file(request.path, translate);
 }
 
-}  // namespace saccade
+}  // namespace saccade::darknet

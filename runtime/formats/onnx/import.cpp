@@ -5,13 +5,13 @@
 #include "runtime/formats/common/model_files.h"
 #include "runtime/formats/onnx/finish.h"
 #include "runtime/formats/onnx/head/recognise.h"
+#include "runtime/formats/onnx/import.h"
 #include "runtime/formats/onnx/inputs.h"
 #include "runtime/formats/onnx/translate/sizes.h"
 #include "runtime/passes/passes.h"
 #include "runtime/quant/published.h"
 
-namespace saccade {
-namespace onnx {
+namespace saccade::onnx {
 namespace {
 
 /// One translation of a file, at one plan's shapes.
@@ -113,7 +113,7 @@ class Import {
       if (kept != nullptr && kept->size() > 0 && std::none_of(outputs.begin(), outputs.end(), has_name))
         graph.outputs.push_back(named_value(name));
     }
-    passes::remove_dead_nodes(graph);
+    remove_dead_nodes(graph);
     graph.outputs = outputs;
 
     if (model_.head) drop_unread_inputs();
@@ -155,18 +155,16 @@ void log_family(const Model& model) {
 }
 
 }  // namespace
-}  // namespace onnx
 
-Model import_onnx(const ImportRequest& request) {
-  const auto file =
-      in_file(request.path, [&] { return std::make_shared<const onnx::File>(onnx::parse(request.path)); });
-  const onnx::Metadata metadata = onnx::read_metadata(*file);
-  const auto plans = in_file(request.path, [&] { return onnx::plan_inputs(*file, metadata, request); });
+Model import_model(const ImportRequest& request) {
+  const auto file = in_file(request.path, [&] { return std::make_shared<const File>(parse(request.path)); });
+  const Metadata metadata = read_metadata(*file);
+  const auto plans = in_file(request.path, [&] { return plan_inputs(*file, metadata, request); });
   for (auto plan = plans.begin();; ++plan) {
     try {
-      Model model = onnx::Import(file, metadata, request, *plan).run();
+      Model model = Import(file, metadata, request, *plan).run();
       if (plan + 1 != plans.end()) model.own_size = {0, 0};  // The last plan has the file's own size.
-      onnx::log_family(model);
+      log_family(model);
       return model;
     } catch (const InputError&) {
       if (plan + 1 == plans.end()) throw;
@@ -174,4 +172,4 @@ Model import_onnx(const ImportRequest& request) {
   }
 }
 
-}  // namespace saccade
+}  // namespace saccade::onnx

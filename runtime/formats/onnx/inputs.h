@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "runtime/formats/common/request.h"
 #include "runtime/formats/onnx/translate/metadata.h"
 #include "runtime/graph/model.h"
 

@@ -6,7 +6,7 @@
 #include <stdexcept>
 
 #include "base/log.h"
-#include "runtime/load/card.h"
+#include "runtime/formats/common/yaml_values.h"
 
 namespace saccade::onnx {
 namespace {

@@ -1,0 +1,11 @@
+// For a build without GStreamer.
+#include "pipelines/drawing/video_writer.h"
+#include "saccade/error.h"
+
+namespace saccade {
+
+std::unique_ptr<VideoWriter> open_video_writer(const std::string& path) {
+  throw InputError(path + ": video needs GStreamer, and this saccade was built without it");
+}
+
+}  // namespace saccade

@@ -1,0 +1,10 @@
+// The Caffe importer.
+#pragma once
+
+#include "runtime/formats/common/request.h"
+
+namespace saccade::caffe {
+
+Model import_model(const ImportRequest& request);
+
+}  // namespace saccade::caffe

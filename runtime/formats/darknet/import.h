@@ -1,0 +1,10 @@
+// The Darknet importer.
+#pragma once
+
+#include "runtime/formats/common/request.h"
+
+namespace saccade::darknet {
+
+Model import_model(const ImportRequest& request);
+
+}  // namespace saccade::darknet

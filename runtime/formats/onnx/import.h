@@ -1,0 +1,10 @@
+// The ONNX importer.
+#pragma once
+
+#include "runtime/formats/common/request.h"
+
+namespace saccade::onnx {
+
+Model import_model(const ImportRequest& request);
+
+}  // namespace saccade::onnx

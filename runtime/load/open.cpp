@@ -1,0 +1,62 @@
+#include "runtime/load/open.h"
+
+#include <algorithm>
+
+#include "runtime/load/load.h"
+#include "runtime/quant/quantise.h"
+
+namespace saccade {
+namespace {
+
+/// A frame keeps about two multiprocessors busy in a detector's deep layers, and one frame fills a CPU. A
+/// larger batch than that costs latency and memory for little gain.
+int default_batch(const hal::BackendChoice& choice, int frames_at_once) {
+  const int wanted = frames_at_once > 0 ? frames_at_once : 8;
+  const int useful = choice.gpu ? std::min(choice.gpu->multiprocessors / 2, 32) : 1;
+  int batch = 1;
+  while (2 * batch <= useful) batch *= 2;
+  return std::min(batch, wanted);
+}
+
+}  // namespace
+
+Target choose_target(Model& model, const OpenOptions& open) {
+  hal::BackendRequest request = backend_request(model.options);
+  const int batch = model.options.batch ? in_range("batch", *model.options.batch, 1, kMaxBatch) : 0;
+  const bool on_noise = open.random_weights && request.precision == hal::Precision::int8 &&
+                        open.calibration == nullptr && !is_quantised(model.graph);
+  if (!request.precision && (open.calibration != nullptr || has_scales(model)))
+    request.precision = hal::Precision::int8;
+  if (needs_fp32(model)) request.precision = hal::Precision::fp32;
+  request.require_gpu = open.require_gpu;
+
+  Target target;
+  target.backend = hal::open_backend(request);
+  target.int8 = request.precision == hal::Precision::int8 && target.backend->choice().int8;
+  target.compile.batch = batch > 0 ? batch : default_batch(target.backend->choice(), open.frames_at_once);
+  target.compile.tune = open.tune;
+  if (!on_noise)
+    apply_precision(model, *target.backend, open.calibration, open.progress);
+  else if (target.int8)
+    quantise_on_noise(model, *target.backend);
+  return target;
+}
+
+Model load_to_run(const ModelOptions& options, const OpenOptions& open) {
+  backend_request(options);  // a mistyped option is reported before a large file is read
+  LoadOptions load;
+  if (open.random_weights) load.weights = LoadOptions::Weights::random;
+  return load_model(options, load);
+}
+
+Detector open_detector(const ModelOptions& options, const OpenOptions& open) {
+  return open_detector(load_to_run(options, open), open);
+}
+
+Detector open_detector(Model model, const OpenOptions& open) {
+  require_head(model);
+  Target target = choose_target(model, open);
+  return DetectorAccess::open(std::move(model), std::move(target));
+}
+
+}  // namespace saccade

@@ -1,0 +1,33 @@
+// From a model's options to something that runs.
+#pragma once
+
+#include "runtime/engine/engine.h"
+#include "runtime/image/frame_source.h"
+
+namespace saccade {
+
+/// What saccade's own programs can ask for beyond ModelOptions.
+struct OpenOptions {
+  /// Frames to quantise a floating-point model on. They are read while the model is opened.
+  FrameSource* calibration = nullptr;
+  ProgressCallback progress;
+  bool random_weights = false;  ///< INT8 then calibrates on noise, unless there is `calibration`.
+  bool tune = false;
+  bool require_gpu = false;
+  /// How many frames will be ready at once, where the caller knows: one for each camera, say. Without a
+  /// `batch` option the batch is this, or less where the machine gains nothing from more.
+  int frames_at_once = 0;
+};
+
+/// Opens the backend that `model.options` ask for, and quantises `model` where they and `open` call for it.
+Target choose_target(Model& model, const OpenOptions& open = {});
+
+/// `load_model`, with random weights if `open` asks for them.
+Model load_to_run(const ModelOptions& options, const OpenOptions& open);
+
+/// Loads, chooses a target, quantises if asked, and plans.
+Detector open_detector(const ModelOptions& options, const OpenOptions& open);
+/// The same, for a model that the caller has loaded and perhaps changed.
+Detector open_detector(Model model, const OpenOptions& open = {});
+
+}  // namespace saccade
