@@ -40,7 +40,7 @@ std::vector<Detections> crowd(int objects) {
 
 void report(int objects) {
   using Clock = std::chrono::steady_clock;
-  Tracker tracker;
+  tracking::Tracker tracker;
   std::vector<double> times;
   for (const Detections& frame : crowd(objects)) {
     const Clock::time_point start = Clock::now();

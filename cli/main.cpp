@@ -7,6 +7,7 @@
 #include <cstring>
 #include <map>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "base/problems.h"
 #include "cli/support/command.h"

@@ -22,7 +22,7 @@ using Clock = std::chrono::steady_clock;
 const Clock::time_point kProcessStart = Clock::now() - std::chrono::microseconds(std::clock());
 
 struct Arguments : ModelArguments {
-  OpenOptions open;
+  load::OpenOptions open;
   bool layers = false, json = false;
   std::string input;
   std::optional<int> streams;
@@ -85,8 +85,8 @@ Json measure(const Arguments& arguments, const Model& model, const Target& targe
              const std::function<void(const std::vector<Frame>&)>& run) {
   const double open_ms = std::chrono::duration<double, std::milli>(Clock::now() - kProcessStart).count();
   const int batch = target.compile.batch;
-  const std::vector<Frame> frames = benchmark_frames(*target.backend, batch);
-  const Timing timing = time_runs([&] { run(frames); }, arguments.seconds.value_or(2));
+  const std::vector<Frame> frames = synthetic::benchmark_frames(*target.backend, batch);
+  const synthetic::Timing timing = synthetic::time_runs([&] { run(frames); }, arguments.seconds.value_or(2));
 
   const hal::BackendChoice& choice = target.backend->choice();
   const hal::MemoryUse memory = executable.memory();
@@ -129,12 +129,12 @@ Json bench_network(const Arguments& arguments, const Model& model, const Target&
   });
 }
 
-int bench_video(const Arguments& arguments, const OpenOptions& open) {
+int bench_video(const Arguments& arguments, const load::OpenOptions& open) {
   if (arguments.layers) throw InputError("--layers times the detector alone, so it cannot go with --input");
   const auto detector = std::make_shared<Detector>(arguments.open_detector(open));
-  const StreamBench result =
-      bench_streams(detector, arguments.input, open.frames_at_once, arguments.seconds.value_or(10));
-  fmt::print("{}\n", arguments.json ? to_json(result) : to_text(result));
+  const batching::StreamBench result =
+      batching::bench_streams(detector, arguments.input, open.frames_at_once, arguments.seconds.value_or(10));
+  fmt::print("{}\n", arguments.json ? batching::to_json(result) : batching::to_text(result));
   return 0;
 }
 
@@ -142,12 +142,12 @@ int bench(const Arguments& arguments) {
   if (arguments.seconds && !(*arguments.seconds >= 0 && *arguments.seconds <= 3600))
     throw InputError("--seconds must be from 0 to 3600");
   if (arguments.streams && arguments.input.empty()) throw InputError("--streams needs a video: give --input");
-  OpenOptions open = arguments.open;
+  load::OpenOptions open = arguments.open;
   open.frames_at_once = arguments.streams.value_or(1);
   if (open.frames_at_once < 1) throw InputError("--streams must be 1 or more");
   if (!arguments.input.empty()) return bench_video(arguments, open);
 
-  Model model = load_to_run(arguments.model, open);
+  Model model = load::load_to_run(arguments.model, open);
   const Target target = arguments.choose_target(model, open);
   const Json report = (model.head ? bench_detector : bench_network)(arguments, model, target);
   (arguments.json ? print_json : print_report)(report);

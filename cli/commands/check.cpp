@@ -10,7 +10,7 @@ namespace saccade::cli::check_command {
 namespace {
 
 int check(const std::string& path) {
-  const Config config = load_setup(path, Purpose::check).config;
+  const config::Config config = service::load_setup(path, service::Purpose::check).config;
   fmt::print("{}: ok (cameras: {}, models: {}, outputs: {})\n", path, config.cameras.size(),
              config.models.size(), config.outputs.size() + (config.clips ? 1 : 0));
   return 0;

@@ -16,7 +16,7 @@ struct Arguments {
 
 int detect(const Arguments& arguments) {
   DetectJob job(arguments.detect);
-  OpenOptions open;
+  load::OpenOptions open;
   open.frames_at_once = job.frames_at_once();
   auto detector = std::make_shared<Detector>(arguments.model.open_detector(open));
   catch_stop_signals();

@@ -20,31 +20,31 @@ struct Arguments : ModelArguments {
 
 /// What the flags say of score and classes holds, but what a card says does not.
 Model load_for_evaluation(const ModelOptions& options) {
-  Model model = load_to_run(options, {});
-  require_head(model);
+  Model model = load::load_to_run(options, {});
+  plan::require_head(model);
   const std::vector<int> classes = model.classes;
-  keep_for_evaluation(model);
+  eval::keep_for_evaluation(model);
   if (options.score) model.score = *options.score;
   if (!options.classes.empty()) model.classes = classes;
   return model;
 }
 
-std::vector<int> categories_of(const Model& model, Annotations& annotations) {
-  std::vector<int> categories = match_categories(annotations, model.labels, model.head->background);
+std::vector<int> categories_of(const Model& model, eval::Annotations& annotations) {
+  std::vector<int> categories = eval::match_categories(annotations, model.labels, model.head->background);
   const std::vector<int>& wanted = model.classes;
   for (int id = 0; id < static_cast<int>(categories.size()); ++id) {
     int& category = categories[id];
     if (category >= static_cast<int>(annotations.categories.size()) ||
         (!wanted.empty() && std::find(wanted.begin(), wanted.end(), id) == wanted.end()))
       category = -1;
-    if (category >= 0 && annotations.identity == Annotations::Identity::order)
+    if (category >= 0 && annotations.identity == eval::Annotations::Identity::order)
       annotations.categories[category] = model.labels[id];
   }
   return categories;
 }
 
-void print(const Evaluation& evaluation, const std::vector<std::string>& names, bool as_json) {
-  const Accuracy& accuracy = evaluation.accuracy;
+void print(const eval::Evaluation& evaluation, const std::vector<std::string>& names, bool as_json) {
+  const eval::Accuracy& accuracy = evaluation.accuracy;
   const auto points = [](double value) { return std::round(100 * value) / 100; };
   nlohmann::ordered_json json{{"ap", points(accuracy.ap)},
                               {"ap50", points(accuracy.ap50)},
@@ -61,16 +61,16 @@ void print(const Evaluation& evaluation, const std::vector<std::string>& names, 
 }
 
 int eval(const Arguments& arguments) {
-  Annotations annotations = read_annotations(arguments.annotations, arguments.images);
+  eval::Annotations annotations = eval::read_annotations(arguments.annotations, arguments.images);
   Model model = load_for_evaluation(arguments.model);
   const std::vector<int> categories = categories_of(model, annotations);
   Target target = arguments.choose_target(model);
   Detector detector = DetectorAccess::open(std::move(model), std::move(target));
 
   Progress progress;
-  const Evaluation evaluation =
-      evaluate(detector, annotations, categories,
-               [&](const std::string& what, auto done, auto total) { progress.update(what, done, total); });
+  const eval::Evaluation evaluation = eval::evaluate(
+      detector, annotations, categories,
+      [&](const std::string& what, auto done, auto total) { progress.update(what, done, total); });
   progress.clear();
   if (evaluation.images == 0)
     throw InputError(fmt::format("none of the images of {} could be read from {}", arguments.annotations,

@@ -45,23 +45,23 @@ void write_outputs(const std::vector<FloatTensor>& outputs, const std::filesyste
   std::vector<std::pair<std::string, std::string>> files;
   files.reserve(outputs.size());
   for (const FloatTensor& output : outputs)
-    files.emplace_back(folder / file_name(output.name), encode_npy(output));
+    files.emplace_back(folder / file_name(output.name), npy::encode_npy(output));
   write_files(files);
   for (std::size_t i = 0; i < files.size(); ++i)
     fmt::print("{} {}\n", files[i].first, to_string(outputs[i].dims));
 }
 
 int infer(const Arguments& arguments) {
-  LoadOptions load;
+  formats::LoadOptions load;
   load.for_detection = false;
   load.keep = arguments.tensors;
   std::vector<FloatTensor> inputs;
   for (const std::string& path : arguments.inputs) {
-    inputs.push_back(read_npy(path));
+    inputs.push_back(npy::read_npy(path));
     load.input_shapes.push_back(inputs.back().dims);
     load.input_values.push_back(share(inputs.back().values));
   }
-  NetworkEngine network(load_model(arguments.model, load));
+  NetworkEngine network(load::load_model(arguments.model, load));
   const auto is_empty = [](const FloatTensor& input) { return input.values.empty(); };
   inputs.erase(std::remove_if(inputs.begin(), inputs.end(), is_empty), inputs.end());
   write_outputs(network.run(inputs), arguments.folder);

@@ -16,7 +16,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 struct Arguments : ModelArguments {
-  OpenOptions open;
+  load::OpenOptions open;
   bool json = false;
 };
 
@@ -26,7 +26,7 @@ struct Work {
   std::vector<std::string> kernels;
 
   void add(const hal::Operation& operation, const hal::Step& step) {
-    precision = precision_of(operation);
+    precision = plan::precision_of(operation);
     if (!step.instruction.empty()) instruction = step.instruction;
     if (std::find(kernels.begin(), kernels.end(), step.kernel) == kernels.end())
       kernels.push_back(step.kernel);
@@ -46,7 +46,7 @@ Json describe_layer(const std::string& name, const char* type, const Shape& shap
           {"instruction", multiplies > 0 ? work.instruction : ""}};
 }
 
-Json describe_layers(const Graph& graph, const Plan& plan, const std::vector<hal::Step>& steps) {
+Json describe_layers(const Graph& graph, const plan::Plan& plan, const std::vector<hal::Step>& steps) {
   std::map<ValueId, Work> nodes;
   Work before, after;
   for (const hal::Step& step : steps) {
@@ -92,9 +92,9 @@ Json describe_options(const Model& model) {
 }
 
 Json describe(const Model& model, const Target& target) {
-  PlanOptions options = plan_options(target);
+  plan::PlanOptions options = plan_options(target);
   options.detect = options.from_frames = model.head.has_value();
-  const Plan plan = plan_model(model, options);
+  const plan::Plan plan = plan::plan_model(model, options);
   const std::unique_ptr<hal::Executable> executable =
       in_file(model.path, [&] { return target.backend->compile(plan.program, target.compile); });
   const hal::MemoryUse memory = executable->memory();
@@ -109,7 +109,7 @@ Json describe(const Model& model, const Target& target) {
           {"options", model.head ? describe_options(model) : Json()},
           {"gop", rounded(2e-9 * static_cast<double>(multiplies))},
           {"backend", hal::to_string(target.backend->choice().kind)},
-          {"precision", precision_of(plan.program)},
+          {"precision", plan::precision_of(plan.program)},
           {"batch", target.compile.batch},
           {"memory_mb", rounded(megabytes(memory.arena + memory.constants))},
           {"weights_mb", rounded(megabytes(memory.constants))},
@@ -154,11 +154,11 @@ void print_report(const Model& model, const Json& report) {
 }
 
 int inspect(const Arguments& arguments) {
-  OpenOptions open = arguments.open;
+  load::OpenOptions open = arguments.open;
   open.frames_at_once = 1;
-  LoadOptions load;
-  if (arguments.calibration.empty()) load.weights = LoadOptions::Weights::optional;
-  Model model = load_model(arguments.model, load);
+  formats::LoadOptions load;
+  if (arguments.calibration.empty()) load.weights = formats::LoadOptions::Weights::optional;
+  Model model = load::load_model(arguments.model, load);
   if (!model.has_weights && model.options.precision == "int8" && !open.random_weights)
     throw InputError(model.path + " has no weights to quantise: give --random-weights to see its INT8 plan");
   const Json report = describe(model, arguments.choose_target(model, open));

@@ -15,25 +15,26 @@ namespace {
 int list() {
   constexpr const char* kRow = "{:<17}{:>7}  {:<8}{}\n";
   fmt::print(kRow, "NAME", "SIZE", "PULLED", "WHAT IT IS");
-  for (const CatalogueEntry& entry : catalogue()) {
+  for (const load::CatalogueEntry& entry : load::catalogue()) {
     double megabytes = 0;
-    for (const CatalogueFile& file : entry.files) megabytes += static_cast<double>(file.bytes) / 1e6;
+    for (const load::CatalogueFile& file : entry.files) megabytes += static_cast<double>(file.bytes) / 1e6;
     fmt::print(kRow, entry.name, fmt::format("{:.1f} MB", megabytes),
-               pulled_card(entry).empty() ? "no" : "yes", entry.summary);
+               load::pulled_card(entry).empty() ? "no" : "yes", entry.summary);
   }
   return 0;
 }
 
 int pull(const std::string& name) {
-  const CatalogueEntry* entry = find_in_catalogue(name);
+  const load::CatalogueEntry* entry = load::find_in_catalogue(name);
   if (entry == nullptr) {
     std::string names;
-    for (const CatalogueEntry& other : catalogue()) names += (names.empty() ? "" : ", ") + other.name;
+    for (const load::CatalogueEntry& other : load::catalogue())
+      names += (names.empty() ? "" : ", ") + other.name;
     throw InputError(fmt::format("the catalogue has no model named {}. It has: {}", name, names));
   }
   const char* mirror = std::getenv("SACCADE_MODELS_MIRROR");
   Progress bar;
-  const std::string card = pull_model(*entry, models_folder(), mirror != nullptr ? mirror : "",
+  const std::string card = pull_model(*entry, load::models_folder(), mirror != nullptr ? mirror : "",
                                       [&](const auto&... state) { bar.update(state...); });
   bar.clear();
   log::info("{0} is ready: use it as --model {0}", name);

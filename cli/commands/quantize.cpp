@@ -20,7 +20,7 @@ namespace {
 struct Arguments {
   ModelOptions model;
   std::vector<std::string> calibration;
-  double max_loss = QuantiseOptions().max_loss;
+  double max_loss = quant::QuantiseOptions().max_loss;
   std::string report, output;
   bool random_weights = false;
   bool json = false;
@@ -48,14 +48,14 @@ void check(const Arguments& arguments) {
   require_writable(arguments.report);
 }
 
-QuantiseReport quantise_model(Model& model, const Arguments& arguments) {
+quant::QuantiseReport quantise_model(Model& model, const Arguments& arguments) {
   hal::BackendRequest request = backend_request(model.options);
   request.precision.reset();  // a board without INT8 still calibrates, and its CPU checks
   const std::unique_ptr<hal::Backend> backend = hal::open_backend(request);
-  if (arguments.random_weights) return quantise_on_noise(model, *backend);
+  if (arguments.random_weights) return quant::quantise_on_noise(model, *backend);
 
   Progress progress;
-  QuantiseOptions options;
+  quant::QuantiseOptions options;
   options.max_loss = arguments.max_loss;
   options.layer_errors = !arguments.report.empty();
   options.progress = [&](const std::string& what, std::int64_t done, std::int64_t total) {
@@ -63,11 +63,11 @@ QuantiseReport quantise_model(Model& model, const Arguments& arguments) {
     if (done == total) progress.clear();
   };
   const std::unique_ptr<FrameSource> frames =
-      arguments.calibration.empty() ? nullptr : open_inputs(arguments.calibration);
-  return quantise(model, backend->choice(), frames.get(), options);
+      arguments.calibration.empty() ? nullptr : sources::open_inputs(arguments.calibration);
+  return quant::quantise(model, backend->choice(), frames.get(), options);
 }
 
-nlohmann::ordered_json to_json(const QuantiseReport& report, std::size_t bytes) {
+nlohmann::ordered_json to_json(const quant::QuantiseReport& report, std::size_t bytes) {
   using Json = nlohmann::ordered_json;
   return {{"verified", report.loss.has_value()},
           {"estimated_loss", report.loss ? Json(*report.loss) : Json()},
@@ -79,18 +79,18 @@ nlohmann::ordered_json to_json(const QuantiseReport& report, std::size_t bytes) 
 
 int run(const Arguments& arguments) {
   check(arguments);
-  OpenOptions open;
+  load::OpenOptions open;
   open.random_weights = arguments.random_weights;
-  Model model = load_to_run(arguments.model, open);
-  const QuantiseReport report = quantise_model(model, arguments);
-  const std::string bytes = encode_sac(model);
+  Model model = load::load_to_run(arguments.model, open);
+  const quant::QuantiseReport report = quantise_model(model, arguments);
+  const std::string bytes = sac::encode_sac(model);
   std::vector<std::pair<std::string, std::string>> files{{arguments.output, bytes}};
-  if (!arguments.report.empty()) files.emplace_back(arguments.report, to_html(report));
+  if (!arguments.report.empty()) files.emplace_back(arguments.report, quant::to_html(report));
   write_files(files);
   if (arguments.json)
     print_json(to_json(report, bytes.size()));
   else
-    fmt::print("{}Wrote {} ({:.2f} MB)\n", to_text(report), arguments.output,
+    fmt::print("{}Wrote {} ({:.2f} MB)\n", quant::to_text(report), arguments.output,
                static_cast<double>(bytes.size()) / 1e6);
   return 0;
 }

@@ -10,7 +10,7 @@ namespace {
 void define(Command& command) {
   const auto config = std::make_shared<std::string>();
   command.option("CONFIG", config.get(), "The YAML file; SIGHUP reads it again", Command::required);
-  command.run([config] { return run_service(*config, SACCADE_VERSION); });
+  command.run([config] { return service::run_service(*config, SACCADE_VERSION); });
 }
 
 const Registration registration(80, "run", "Run the cameras, models and outputs of a configuration", define);

@@ -20,8 +20,8 @@ void define(Command& command) {
   command.option("CONFIG", &arguments->config, "The service's YAML file; without it, the system's service");
   command.option("--json", &arguments->json, "Print JSON instead of a table");
   command.run([arguments] {
-    const std::string status = ask_status(arguments->config);
-    fmt::print("{}", arguments->json ? status : to_table(status));
+    const std::string status = service::ask_status(arguments->config);
+    fmt::print("{}", arguments->json ? status : service::to_table(status));
     return 0;
   });
 }

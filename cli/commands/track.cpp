@@ -19,8 +19,8 @@ int track(const Arguments& arguments) {
   if (!(arguments.fps >= 0.001 && arguments.fps <= 10000))
     throw InputError("--fps must be from 0.001 to 10000");
   if (!std::isfinite(arguments.score)) throw InputError("--score must be a number");
-  const std::string rows =
-      track_mot(read_mot(arguments.detections), arguments.fps, static_cast<float>(arguments.score));
+  const std::string rows = tracking::track_mot(tracking::read_mot(arguments.detections), arguments.fps,
+                                               static_cast<float>(arguments.score));
   if (std::fputs(rows.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
     throw Error("cannot write to standard output");
   return 0;

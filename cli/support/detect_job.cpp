@@ -11,15 +11,15 @@
 #include "pipelines/sources/playlist.h"
 #include "runtime/image/image.h"
 
-namespace saccade {
+namespace saccade::cli {
 namespace {
 
 constexpr const char* kModel = "model";
 constexpr int kFileBatch = 8;
 
-CameraSettings camera_for(const std::string& input) {
-  CameraSettings settings;
-  settings.name = redact(input);
+sources::CameraSettings camera_for(const std::string& input) {
+  sources::CameraSettings settings;
+  settings.name = sources::redact(input);
   settings.uri = input;
   settings.model = kModel;
   settings.awaited = false;
@@ -35,15 +35,15 @@ bool unreachable(const CameraStatus& camera) {
 
 DetectJob::DetectJob(DetectOptions options) : options_(std::move(options)) {
   if (options_.frames && *options_.frames < 1) throw InputError("--frames must be at least 1");
-  CameraSettings local;
+  sources::CameraSettings local;
   for (const std::string& input : options_.inputs) {
-    CameraSettings camera = camera_for(input);
-    check_source(camera);
-    if (kind_of(camera) == SourceKind::files) {
+    sources::CameraSettings camera = camera_for(input);
+    sources::check_source(camera);
+    if (sources::kind_of(camera) == sources::SourceKind::files) {
       local.files.push_back(input);
       continue;
     }
-    const auto same_name = [&](const CameraSettings& other) { return other.name == camera.name; };
+    const auto same_name = [&](const sources::CameraSettings& other) { return other.name == camera.name; };
     if (std::any_of(cameras_.begin(), cameras_.end(), same_name))
       throw InputError(camera.name + " is given twice");
     cameras_.push_back(std::move(camera));
@@ -66,11 +66,11 @@ int DetectJob::frames_at_once() const {
 
 int DetectJob::run(std::shared_ptr<Detector> detector, Display display) {
   display_ = std::move(display);
-  Pipeline pipeline({[this](FrameResult&& result) { print(result); }});
+  batching::Pipeline pipeline({[this](FrameResult&& result) { print(result); }});
   pipeline.set_model(kModel, std::move(detector));
-  start_ = SteadyClock::now();
-  for (const CameraSettings& camera : cameras_) pipeline.set_camera(camera);
-  while (!pipeline.wait(kReadTimeout) && !stop_requested() && supervise(pipeline)) continue;
+  start_ = sources::SteadyClock::now();
+  for (const sources::CameraSettings& camera : cameras_) pipeline.set_camera(camera);
+  while (!pipeline.wait(sources::kReadTimeout) && !stop_requested() && supervise(pipeline)) continue;
   pipeline.drain();
   pipeline.wait({});
   for (CameraStatus& camera : pipeline.cameras()) closed_.push_back(std::move(camera));
@@ -89,7 +89,8 @@ void DetectJob::print(FrameResult& result) {
     result.pts_ms = result.file_pts_ms;
   }
   const std::string& source = local ? result.file : result.camera;
-  const std::string text = options_.json ? json_line(source, result) + "\n" : text_lines(source, result);
+  const std::string text =
+      options_.json ? json_line(source, result) + "\n" : batching::text_lines(source, result);
   if (!text.empty()) display_.make_room();
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     if (errno != EPIPE) throw Error(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
@@ -97,10 +98,10 @@ void DetectJob::print(FrameResult& result) {
   }
   lock.unlock();
   if (gallery_) gallery_->add(result);
-  last_ = SteadyClock::now();
+  last_ = sources::SteadyClock::now();
 }
 
-bool DetectJob::supervise(Pipeline& pipeline) {
+bool DetectJob::supervise(batching::Pipeline& pipeline) {
   std::int64_t total = 0;
   const std::vector<CameraStatus> cameras = pipeline.cameras();
   for (const CameraStatus& camera : cameras) {
@@ -120,7 +121,7 @@ int DetectJob::finish(const ModelStatus& model) {
   display_.make_room();
   int status = 0;
   for (const CameraStatus& camera : closed_) {
-    if (unreachable(camera)) log::error("{}", with_name(camera.name, camera.error));
+    if (unreachable(camera)) log::error("{}", sources::with_name(camera.name, camera.error));
     if (unreachable(camera) || (!camera.live && !camera.error.empty()))
       status = std::max(status, camera.bad_input ? 2 : 1);
   }
@@ -129,8 +130,9 @@ int DetectJob::finish(const ModelStatus& model) {
     if (gallery_->files_written() > 0) log::info("Drew the detections in {}", options_.draw);
   }
   if (frames_ > (only_images_ ? 1 : 0))
-    log::info("{}", summary(closed_, model, frames_, std::chrono::duration<double>(last_ - start_).count()));
+    log::info("{}", batching::summary(closed_, model, frames_,
+                                      std::chrono::duration<double>(last_ - start_).count()));
   return status;
 }
 
-}  // namespace saccade
+}  // namespace saccade::cli

@@ -9,7 +9,7 @@
 #include "pipelines/drawing/gallery.h"
 #include "runtime/image/frame_source.h"
 
-namespace saccade {
+namespace saccade::cli {
 
 struct DetectOptions {
   std::vector<std::string> inputs;
@@ -38,12 +38,12 @@ class DetectJob {
  private:
   void print(FrameResult& result);
   /// Closes a camera that has given its frames or never answered, and returns whether any work remains.
-  bool supervise(Pipeline& pipeline);
+  bool supervise(batching::Pipeline& pipeline);
   int finish(const ModelStatus& model);
 
   const DetectOptions options_;
-  std::vector<CameraSettings> cameras_;  ///< The first plays every local input, if there are any.
-  std::optional<Gallery> gallery_;
+  std::vector<sources::CameraSettings> cameras_;  ///< The first plays every local input, if there are any.
+  std::optional<drawing::Gallery> gallery_;
   std::vector<CameraStatus> closed_;
 
   std::mutex mutex_;
@@ -55,4 +55,4 @@ class DetectJob {
   std::chrono::steady_clock::time_point start_, last_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::cli

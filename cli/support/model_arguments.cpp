@@ -12,20 +12,21 @@ void ModelArguments::add_to(Command& command) {
                  "First quantise to INT8 on this folder, video or camera; repeatable");
 }
 
-Target ModelArguments::choose_target(Model& loaded, OpenOptions open) const {
-  const std::unique_ptr<FrameSource> frames = calibration.empty() ? nullptr : open_inputs(calibration);
+Target ModelArguments::choose_target(Model& loaded, load::OpenOptions open) const {
+  const std::unique_ptr<FrameSource> frames =
+      calibration.empty() ? nullptr : sources::open_inputs(calibration);
   Progress progress;
   open.calibration = frames.get();
   open.progress = [&](const std::string& what, std::int64_t done, std::int64_t total) {
     progress.update(what, done, total);
     if (done == total) progress.clear();
   };
-  return saccade::choose_target(loaded, open);
+  return saccade::load::choose_target(loaded, open);
 }
 
-Detector ModelArguments::open_detector(const OpenOptions& open) const {
-  Model loaded = load_to_run(model, open);
-  require_head(loaded);
+Detector ModelArguments::open_detector(const load::OpenOptions& open) const {
+  Model loaded = load::load_to_run(model, open);
+  plan::require_head(loaded);
   Target target = choose_target(loaded, open);
   return DetectorAccess::open(std::move(loaded), std::move(target));
 }

@@ -18,9 +18,9 @@ struct ModelArguments {
   void add_to(Command& command);
 
   /// `saccade::choose_target`, calibrating on --calibration with a progress bar.
-  Target choose_target(Model& loaded, OpenOptions open = {}) const;
+  Target choose_target(Model& loaded, load::OpenOptions open = {}) const;
   /// `saccade::open_detector`, likewise.
-  Detector open_detector(const OpenOptions& open = {}) const;
+  Detector open_detector(const load::OpenOptions& open = {}) const;
 };
 
 }  // namespace saccade::cli

@@ -11,7 +11,7 @@
 #include "pipelines/sources/common/settings.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::cli {
 namespace {
 
 constexpr long kConnectSeconds = 10;
@@ -26,7 +26,7 @@ std::string sha256(const std::string& bytes) {
   return hex;
 }
 
-bool is_intact(const std::string& path, const CatalogueFile& file) {
+bool is_intact(const std::string& path, const load::CatalogueFile& file) {
   try {
     return sha256(read_file(path, file.bytes)) == file.sha256;
   } catch (const InputError&) {
@@ -35,7 +35,7 @@ bool is_intact(const std::string& path, const CatalogueFile& file) {
 }
 
 struct Transfer {
-  const CatalogueFile& file;
+  const load::CatalogueFile& file;
   const ProgressCallback& progress;
   std::string bytes;
   bool too_long = false;
@@ -51,7 +51,8 @@ std::size_t receive(char* data, std::size_t, std::size_t size, void* context) {
   return size;
 }
 
-std::string download(const std::string& url, const CatalogueFile& file, const ProgressCallback& progress) {
+std::string download(const std::string& url, const load::CatalogueFile& file,
+                     const ProgressCallback& progress) {
   const std::unique_ptr<CURL, void (*)(CURL*)> owner(curl_easy_init(), curl_easy_cleanup);
   CURL* const curl = owner.get();
   if (curl == nullptr) throw Error("libcurl cannot start");
@@ -71,23 +72,23 @@ std::string download(const std::string& url, const CatalogueFile& file, const Pr
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
   const CURLcode code = curl_easy_perform(curl);
   if (code != CURLE_OK && !transfer.too_long)
-    throw Error(
-        fmt::format("cannot download {}: {}", redact(url), cause[0] != 0 ? cause : curl_easy_strerror(code)));
+    throw Error(fmt::format("cannot download {}: {}", sources::redact(url),
+                            cause[0] != 0 ? cause : curl_easy_strerror(code)));
   if (transfer.too_long || sha256(transfer.bytes) != file.sha256)
     throw Error(
         fmt::format("{} is not the publisher's file, which has {} bytes and the SHA-256 {}. A proxy or "
                     "a sign-in page may have answered in its place",
-                    redact(url), file.bytes, file.sha256));
+                    sources::redact(url), file.bytes, file.sha256));
   return std::move(transfer.bytes);
 }
 
 }  // namespace
 
-std::string pull_model(const CatalogueEntry& entry, const std::string& folder, const std::string& mirror,
-                       const ProgressCallback& progress) {
-  std::string card = card_path(entry, folder);
+std::string pull_model(const load::CatalogueEntry& entry, const std::string& folder,
+                       const std::string& mirror, const ProgressCallback& progress) {
+  std::string card = load::card_path(entry, folder);
   const std::filesystem::path home = std::filesystem::path(card).parent_path();
-  for (const CatalogueFile& file : entry.files) {
+  for (const load::CatalogueFile& file : entry.files) {
     const std::string path = home / file.name;
     if (is_intact(path, file)) continue;
     const std::string url =
@@ -102,4 +103,4 @@ std::string pull_model(const CatalogueEntry& entry, const std::string& folder, c
   return card;
 }
 
-}  // namespace saccade
+}  // namespace saccade::cli

@@ -15,8 +15,8 @@ namespace saccade::hal {
 GpuProbe probe_gpu(int index) { return diagnose(cuda::query_gpu(index), read_gpu_signs(""), index); }
 
 std::unique_ptr<Backend> make_backend(const BackendChoice& choice) {
-  if (choice.kind == BackendKind::reference) return make_host_backend(choice, plan_plain);
-  if (choice.kind == BackendKind::cpu) return make_host_backend(choice, plan_fast);
+  if (choice.kind == BackendKind::reference) return host::make_host_backend(choice, host::plan_plain);
+  if (choice.kind == BackendKind::cpu) return host::make_host_backend(choice, cpu::plan_fast);
   return cuda::make_backend(choice);
 }
 
@@ -24,18 +24,18 @@ std::unique_ptr<Backend> open_backend(const BackendRequest& request) {
   // Starting the CUDA driver costs time and memory that a host backend has no use for.
   const bool on_host = request.kind == BackendKind::cpu || request.kind == BackendKind::reference;
   const BackendChoice choice =
-      choose_backend(request, on_host ? GpuProbe{} : probe_gpu(request.gpu), usable_cores());
+      choose_backend(request, on_host ? GpuProbe{} : probe_gpu(request.gpu), host::usable_cores());
   if (!choice.warning.empty()) log::warn("{}", choice.warning);
   log::info("backend {}: {}", to_string(choice.kind), choice.reason);
   return make_backend(choice);
 }
 
 Frame snapshot(const Frame& frame, int width, int height) {
-  if (width < 1 || height < 1 || width > kMaxFrameSide || height > kMaxFrameSide)
+  if (width < 1 || height < 1 || width > frames::kMaxFrameSide || height > frames::kMaxFrameSide)
     throw InputError(fmt::format("a snapshot cannot be {}x{}: each side must be from 1 to {}", width, height,
-                                 kMaxFrameSide));
+                                 frames::kMaxFrameSide));
   if (frame.memory != Memory::host) return cuda::snapshot(frame, width, height);
-  const Source source = make_source(frame, {0, 0, width, height});
+  const Source source = frames::make_source(frame, {0, 0, width, height});
   const auto pixels = std::make_shared<std::vector<std::uint8_t>>(std::size_t{3} * width * height);
   cpu::sample_rgb(source, pixels->data());
   Frame copy;

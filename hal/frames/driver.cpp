@@ -7,8 +7,7 @@
 #include "hal/frames/import.h"
 #include "saccade/error.h"
 
-namespace saccade::hal {
-namespace interop {
+namespace saccade::hal::frames {
 
 const Library& driver() {
   static const Library library("libcuda.so.1");
@@ -40,8 +39,6 @@ Lease::~Lease() {
   }
 }
 
-}  // namespace interop
-
 void* primary_context(int gpu) {
   static std::mutex mutex;
   static std::map<int, void*> contexts;
@@ -49,11 +46,11 @@ void* primary_context(int gpu) {
   void*& context = contexts[gpu];
   if (context == nullptr) {
     int device = 0;
-    interop::call("cuInit", 0U);
-    interop::call("cuDeviceGet", &device, gpu);
-    interop::call("cuDevicePrimaryCtxRetain", &context, device);
+    call("cuInit", 0U);
+    call("cuDeviceGet", &device, gpu);
+    call("cuDevicePrimaryCtxRetain", &context, device);
   }
   return context;
 }
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::frames

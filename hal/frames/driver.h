@@ -10,7 +10,7 @@
 
 #include "base/shared_library.h"
 
-namespace saccade::hal::interop {
+namespace saccade::hal::frames {
 
 /// CUeglFrame.
 struct EglFrame {
@@ -97,4 +97,4 @@ class Lease {
   std::vector<std::function<void()>> undo_;
 };
 
-}  // namespace saccade::hal::interop
+}  // namespace saccade::hal::frames

@@ -7,7 +7,7 @@
 
 #include "saccade/frame.h"
 
-namespace saccade::hal {
+namespace saccade::hal::frames {
 
 /// The CUcontext that the CUDA backend uses on that GPU, for a decoder to share. It is never released.
 void* primary_context(int gpu);
@@ -41,4 +41,4 @@ SharedMemory register_host(void* host, std::size_t bytes, int gpu);
 /// Maps a dmabuf. The caller keeps `descriptor`, and `host` is null.
 SharedMemory import_dmabuf(int descriptor, std::size_t bytes, int gpu);
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::frames

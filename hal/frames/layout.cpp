@@ -9,7 +9,7 @@
 
 #include "saccade/error.h"
 
-namespace saccade::hal {
+namespace saccade::hal::frames {
 namespace {
 
 /// Where a format keeps its three components.
@@ -166,4 +166,4 @@ Frame pack_frame(const Frame& frame, void* destination, const void* address) {
   return packed;
 }
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::frames

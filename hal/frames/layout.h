@@ -8,7 +8,7 @@
 #include "hal/program/program.h"
 #include "saccade/frame.h"
 
-namespace saccade::hal {
+namespace saccade::hal::frames {
 
 constexpr int kMaxFrameSide = 32768;
 
@@ -37,4 +37,4 @@ std::size_t packed_size(const Frame& frame);
 /// lay at `address`, and has no owner.
 Frame pack_frame(const Frame& frame, void* destination, const void* address);
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::frames

@@ -9,11 +9,8 @@
 #include "hal/frames/layout.h"
 #include "saccade/error.h"
 
-namespace saccade::hal {
+namespace saccade::hal::frames {
 namespace {
-
-using interop::call;
-using interop::Lease;
 
 /// The start of NvBufSurfaceParams. What follows differs between releases, so only the first of a list can be
 /// found.
@@ -91,10 +88,10 @@ Frame import_egl(void* image, const std::uint32_t* pitches, Frame frame, Lease& 
   void* resource = nullptr;
   call("cuGraphicsEGLRegisterImage", &resource, image, 0U);
   lease.on_release([resource] { call("cuGraphicsUnregisterResource", resource); });
-  interop::EglFrame mapped{};
+  EglFrame mapped{};
   call("cuGraphicsResourceGetMappedEglFrame", &mapped, resource, 0U, 0U);
   need_planes(frame, mapped.plane_count);
-  if (mapped.type == interop::EglFrame::arrays) return import_arrays(mapped.planes, std::move(frame), gpu);
+  if (mapped.type == EglFrame::arrays) return import_arrays(mapped.planes, std::move(frame), gpu);
   frame.memory = Memory::device;
   for (unsigned i = 0; i < mapped.plane_count; ++i)
     frame.planes[i] = {mapped.planes[i], static_cast<int>(i == 0 ? mapped.pitch : pitches[i])};
@@ -145,14 +142,14 @@ Frame import_buffer(const NvmmBuffer& buffer, Frame frame, Lease& lease, int gpu
 Frame import_arrays(void* const* arrays, Frame frame, int gpu) {
   if (frame.format != PixelFormat::nv12 && frame.format != PixelFormat::i420)
     throw Error("only NV12 and I420 can be read as textures");
-  const interop::ContextScope scope(gpu);
+  const ContextScope scope(gpu);
   const auto lease = std::make_shared<Lease>(gpu, std::move(frame.owner));
   frame.owner = lease;
   frame.memory = Memory::texture;
   for (std::size_t i = 0, planes = plane_sizes(frame).size(); i < planes; ++i) {
-    interop::ResourceDescription resource;
+    ResourceDescription resource;
     resource.array = arrays[i];
-    const interop::TextureDescription sampling;
+    const TextureDescription sampling;
     std::uint64_t texture = 0;
     call("cuTexObjectCreate", &texture, &resource, &sampling, static_cast<void*>(nullptr));
     lease->on_release([texture] { call("cuTexObjectDestroy", texture); });
@@ -163,11 +160,11 @@ Frame import_arrays(void* const* arrays, Frame frame, int gpu) {
 
 Frame import_nvmm(const NvmmBuffer& buffer, Frame frame, int gpu) {
   if (buffer.size < sizeof(Surface)) throw Error("the NVMM buffer holds no descriptor");
-  const interop::ContextScope scope(gpu);
+  const ContextScope scope(gpu);
   const auto lease = std::make_shared<Lease>(gpu, std::move(frame.owner));
   frame.owner = lease;
   if (buffer.size > kMaxSurfaceBytes) return import_buffer(buffer, std::move(frame), *lease, gpu);
   return import_surface(static_cast<Surface*>(buffer.descriptor), std::move(frame), *lease, gpu);
 }
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::frames

@@ -4,12 +4,8 @@
 #include "hal/frames/driver.h"
 #include "hal/frames/import.h"
 
-namespace saccade::hal {
+namespace saccade::hal::frames {
 namespace {
-
-using interop::call;
-using interop::ContextScope;
-using interop::Lease;
 
 /// CU_MEMHOSTALLOC_DEVICEMAP, and CU_MEMHOSTREGISTER_DEVICEMAP.
 constexpr unsigned kMapForDevice = 2;
@@ -44,7 +40,7 @@ SharedMemory register_host(void* host, std::size_t bytes, int gpu) {
 SharedMemory import_dmabuf(int descriptor, std::size_t bytes, int gpu) {
   const ContextScope scope(gpu);
   auto lease = std::make_shared<Lease>(gpu, nullptr);
-  interop::ExternalMemoryDescription handle;
+  ExternalMemoryDescription handle;
   handle.descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);  // A successful import takes it over.
   handle.size = bytes;
   void* memory = nullptr;
@@ -55,7 +51,7 @@ SharedMemory import_dmabuf(int descriptor, std::size_t bytes, int gpu) {
     throw;
   }
   lease->on_release([memory] { call("cuDestroyExternalMemory", memory); });
-  interop::ExternalBufferDescription range;
+  ExternalBufferDescription range;
   range.size = bytes;
   void* device = nullptr;
   call("cuExternalMemoryGetMappedBuffer", &device, memory, &range);
@@ -63,4 +59,4 @@ SharedMemory import_dmabuf(int descriptor, std::size_t bytes, int gpu) {
   return {nullptr, device, std::move(lease)};
 }
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::frames

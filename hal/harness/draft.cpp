@@ -160,7 +160,7 @@ Frame Draft::frame() {
   made.rotation = pick({0, 0, 0, 90, 180, 270});
   const auto planes = std::make_shared<std::vector<Bytes>>();
   Plane* plane = made.planes;
-  for (const PlaneSize& size : plane_sizes(made)) {
+  for (const frames::PlaneSize& size : frames::plane_sizes(made)) {
     const int pitch = size.row_bytes + pick({0, 0, 1, 14}), lead = pick({0, 0, 1});
     // The last row ends where the memory does, so that a sanitiser sees a read beyond it.
     Bytes& bytes = planes->emplace_back(lead + pitch * (size.rows - 1) + size.row_bytes);

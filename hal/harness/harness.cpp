@@ -9,10 +9,8 @@
 #include "hal/harness/case.h"
 #include "saccade/error.h"
 
-namespace saccade::hal {
+namespace saccade::hal::harness {
 namespace {
-
-using namespace harness;
 
 struct Family {
   const char* name;
@@ -67,7 +65,7 @@ Solved solve(const Family& family, int seed) {
     Draft draft(seed);
     family.draw(draft);
     solved.test = draft.finish();
-    const auto reference = make_host_backend({BackendKind::reference}, plan_plain);
+    const auto reference = host::make_host_backend({BackendKind::reference}, host::plan_plain);
     const auto executable = reference->compile(solved.test.program, solved.test.options);
     solved.wanted = execute(solved.test, *reference, *executable, false);
   } catch (...) {
@@ -117,7 +115,7 @@ Harness::~Harness() = default;
 
 std::vector<FamilyReport> Harness::check(const BackendChoice& choice) {
   const std::unique_ptr<Backend> backends[] = {make_backend(choice), make_backend(narrowed(choice))};
-  ThreadPool pool(usable_cores());
+  host::ThreadPool pool(host::usable_cores());
   std::vector<FamilyReport> reports;
   for (const Family& family : kFamilies) {
     if (std::string(family.name).find(options_.families) == std::string::npos) continue;
@@ -138,4 +136,4 @@ std::vector<FamilyReport> Harness::check(const BackendChoice& choice) {
   return reports;
 }
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::harness

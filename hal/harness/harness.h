@@ -8,7 +8,7 @@
 
 #include "hal/device/device.h"
 
-namespace saccade::hal {
+namespace saccade::hal::harness {
 
 struct HarnessOptions {
   int configurations = 100;  ///< For each family.
@@ -38,4 +38,4 @@ class Harness {
   std::unique_ptr<Cache> cache_;
 };
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::harness

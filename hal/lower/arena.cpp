@@ -6,7 +6,7 @@
 
 #include "saccade/error.h"
 
-namespace saccade::hal {
+namespace saccade::hal::lower {
 namespace {
 
 /// Far more than any machine has, and little enough that sums of blocks cannot overflow.
@@ -93,4 +93,4 @@ std::vector<Block> buffer_blocks(const Program& program, int batch) {
   return blocks;
 }
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::lower

@@ -6,7 +6,7 @@
 
 #include "hal/program/program.h"
 
-namespace saccade::hal {
+namespace saccade::hal::lower {
 
 constexpr std::int64_t kArenaAlignment = 256;
 
@@ -36,4 +36,4 @@ std::int64_t sample_stride(const Buffer& buffer);
 /// external ones live throughout. Throws Error if a size overflows.
 std::vector<Block> buffer_blocks(const Program& program, int batch);
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::lower

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
-namespace saccade::hal {
+namespace saccade::hal::lower {
 namespace {
 
 /// The bytes of a view's distinct elements.
@@ -90,6 +90,4 @@ Step describe_step(const Program& program, const std::vector<int>& operations) {
   return step;
 }
 
-std::string to_string(Type type) { return type == Type::f32 ? "f32" : type == Type::f16 ? "f16" : "i8"; }
-
-}  // namespace saccade::hal
+}  // namespace saccade::hal::lower

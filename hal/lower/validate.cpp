@@ -7,7 +7,7 @@
 
 #include "saccade/error.h"
 
-namespace saccade::hal {
+namespace saccade::hal::lower {
 namespace {
 
 constexpr std::int64_t kMaxInt = std::numeric_limits<int>::max();
@@ -270,4 +270,4 @@ void validate(const Program& program, const CompileOptions& options) {
   }
 }
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::lower

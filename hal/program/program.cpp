@@ -7,6 +7,8 @@
 
 namespace saccade::hal {
 
+std::string to_string(Type type) { return type == Type::f32 ? "f32" : type == Type::f16 ? "f16" : "i8"; }
+
 std::int64_t element_count(const View& view) {
   return std::accumulate(view.dims.begin(), view.dims.end(), std::int64_t{1}, std::multiplies<>());
 }

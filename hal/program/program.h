@@ -195,6 +195,9 @@ struct Program {
   std::vector<Operation> operations;
 };
 
+/// "f32", "f16" or "i8".
+std::string to_string(Type type);
+
 std::int64_t element_count(const View& view);
 
 /// An image view in the layout of the fast kernels, at the start of a new buffer.

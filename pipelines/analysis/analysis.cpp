@@ -11,7 +11,7 @@
 #include "pipelines/page/assets.h"
 #include "pipelines/stages/rules/counts.h"
 
-namespace saccade {
+namespace saccade::analysis {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -20,11 +20,11 @@ using Watchers = std::map<std::string, std::shared_ptr<Watcher>>;
 constexpr std::size_t kRecentEvents = 100;
 constexpr std::string_view kClipRoute = "/clips/";
 
-HttpResponse respond(const Json& json) {
+http::HttpResponse respond(const Json& json) {
   return {200, "application/json", json.dump(-1, ' ', false, Json::error_handler_t::replace)};
 }
 
-std::string parameter(const HttpRequest& request, const char* name) {
+std::string parameter(const http::HttpRequest& request, const char* name) {
   const auto found = request.query.find(name);
   return found == request.query.end() ? "" : found->second;
 }
@@ -33,8 +33,8 @@ std::string parameter(const HttpRequest& request, const char* name) {
 struct Setup {
   std::string device;
   Watchers watchers;
-  std::shared_ptr<Counts> counts;
-  std::shared_ptr<ClipStore> store;
+  std::shared_ptr<rules::Counts> counts;
+  std::shared_ptr<clips::ClipStore> store;
 
   Watcher* find(const std::string& camera) const {
     const auto found = watchers.find(camera);
@@ -42,25 +42,25 @@ struct Setup {
   }
 };
 
-std::shared_ptr<ClipStore> store_for(const Config& config, const Setup& old) {
+std::shared_ptr<clips::ClipStore> store_for(const config::Config& config, const Setup& old) {
   if (!config.clips) return nullptr;
   if (!old.store || old.store->directory() != config.clips->directory || old.device != config.device)
-    return std::make_shared<ClipStore>(config.clips->directory, config.device, config.clips->quota);
+    return std::make_shared<clips::ClipStore>(config.clips->directory, config.device, config.clips->quota);
   old.store->set_quota(config.clips->quota);
   return old.store;
 }
 
 class CameraAnalysis : public Analysis {
  public:
-  void configure(const Config& config) override {
+  void configure(const config::Config& config) override {
     const auto old = setup();
     Setup next{config.device, {}, old->counts, store_for(config, *old)};
-    if (!next.counts) next.counts = std::make_shared<Counts>(config.state_directory + "/counts.json");
-    for (const CameraConfig& camera : config.cameras) {
+    if (!next.counts) next.counts = std::make_shared<rules::Counts>(config.state_directory + "/counts.json");
+    for (const config::CameraConfig& camera : config.cameras) {
       const std::string& name = camera.source.name;
       auto& watcher = next.watchers[name];
       watcher = old->find(name) != nullptr ? old->watchers.at(name) : std::make_shared<Watcher>(name);
-      watcher->configure(camera, config.clips.value_or(ClipSettings{}), next.store);
+      watcher->configure(camera, config.clips.value_or(clips::ClipSettings{}), next.store);
     }
     const std::lock_guard lock(mutex_);
     setup_ = std::make_shared<const Setup>(std::move(next));
@@ -78,22 +78,22 @@ class CameraAnalysis : public Analysis {
     if (Watcher* watcher = current->find(camera)) watcher->on_packet(packet);
   }
 
-  std::vector<Event> finish(const std::string& camera) override {
+  std::vector<rules::Event> finish(const std::string& camera) override {
     const auto current = setup();
     Watcher* watcher = current->find(camera);
-    return watcher != nullptr ? noted(watcher->finish()) : std::vector<Event>();
+    return watcher != nullptr ? noted(watcher->finish()) : std::vector<rules::Event>();
   }
 
-  std::vector<Event> tick() override {
-    std::vector<Event> events;
+  std::vector<rules::Event> tick() override {
+    std::vector<rules::Event> events;
     const auto current = setup();
     for (const auto& entry : current->watchers)
-      for (Event& event : entry.second->tick()) events.push_back(std::move(event));
+      for (rules::Event& event : entry.second->tick()) events.push_back(std::move(event));
     return noted(std::move(events));
   }
 
-  std::optional<HttpResponse> serve(const HttpRequest& request) override {
-    if (auto asset = page_asset(request.path)) return asset;
+  std::optional<http::HttpResponse> serve(const http::HttpRequest& request) override {
+    if (auto asset = page::page_asset(request.path)) return asset;
     const auto current = setup();
     if (!request.authorised || !current->counts) return std::nullopt;
     if (request.path == "/counts") return respond(current->counts->report());
@@ -110,20 +110,20 @@ class CameraAnalysis : public Analysis {
   }
 
   /// Counts the events, and remembers them for the page.
-  std::vector<Event> noted(std::vector<Event> events) {
+  std::vector<rules::Event> noted(std::vector<rules::Event> events) {
     if (events.empty()) return events;
     const std::lock_guard lock(mutex_);
-    for (Event& event : events) {
+    for (rules::Event& event : events) {
       setup_->counts->add(event);
-      if (event.type != EventType::occupancy) remember(event);
+      if (event.type != rules::EventType::occupancy) remember(event);
     }
     return events;
   }
 
   /// Comings and goings may take only half the list, so that a busy street does not push a zone's events off
   /// it.
-  void remember(const Event& event) {
-    const auto is_minor = [](const Event& each) { return each.name.empty(); };
+  void remember(const rules::Event& event) {
+    const auto is_minor = [](const rules::Event& each) { return each.name.empty(); };
     recent_.push_back(event);
     if (recent_.size() <= kRecentEvents) return;
     const std::size_t minor = std::count_if(recent_.begin(), recent_.end(), is_minor);
@@ -133,15 +133,15 @@ class CameraAnalysis : public Analysis {
 
   Json page_state(const Setup& current) const {
     std::unique_lock lock(mutex_);
-    const std::deque<Event> recent = recent_;
+    const std::deque<rules::Event> recent = recent_;
     lock.unlock();
     Json cameras = Json::array(), events = Json::array();
     for (const auto& entry : current.watchers) cameras.push_back(entry.second->describe());
-    for (const Event& event : recent) {
+    for (const rules::Event& event : recent) {
       Json& row = events.emplace_back();
       row["time_ms"] =
           std::chrono::duration_cast<std::chrono::milliseconds>(event.time.time_since_epoch()).count();
-      add_fields(event, row);
+      rules::add_fields(event, row);
     }
     Json state;
     state["cameras"] = std::move(cameras);
@@ -150,26 +150,26 @@ class CameraAnalysis : public Analysis {
     return state;
   }
 
-  static std::optional<HttpResponse> picture(const Setup& current, const HttpRequest& request) {
+  static std::optional<http::HttpResponse> picture(const Setup& current, const http::HttpRequest& request) {
     Watcher* watcher = current.find(parameter(request, "camera"));
     if (watcher == nullptr) return std::nullopt;
     const std::int64_t seen = std::strtoll(parameter(request, "seen").c_str(), nullptr, 10);
-    return HttpResponse{200, "application/octet-stream", watcher->preview().next(seen)};
+    return http::HttpResponse{200, "application/octet-stream", watcher->preview().next(seen)};
   }
 
-  static std::optional<HttpResponse> clip(const Setup& current, const std::string& name) {
+  static std::optional<http::HttpResponse> clip(const Setup& current, const std::string& name) {
     const std::string path = current.store ? current.store->find(name) : "";
     if (path.empty()) return std::nullopt;
-    return HttpResponse{200, extension_of(name) == ".mp4" ? "video/mp4" : "image/jpeg", "", path};
+    return http::HttpResponse{200, extension_of(name) == ".mp4" ? "video/mp4" : "image/jpeg", "", path};
   }
 
   mutable std::mutex mutex_;
   std::shared_ptr<const Setup> setup_ = std::make_shared<const Setup>();
-  std::deque<Event> recent_;
+  std::deque<rules::Event> recent_;
 };
 
 }  // namespace
 
 std::unique_ptr<Analysis> make_analysis() { return std::make_unique<CameraAnalysis>(); }
 
-}  // namespace saccade
+}  // namespace saccade::analysis

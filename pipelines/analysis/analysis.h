@@ -13,11 +13,11 @@
 #include "pipelines/http/message.h"
 #include "pipelines/stages/rules/event.h"
 
-namespace saccade {
+namespace saccade::analysis {
 
 struct Findings {
   std::vector<std::int64_t> track_ids;  ///< One for each detection that remains; 0 where it has no track.
-  std::vector<Event> events;
+  std::vector<rules::Event> events;
 };
 
 /// One for the life of the service. Destroying it completes its files.
@@ -28,7 +28,7 @@ class Analysis {
   /// At the start and at each reload, on the main thread, while the other methods are being called. It comes
   /// before a new camera's first result and after a removed camera's `finish`. Cameras whose settings are
   /// the same keep their tracks. The state and clip directories exist and can be written.
-  virtual void configure(const Config& config) = 0;
+  virtual void configure(const config::Config& config) = 0;
 
   /// On a model's thread, in order for each camera; calls for different cameras may overlap. Removes from
   /// `result` the detections that are masked or do not score above `score`.
@@ -40,16 +40,16 @@ class Analysis {
   /// The camera's file has ended, or it is being removed or opened anew, or the service is stopping. Returns
   /// the events that close its tracks. A later result for it starts again from `pts_ms` 0. It may be called
   /// twice in a row.
-  virtual std::vector<Event> finish(const std::string& camera) = 0;
+  virtual std::vector<rules::Event> finish(const std::string& camera) = 0;
 
   /// About once a second, on the main thread. Returns the events of cameras that have fallen silent.
-  virtual std::vector<Event> tick() = 0;
+  virtual std::vector<rules::Event> tick() = 0;
 
   /// Any path but /healthz, /metrics and /status, as an `HttpHandler`. Empty means that there is no such
   /// route or that the request may not have it: 404, or 401 where it is not `authorised`.
-  virtual std::optional<HttpResponse> serve(const HttpRequest& request) = 0;
+  virtual std::optional<http::HttpResponse> serve(const http::HttpRequest& request) = 0;
 };
 
 std::unique_ptr<Analysis> make_analysis();
 
-}  // namespace saccade
+}  // namespace saccade::analysis

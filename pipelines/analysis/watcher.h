@@ -14,7 +14,7 @@
 #include "pipelines/stages/rules/rules.h"
 #include "pipelines/stages/tracking/tracker.h"
 
-namespace saccade {
+namespace saccade::analysis {
 
 /// For any thread. The methods are those of `Analysis`, for one camera.
 class Watcher {
@@ -22,28 +22,29 @@ class Watcher {
   explicit Watcher(const std::string& name) : name_(name), recorder_(name) {}
 
   /// `store` is null when there are no clips.
-  void configure(const CameraConfig& camera, ClipSettings clips, std::shared_ptr<ClipStore> store);
+  void configure(const config::CameraConfig& camera, clips::ClipSettings clips,
+                 std::shared_ptr<clips::ClipStore> store);
   Findings analyse(FrameResult& frame, float score);
   void on_packet(const Packet& packet) { recorder_.on_packet(packet); }
-  std::vector<Event> finish();
-  std::vector<Event> tick();
+  std::vector<rules::Event> finish();
+  std::vector<rules::Event> tick();
 
-  Preview& preview() { return preview_; }
+  preview::Preview& preview() { return preview_; }
   /// For the page: its name, rules, occupancy, and how many scaled copies it has made.
   nlohmann::ordered_json describe() const;
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  std::vector<Event> follow_changes(const FrameResult& frame);
-  std::vector<Event> end_stream();
+  std::vector<rules::Event> follow_changes(const FrameResult& frame);
+  std::vector<rules::Event> end_stream();
 
   const std::string name_;
-  Preview preview_;
+  preview::Preview preview_;
   mutable std::mutex mutex_;
-  Tracker tracker_;
-  Rules rules_;
-  Recorder recorder_;
+  tracking::Tracker tracker_;
+  rules::Rules rules_;
+  clips::Recorder recorder_;
   std::shared_ptr<const std::vector<std::string>> labels_;
   int width_ = 0, height_ = 0;
   std::chrono::duration<double> longest_silence_{0};
@@ -51,4 +52,4 @@ class Watcher {
   Clock::time_point heard_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::analysis

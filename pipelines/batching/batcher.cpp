@@ -5,14 +5,14 @@
 #include <tuple>
 #include <utility>
 
-namespace saccade {
+namespace saccade::batching {
 namespace {
 
 using Lane = Batcher::Lane;
 using Item = Batcher::Item;
 
 /// Queued and in flight. The source needs the rest of what it lends for the frames on their way here.
-constexpr std::size_t kMaxLiveFrames = kFramesLent - 2;
+constexpr std::size_t kMaxLiveFrames = sources::kFramesLent - 2;
 
 void count_drop(Lane& lane) {
   lane.meter->update([](CameraStatus& status) { ++status.drops; });
@@ -24,15 +24,16 @@ void drop_oldest(Lane& lane, std::vector<Item>& dropped) {
   count_drop(lane);
 }
 
-void drop_stale(Lane& lane, SteadyClock::time_point now, std::vector<Item>& dropped) {
-  const Milliseconds patience = Batcher::kPatience * (lane.priority == Priority::high ? 2 : 1);
+void drop_stale(Lane& lane, sources::SteadyClock::time_point now, std::vector<Item>& dropped) {
+  const sources::Milliseconds patience =
+      Batcher::kPatience * (lane.priority == sources::Priority::high ? 2 : 1);
   while (lane.queue.size() > 1 && lane.queue.front().result.live &&
          now - lane.queue.front().queued > patience)
     drop_oldest(lane, dropped);
 }
 
 /// The greatest goes first. At equal priority a live camera beats a file, which loses nothing by waiting.
-auto rank(const Lane& lane, SteadyClock::time_point now) {
+auto rank(const Lane& lane, sources::SteadyClock::time_point now) {
   return std::make_tuple(now - lane.served > Batcher::kStarvation, lane.priority,
                          lane.queue.front().result.live, ~lane.turn);
 }
@@ -45,7 +46,7 @@ void Batcher::set_batch(int batch) {
   left_.notify_all();
 }
 
-Lane* Batcher::add_lane(Meter& meter, Priority priority) {
+Lane* Batcher::add_lane(Meter& meter, sources::Priority priority) {
   const std::lock_guard<std::mutex> lock(mutex_);
   Lane& lane = lanes_.emplace_back();
   lane.meter = &meter;
@@ -53,7 +54,7 @@ Lane* Batcher::add_lane(Meter& meter, Priority priority) {
   return &lane;
 }
 
-void Batcher::set_priority(Lane* lane, Priority priority) {
+void Batcher::set_priority(Lane* lane, sources::Priority priority) {
   const std::lock_guard<std::mutex> lock(mutex_);
   lane->priority = priority;
 }
@@ -66,10 +67,10 @@ void Batcher::push(Lane* lane, Item item) {
   if (!live) left_.wait(lock, [&] { return lane->closed || lane->queue.size() < batch_ / open_lanes() + 2; });
   if (lane->closed) return;
   item.lane = lane;
-  item.queued = SteadyClock::now();
+  item.queued = sources::SteadyClock::now();
   lane->queue.push_back(std::move(item));
   if (live && lane->queue.size() + lane->in_flight > kMaxLiveFrames) drop_oldest(*lane, dropped);
-  drop_stale(*lane, SteadyClock::now(), dropped);
+  drop_stale(*lane, sources::SteadyClock::now(), dropped);
   arrived_.notify_one();
 }
 
@@ -80,12 +81,12 @@ void Batcher::close(Lane* lane) {
   arrived_.notify_one();
 }
 
-bool Batcher::wait_until_empty(Lane* lane, SteadyClock::time_point deadline) {
+bool Batcher::wait_until_empty(Lane* lane, sources::SteadyClock::time_point deadline) {
   std::unique_lock<std::mutex> lock(mutex_);
   return left_.wait_until(lock, deadline, [&] { return lane->queue.empty() && lane->in_flight == 0; });
 }
 
-void Batcher::remove_lane(Lane* lane, SteadyClock::time_point deadline) {
+void Batcher::remove_lane(Lane* lane, sources::SteadyClock::time_point deadline) {
   wait_until_empty(lane, deadline);
   std::vector<Item> dropped;
   std::unique_lock<std::mutex> lock(mutex_);
@@ -98,10 +99,10 @@ std::vector<Item> Batcher::take() {
   std::vector<Item> dropped;
   std::unique_lock<std::mutex> lock(mutex_);
   while (!std::exchange(interrupted_, false)) {
-    const std::optional<SteadyClock::time_point> when = due();
+    const std::optional<sources::SteadyClock::time_point> when = due();
     if (!when)
       arrived_.wait(lock);
-    else if (*when > SteadyClock::now())
+    else if (*when > sources::SteadyClock::now())
       arrived_.wait_until(lock, *when);
     else
       return fill(dropped);
@@ -119,7 +120,7 @@ void Batcher::finish(Item item, bool delivered) {
   item.result.frame = {};
   Lane& lane = *item.lane;
   if (delivered)
-    lane.meter->count_result(SteadyClock::now() - item.captured);
+    lane.meter->count_result(sources::SteadyClock::now() - item.captured);
   else
     count_drop(lane);
   const std::lock_guard<std::mutex> lock(mutex_);
@@ -142,8 +143,8 @@ std::size_t Batcher::queued() const {
   return count;
 }
 
-std::optional<SteadyClock::time_point> Batcher::due() const {
-  std::optional<SteadyClock::time_point> oldest;
+std::optional<sources::SteadyClock::time_point> Batcher::due() const {
+  std::optional<sources::SteadyClock::time_point> oldest;
   bool more_soon = false;  // A live camera that has just given a frame will not give another in time.
   for (const Lane& lane : lanes_) {
     more_soon |= !lane.closed && (lane.queue.empty() || !lane.queue.front().result.live);
@@ -151,12 +152,12 @@ std::optional<SteadyClock::time_point> Batcher::due() const {
       oldest = lane.queue.front().queued;
   }
   if (oldest && more_soon && queued() < batch_)
-    *oldest += std::chrono::duration_cast<SteadyClock::duration>(kDeadline);
+    *oldest += std::chrono::duration_cast<sources::SteadyClock::duration>(kDeadline);
   return oldest;
 }
 
 std::vector<Item> Batcher::fill(std::vector<Item>& dropped) {
-  const SteadyClock::time_point now = SteadyClock::now();
+  const sources::SteadyClock::time_point now = sources::SteadyClock::now();
   for (Lane& lane : lanes_) drop_stale(lane, now, dropped);
   std::vector<Item> batch;
   while (batch.size() < batch_) {
@@ -174,4 +175,4 @@ std::vector<Item> Batcher::fill(std::vector<Item>& dropped) {
   return batch;
 }
 
-}  // namespace saccade
+}  // namespace saccade::batching

@@ -10,51 +10,51 @@
 #include "pipelines/batching/meter.h"
 #include "pipelines/core/result.h"
 
-namespace saccade {
+namespace saccade::batching {
 
 /// Every method may be called from any thread.
 class Batcher {
  public:
   /// An idle detector waits this long for a batch to fill.
-  static constexpr Milliseconds kDeadline{4};
+  static constexpr sources::Milliseconds kDeadline{4};
   /// A live frame that has waited this long, or twice that at high priority, yields to a newer one.
-  static constexpr Milliseconds kPatience{150};
+  static constexpr sources::Milliseconds kPatience{150};
   /// A camera that has been passed over for this long gets one frame in, whatever its priority.
-  static constexpr Milliseconds kStarvation{2000};
+  static constexpr sources::Milliseconds kStarvation{2000};
 
   struct Lane;
 
   struct Item {
     FrameResult result;  ///< All but the detections and labels.
-    SteadyClock::time_point captured;
-    SteadyClock::time_point queued;
+    sources::SteadyClock::time_point captured;
+    sources::SteadyClock::time_point queued;
     Lane* lane = nullptr;
   };
 
   /// One camera's queue. Only the batcher touches it.
   struct Lane {
     Meter* meter = nullptr;
-    Priority priority = Priority::normal;
+    sources::Priority priority = sources::Priority::normal;
     std::deque<Item> queue;
     int in_flight = 0;
     bool closed = false;
-    SteadyClock::time_point served = SteadyClock::now();
+    sources::SteadyClock::time_point served = sources::SteadyClock::now();
     std::uint64_t turn = 0;  ///< Lanes of equal rank go in order of this.
   };
 
   void set_batch(int batch);
 
   /// `meter` counts its results and drops, and must outlive it.
-  Lane* add_lane(Meter& meter, Priority priority);
-  void set_priority(Lane* lane, Priority priority);
+  Lane* add_lane(Meter& meter, sources::Priority priority);
+  void set_priority(Lane* lane, sources::Priority priority);
   /// A full lane blocks a file, and for a live camera drops its oldest frame. A closed one drops this frame.
   void push(Lane* lane, Item item);
   /// No more frames will come, and a `push` that is blocked returns.
   void close(Lane* lane);
   /// Returns whether all of its frames are done with by `deadline`.
-  bool wait_until_empty(Lane* lane, SteadyClock::time_point deadline);
+  bool wait_until_empty(Lane* lane, sources::SteadyClock::time_point deadline);
   /// Drops what is still queued at `deadline`, and waits for what is in flight.
-  void remove_lane(Lane* lane, SteadyClock::time_point deadline);
+  void remove_lane(Lane* lane, sources::SteadyClock::time_point deadline);
 
   /// Waits for a batch that is full or due. Empty after `interrupt`.
   std::vector<Item> take();
@@ -69,7 +69,7 @@ class Batcher {
   std::size_t open_lanes() const;
   std::size_t queued() const;
   /// When the frames now queued should go; empty if there are none.
-  std::optional<SteadyClock::time_point> due() const;
+  std::optional<sources::SteadyClock::time_point> due() const;
   std::vector<Item> fill(std::vector<Item>& dropped);
 
   std::mutex mutex_;
@@ -81,4 +81,4 @@ class Batcher {
   bool interrupted_ = false;
 };
 
-}  // namespace saccade
+}  // namespace saccade::batching

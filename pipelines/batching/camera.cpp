@@ -5,28 +5,30 @@
 
 #include "base/log.h"
 
-namespace saccade {
+namespace saccade::batching {
 namespace {
 
 using WallClock = std::chrono::system_clock;
 
-double seconds(SteadyClock::duration duration) { return std::chrono::duration<double>(duration).count(); }
+double seconds(sources::SteadyClock::duration duration) {
+  return std::chrono::duration<double>(duration).count();
+}
 
-WallClock::duration to_wall(Milliseconds duration) {
+WallClock::duration to_wall(sources::Milliseconds duration) {
   return std::chrono::duration_cast<WallClock::duration>(duration);
 }
 
 /// A camera that stays down for a month logs each cause once.
 void log_outage(const std::string& name, const std::string& cause, const std::string& previous) {
   if (cause == previous)
-    log::debug("{}; reconnecting", with_name(name, cause));
+    log::debug("{}; reconnecting", sources::with_name(name, cause));
   else
-    log::warn("{}; reconnecting", with_name(name, cause));
+    log::warn("{}; reconnecting", sources::with_name(name, cause));
 }
 
 }  // namespace
 
-Camera::Camera(const CameraSettings& settings, Batcher& batcher, int gpu, Hooks hooks)
+Camera::Camera(const sources::CameraSettings& settings, Batcher& batcher, int gpu, Hooks hooks)
     : settings_(settings),
       batcher_(batcher),
       hooks_(std::move(hooks)),
@@ -36,11 +38,11 @@ Camera::Camera(const CameraSettings& settings, Batcher& batcher, int gpu, Hooks 
   meter_.update([&](CameraStatus& status) {
     status.name = settings.name;
     status.model = settings.model;
-    status.live = expect_live(settings);
+    status.live = sources::expect_live(settings);
   });
-  SourceOptions options;
+  sources::SourceOptions options;
   options.gpu = gpu;
-  options.timeline = std::make_shared<Timeline>();
+  options.timeline = std::make_shared<sources::Timeline>();
   if (settings.packets) options.on_packet = hooks_.on_packet;
   if (options.on_packet && !settings.record_uri.empty()) {
     recorder_ = std::thread([this, options] { record(options); });
@@ -49,18 +51,18 @@ Camera::Camera(const CameraSettings& settings, Batcher& batcher, int gpu, Hooks 
   thread_ = std::thread([this, options] { run(options); });
 }
 
-Camera::~Camera() { join(SteadyClock::now()); }
+Camera::~Camera() { join(sources::SteadyClock::now()); }
 
-bool Camera::adjust(const CameraSettings& settings) {
-  if (!changes_in_place(settings_, settings) || lane_ == nullptr) return false;
+bool Camera::adjust(const sources::CameraSettings& settings) {
+  if (!sources::changes_in_place(settings_, settings) || lane_ == nullptr) return false;
   fps_ = settings.fps;
   priority_ = settings.priority;
   batcher_.set_priority(lane_, priority_);
   return true;
 }
 
-CameraSettings Camera::settings() const {
-  CameraSettings current = settings_;
+sources::CameraSettings Camera::settings() const {
+  sources::CameraSettings current = settings_;
   current.fps = fps_;
   current.priority = priority_;
   return current;
@@ -71,7 +73,7 @@ void Camera::stop() {
   if (lane_ != nullptr) batcher_.close(lane_);
 }
 
-void Camera::join(SteadyClock::time_point deadline) {
+void Camera::join(sources::SteadyClock::time_point deadline) {
   if (lane_ == nullptr) return;
   stop();
   thread_.join();
@@ -79,40 +81,40 @@ void Camera::join(SteadyClock::time_point deadline) {
   batcher_.remove_lane(std::exchange(lane_, nullptr), deadline);
 }
 
-void Camera::run(const SourceOptions& options) {
-  FeedEvents events;
-  events.on_capture = [this](Capture&& capture, const SourceInfo& info, bool first) {
+void Camera::run(const sources::SourceOptions& options) {
+  sources::FeedEvents events;
+  events.on_capture = [this](sources::Capture&& capture, const sources::SourceInfo& info, bool first) {
     take(std::move(capture), info, first);
   };
   events.on_failure = [this](const std::string& cause, bool live, bool bad_input) {
     fail(cause, live, bad_input);
   };
   events.on_reconnect = [this] { meter_.update([](CameraStatus& status) { ++status.reconnects; }); };
-  run_feed(settings_, options, events, stop_);
+  sources::run_feed(settings_, options, events, stop_);
   end();
 }
 
-void Camera::record(const SourceOptions& options) {
-  CameraSettings stream;
+void Camera::record(const sources::SourceOptions& options) {
+  sources::CameraSettings stream;
   stream.name = settings_.name + " (record_uri)";
   stream.uri = settings_.record_uri;
   stream.username = settings_.username;
   stream.password = settings_.password;
   stream.transport = settings_.transport;
-  SourceOptions encoded = options;
+  sources::SourceOptions encoded = options;
   encoded.decode = false;
   std::string outage;
-  FeedEvents events;
-  events.on_capture = [&](Capture&&, const SourceInfo&, bool) { outage.clear(); };
+  sources::FeedEvents events;
+  events.on_capture = [&](sources::Capture&&, const sources::SourceInfo&, bool) { outage.clear(); };
   events.on_failure = [&](const std::string& cause, bool, bool) {
     log_outage(stream.name, cause, std::exchange(outage, cause));
   };
   events.on_reconnect = [] {};
-  run_feed(stream, encoded, events, stop_);
+  sources::run_feed(stream, encoded, events, stop_);
 }
 
-void Camera::take(Capture&& capture, const SourceInfo& info, bool first) {
-  const SteadyClock::time_point arrived = SteadyClock::now();
+void Camera::take(sources::Capture&& capture, const sources::SourceInfo& info, bool first) {
+  const sources::SteadyClock::time_point arrived = sources::SteadyClock::now();
   if (first) reading_since_ = arrived;
   if (first || (!capture.file.empty() && capture.file_index == 0)) announce(capture, info);
   pts_ms_ = std::max(pts_ms_, capture.pts_ms);
@@ -125,7 +127,7 @@ void Camera::take(Capture&& capture, const SourceInfo& info, bool first) {
   result.pts_ms = pts_ms_;
   result.live = info.live;
   result.time = info.live ? WallClock::now() - to_wall(arrived - capture.captured)
-                          : opened_ + to_wall(Milliseconds(pts_ms_));
+                          : opened_ + to_wall(sources::Milliseconds(pts_ms_));
   result.file = std::move(capture.file);
   result.file_index = capture.file_index;
   result.file_pts_ms = capture.file_pts_ms;
@@ -137,7 +139,7 @@ void Camera::take(Capture&& capture, const SourceInfo& info, bool first) {
 
   const bool kept = limit_.admit(pts_ms_, fps_);
   if (kept) batcher_.push(lane_, std::move(item));
-  const SteadyClock::time_point queued = SteadyClock::now();
+  const sources::SteadyClock::time_point queued = sources::SteadyClock::now();
   meter_.update([&](CameraStatus& status) {
     status.width = width;
     status.height = height;
@@ -149,7 +151,7 @@ void Camera::take(Capture&& capture, const SourceInfo& info, bool first) {
   reading_since_ = queued;
 }
 
-void Camera::announce(const Capture& capture, const SourceInfo& info) {
+void Camera::announce(const sources::Capture& capture, const sources::SourceInfo& info) {
   bool news = info.live;
   meter_.update([&](CameraStatus& status) {
     news |= !capture.still && (status.decoder != info.decoder || status.route != info.route);
@@ -176,15 +178,17 @@ void Camera::fail(const std::string& cause, bool live, bool bad_input) {
   if (live && !settings_.awaited && index_ == 0) return;
   if (live)
     log_outage(settings_.name, cause, previous);
-  else if (kind_of(settings_) == SourceKind::files)  // The cause names the file.
+  else if (sources::kind_of(settings_) == sources::SourceKind::files)  // The cause names the file.
     log::error("{}", cause);
   else
-    log::error("{}", with_name(settings_.name, cause));
+    log::error("{}", sources::with_name(settings_.name, cause));
 }
 
 void Camera::end() {
   batcher_.close(lane_);
-  while (!stop_.is_set() && !batcher_.wait_until_empty(lane_, SteadyClock::now() + kReadTimeout)) continue;
+  while (!stop_.is_set() &&
+         !batcher_.wait_until_empty(lane_, sources::SteadyClock::now() + sources::kReadTimeout))
+    continue;
   if (stop_.is_set()) return;
   hooks_.on_end();
   meter_.update([](CameraStatus& status) {
@@ -193,4 +197,4 @@ void Camera::end() {
   hooks_.on_ended();
 }
 
-}  // namespace saccade
+}  // namespace saccade::batching

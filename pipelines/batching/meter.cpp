@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace saccade {
+namespace saccade::batching {
 
 const char* to_string(CameraState state) {
   switch (state) {
@@ -16,10 +16,10 @@ const char* to_string(CameraState state) {
   return "failed";
 }
 
-void Meter::count_result(Milliseconds latency) {
+void Meter::count_result(sources::Milliseconds latency) {
   constexpr std::chrono::seconds kRateWindow(2);
   constexpr double kSmoothing = 0.1;
-  const SteadyClock::time_point now = SteadyClock::now();
+  const sources::SteadyClock::time_point now = sources::SteadyClock::now();
   const double ms = latency.count();
   const auto& bounds = Latency::kBoundsMs;
   const std::lock_guard<std::mutex> lock(mutex_);
@@ -35,10 +35,10 @@ void Meter::count_result(Milliseconds latency) {
 CameraStatus Meter::read() const {
   const std::lock_guard<std::mutex> lock(mutex_);
   CameraStatus status = status_;
-  const double seconds = std::chrono::duration<double>(SteadyClock::now() - older_.time).count();
+  const double seconds = std::chrono::duration<double>(sources::SteadyClock::now() - older_.time).count();
   if (status.state == CameraState::streaming && seconds > 0)
     status.fps = static_cast<double>(status.frames - older_.frames) / seconds;
   return status;
 }
 
-}  // namespace saccade
+}  // namespace saccade::batching

@@ -6,7 +6,7 @@
 #include "pipelines/core/status.h"
 #include "pipelines/sources/common/source.h"
 
-namespace saccade {
+namespace saccade::batching {
 
 class Meter {
  public:
@@ -16,12 +16,12 @@ class Meter {
     change(status_);
   }
 
-  void count_result(Milliseconds latency);
+  void count_result(sources::Milliseconds latency);
   CameraStatus read() const;
 
  private:
   struct Mark {
-    SteadyClock::time_point time = SteadyClock::now();
+    sources::SteadyClock::time_point time = sources::SteadyClock::now();
     std::int64_t frames = 0;
   };
 
@@ -30,4 +30,4 @@ class Meter {
   Mark older_, newer_;  ///< The rate is measured from the older.
 };
 
-}  // namespace saccade
+}  // namespace saccade::batching

@@ -6,7 +6,7 @@
 #include "pipelines/batching/camera.h"
 #include "pipelines/batching/worker.h"
 
-namespace saccade {
+namespace saccade::batching {
 namespace {
 
 /// How long a closing camera's queued frames may take.
@@ -42,13 +42,13 @@ struct Pipeline::State {
 
   /// Closes them side by side.
   void close(const std::vector<std::string>& names) {
-    const SteadyClock::time_point deadline = SteadyClock::now() + kGrace;
+    const sources::SteadyClock::time_point deadline = sources::SteadyClock::now() + kGrace;
     for (const std::string& name : names) cameras.at(name)->stop();
     for (const std::string& name : names) cameras.at(name)->join(deadline);
   }
 
   /// Replaces any closed camera of that name.
-  void open(const CameraSettings& settings, Worker& worker) {
+  void open(const sources::CameraSettings& settings, Worker& worker) {
     auto camera = std::make_unique<Camera>(settings, worker.batcher(), worker.gpu(), hooks(settings.name));
     const std::lock_guard<std::mutex> lock(mutex);
     cameras[settings.name].swap(camera);
@@ -108,7 +108,7 @@ void Pipeline::remove_model(const std::string& name) {
   lock.unlock();
 }
 
-void Pipeline::set_camera(const CameraSettings& settings) {
+void Pipeline::set_camera(const sources::CameraSettings& settings) {
   const auto worker = state_->workers.find(settings.model);
   if (worker == state_->workers.end())
     throw Error("camera " + settings.name + ": there is no model named " + settings.model);
@@ -144,7 +144,7 @@ void Pipeline::drain() {
 
 std::chrono::milliseconds Pipeline::stalled_for() const {
   const std::lock_guard<std::mutex> lock(state_->mutex);
-  Milliseconds longest(0);
+  sources::Milliseconds longest(0);
   for (const auto& worker : state_->workers) longest = std::max(longest, worker.second->stalled_for());
   return std::chrono::duration_cast<std::chrono::milliseconds>(longest);
 }
@@ -163,4 +163,4 @@ std::vector<ModelStatus> Pipeline::models() const {
   return all;
 }
 
-}  // namespace saccade
+}  // namespace saccade::batching

@@ -12,7 +12,7 @@
 #include "pipelines/core/status.h"
 #include "pipelines/sources/common/settings.h"
 
-namespace saccade {
+namespace saccade::batching {
 
 /// Change it from one thread. The const methods may be called from any, at any time, callbacks included.
 class Pipeline {
@@ -43,7 +43,7 @@ class Pipeline {
   /// Adds a camera, or changes the one of that name; it does not wait for a connection. Equal settings do
   /// nothing, and `fps` and `priority` change in place. Anything else is a removal and then a new camera,
   /// whose counters, `index` and `pts_ms` start again. Call `check_source` first to refuse bad settings.
-  void set_camera(const CameraSettings& settings);
+  void set_camera(const sources::CameraSettings& settings);
   /// Delivers what it has queued. No callback names the camera after this returns.
   void remove_camera(const std::string& name);
 
@@ -68,4 +68,4 @@ class Pipeline {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::batching

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <optional>
 
-namespace saccade {
+namespace saccade::batching {
 
 class RateLimit {
  public:
@@ -27,4 +27,4 @@ class RateLimit {
   std::optional<double> due_ms_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::batching

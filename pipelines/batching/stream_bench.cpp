@@ -11,7 +11,7 @@
 #include "pipelines/batching/summary.h"
 #include "pipelines/batching/worker.h"
 
-namespace saccade {
+namespace saccade::batching {
 namespace {
 
 constexpr int kMaxStreams = 256;
@@ -28,7 +28,7 @@ struct Span {
     return std::chrono::duration<double>(times.at(last) - times.at(first)).count();
   }
 
-  std::vector<SteadyClock::time_point> times;
+  std::vector<sources::SteadyClock::time_point> times;
 };
 
 bool near(const Detection& a, const Detection& b) {
@@ -42,8 +42,8 @@ bool same(const Detections& a, const Detections& b) {
   return std::is_permutation(a.begin(), a.end(), b.begin(), b.end(), near);
 }
 
-CameraSettings stream_of(const std::string& video, int index, int repeats) {
-  CameraSettings settings;
+sources::CameraSettings stream_of(const std::string& video, int index, int repeats) {
+  sources::CameraSettings settings;
   settings.name = fmt::format("stream {}", index);
   settings.uri = video;
   settings.model = kTimedModel;
@@ -53,12 +53,13 @@ CameraSettings stream_of(const std::string& video, int index, int repeats) {
 
 Span decode_alone(const std::string& video, int streams, int repeats, int gpu) {
   const auto decode = [&](int index) {
-    SourceOptions options;
+    sources::SourceOptions options;
     options.gpu = gpu;
-    const std::unique_ptr<Source> source = open_source(stream_of(video, index, repeats), options);
+    const std::unique_ptr<sources::Source> source =
+        sources::open_source(stream_of(video, index, repeats), options);
     Span span;
     while (!source->ended())
-      if (source->read()) span.times.push_back(SteadyClock::now());
+      if (source->read()) span.times.push_back(sources::SteadyClock::now());
     return span;
   };
   std::vector<std::future<Span>> running;
@@ -83,7 +84,7 @@ Run detect(const std::shared_ptr<Detector>& detector, const std::string& video, 
            const std::function<void(FrameResult&)>& on_result) {
   Run run;
   Pipeline pipeline({[&](FrameResult&& result) {
-    run.span.times.push_back(SteadyClock::now());
+    run.span.times.push_back(sources::SteadyClock::now());
     on_result(result);
   }});
   pipeline.set_model(kTimedModel, detector);
@@ -114,10 +115,11 @@ StreamBench bench_streams(const std::shared_ptr<Detector>& detector, const std::
                           double seconds) {
   if (streams < 1 || streams > kMaxStreams)
     throw InputError(fmt::format("--streams must be from 1 to {}, not {}", kMaxStreams, streams));
-  const CameraSettings one = stream_of(video, 0, 1);
-  if (kind_of(one) != SourceKind::files)
-    throw InputError(redact(video) + ": --input must be a video file; record some of the camera first");
-  check_source(one);
+  const sources::CameraSettings one = stream_of(video, 0, 1);
+  if (sources::kind_of(one) != sources::SourceKind::files)
+    throw InputError(sources::redact(video) +
+                     ": --input must be a video file; record some of the camera first");
+  sources::check_source(one);
   const int gpu = gpu_of(*detector);
 
   Span decoding = decode_alone(video, streams, 1, gpu);
@@ -187,4 +189,4 @@ std::string to_text(const StreamBench& b) {
       b.decoder, b.slowest_stage, b.frames, b.seconds, b.lost, b.copies, b.mismatches, b.route);
 }
 
-}  // namespace saccade
+}  // namespace saccade::batching

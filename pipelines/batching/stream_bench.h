@@ -7,7 +7,7 @@
 
 #include "saccade/detector.h"
 
-namespace saccade {
+namespace saccade::batching {
 
 struct StreamBench {
   int streams = 0;
@@ -36,4 +36,4 @@ StreamBench bench_streams(const std::shared_ptr<Detector>& detector, const std::
 std::string to_json(const StreamBench& bench);
 std::string to_text(const StreamBench& bench);
 
-}  // namespace saccade
+}  // namespace saccade::batching

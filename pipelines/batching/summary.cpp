@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-namespace saccade {
+namespace saccade::batching {
 
 std::string text_lines(const std::string& source, const FrameResult& result) {
   std::map<std::string, int> counts;
@@ -64,4 +64,4 @@ std::string summary(const std::vector<CameraStatus>& cameras, const ModelStatus&
       slowest_stage(cameras, model));
 }
 
-}  // namespace saccade
+}  // namespace saccade::batching

@@ -4,7 +4,7 @@
 #include "pipelines/core/result.h"
 #include "pipelines/core/status.h"
 
-namespace saccade {
+namespace saccade::batching {
 
 /// An image gets a line for each detection, and a video's frame one line of counts, or none if it is empty.
 std::string text_lines(const std::string& source, const FrameResult& result);
@@ -16,4 +16,4 @@ const char* slowest_stage(const std::vector<CameraStatus>& cameras, const ModelS
 std::string summary(const std::vector<CameraStatus>& cameras, const ModelStatus& model, std::int64_t frames,
                     double seconds);
 
-}  // namespace saccade
+}  // namespace saccade::batching

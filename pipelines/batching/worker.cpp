@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "runtime/engine/engine.h"
 
-namespace saccade {
+namespace saccade::batching {
 
 int gpu_of(const Detector& detector) {
   const hal::BackendChoice& choice = DetectorAccess::engine(detector).backend().choice();
@@ -50,9 +50,9 @@ ModelStatus Worker::status() const {
   return status_;
 }
 
-Milliseconds Worker::stalled_for() const {
+sources::Milliseconds Worker::stalled_for() const {
   const std::lock_guard<std::mutex> lock(mutex_);
-  return stage_ == &ModelStatus::starved_s ? Milliseconds(0) : SteadyClock::now() - since_;
+  return stage_ == &ModelStatus::starved_s ? sources::Milliseconds(0) : sources::SteadyClock::now() - since_;
 }
 
 void Worker::adopt(std::shared_ptr<Detector>& detector) {
@@ -147,11 +147,11 @@ void Worker::abandon(Batch& batch) {
 }
 
 void Worker::enter(double ModelStatus::*stage) {
-  const SteadyClock::time_point now = SteadyClock::now();
+  const sources::SteadyClock::time_point now = sources::SteadyClock::now();
   const std::lock_guard<std::mutex> lock(mutex_);
   status_.*stage_ += std::chrono::duration<double>(now - since_).count();
   stage_ = stage;
   since_ = now;
 }
 
-}  // namespace saccade
+}  // namespace saccade::batching

@@ -6,7 +6,7 @@
 
 #include "pipelines/batching/batcher.h"
 
-namespace saccade {
+namespace saccade::batching {
 
 /// The GPU that `detector` reads frames on; -1 for the CPU.
 int gpu_of(const Detector& detector);
@@ -29,7 +29,7 @@ class Worker {
   Batcher& batcher() { return batcher_; }
   int gpu() const;
   ModelStatus status() const;
-  Milliseconds stalled_for() const;
+  sources::Milliseconds stalled_for() const;
 
  private:
   using Batch = std::vector<Batcher::Item>;
@@ -60,9 +60,9 @@ class Worker {
   int gpu_ = -1;
   ModelStatus status_;
   double ModelStatus::*stage_ = &ModelStatus::starved_s;
-  SteadyClock::time_point since_ = SteadyClock::now();
+  sources::SteadyClock::time_point since_ = sources::SteadyClock::now();
 
   std::thread thread_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::batching

@@ -7,36 +7,36 @@
 #include "pipelines/config/sections.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::config {
 namespace {
 
 constexpr std::size_t kMaxShapes = 256;
 constexpr std::size_t kMaxCorners = 1024;
 constexpr int kMaxSide = 16384;
 
-std::optional<Point> read_point(const Setting& value) {
+std::optional<rules::Point> read_point(const Setting& value) {
   if (!value) return std::nullopt;
   const std::vector<Setting> pair =
       value.is(YamlNode::Kind::list) ? value.items(kMaxCorners) : std::vector<Setting>();
   if (pair.size() != 2) return value.expected("a point [x, y], in fractions of the picture");
   const std::optional<double> x = pair[0].number(0, 1), y = pair[1].number(0, 1);
-  return x && y ? std::optional(Point{*x, *y}) : std::nullopt;
+  return x && y ? std::optional(rules::Point{*x, *y}) : std::nullopt;
 }
 
-bool encloses_an_area(const Polygon& polygon) {
+bool encloses_an_area(const rules::Polygon& polygon) {
   for (std::size_t i = 2; i < polygon.size(); ++i) {
-    const Point &a = polygon[0], &b = polygon[i - 1], &c = polygon[i];
+    const rules::Point &a = polygon[0], &b = polygon[i - 1], &c = polygon[i];
     if (std::abs((b.x - a.x) * (c.y - a.y) - (c.x - a.x) * (b.y - a.y)) > 1e-12) return true;
   }
   return false;
 }
 
-Polygon read_polygon(const Setting& value) {
-  Polygon polygon;
+rules::Polygon read_polygon(const Setting& value) {
+  rules::Polygon polygon;
   if (value.is(YamlNode::Kind::list)) {
     const std::vector<Setting> corners = value.items(kMaxCorners);
     for (const Setting& corner : corners)
-      if (const std::optional<Point> point = read_point(corner)) polygon.push_back(*point);
+      if (const std::optional<rules::Point> point = read_point(corner)) polygon.push_back(*point);
     if (polygon.size() == corners.size() && !encloses_an_area(polygon))
       value.fail("a polygon needs three points or more, not all in one line");
   } else if (value) {
@@ -45,28 +45,30 @@ Polygon read_polygon(const Setting& value) {
   return polygon;
 }
 
-ZoneSettings read_zone(const Setting& value) {
+rules::ZoneSettings read_zone(const Setting& value) {
   SettingMap section(value);
-  ZoneSettings zone{value.name(), read_polygon(section.required("polygon")), section["classes"].texts()};
+  rules::ZoneSettings zone{value.name(), read_polygon(section.required("polygon")),
+                           section["classes"].texts()};
   assign(zone.dwell, section["dwell"].duration("30d"));
   section.finish();
   return zone;
 }
 
-LineSettings read_line(const Setting& value) {
+rules::LineSettings read_line(const Setting& value) {
   SettingMap section(value);
-  const std::optional<Point> from = read_point(section.required("from"));
-  const std::optional<Point> to = read_point(section.required("to"));
+  const std::optional<rules::Point> from = read_point(section.required("from"));
+  const std::optional<rules::Point> to = read_point(section.required("to"));
   if (from && to && from->x == to->x && from->y == to->y) value.fail("'from' and 'to' are the same point");
-  LineSettings line{value.name(), from.value_or(Point{}), to.value_or(Point{}), section["classes"].texts()};
+  rules::LineSettings line{value.name(), from.value_or(rules::Point{}), to.value_or(rules::Point{}),
+                           section["classes"].texts()};
   section.finish();
   return line;
 }
 
-MaskSettings read_mask(const Setting& value) {
+rules::MaskSettings read_mask(const Setting& value) {
   if (!value.is(YamlNode::Kind::map)) return {read_polygon(value), {}};
   SettingMap section(value);
-  MaskSettings mask{read_polygon(section.required("polygon")), section["classes"].texts()};
+  rules::MaskSettings mask{read_polygon(section.required("polygon")), section["classes"].texts()};
   section.finish();
   return mask;
 }
@@ -83,11 +85,11 @@ std::string read_model_name(const Setting& camera, const Setting& value,
 }
 
 /// Reports what `check_source` refuses at the key that names the source.
-void check_at(const Setting& value, const CameraSettings& source) {
+void check_at(const Setting& value, const sources::CameraSettings& source) {
   try {
-    check_source(source);
+    sources::check_source(source);
   } catch (const InputError& error) {
-    value.fail(redact(error.what(), source));
+    value.fail(sources::redact(error.what(), source));
   }
 }
 
@@ -111,7 +113,7 @@ std::optional<std::pair<int, int>> read_picture_size(const Setting& value) {
 
 CameraConfig read_camera(const Setting& value, const std::vector<std::string>& model_names) {
   CameraConfig camera;
-  CameraSettings& source = camera.source;
+  sources::CameraSettings& source = camera.source;
   SettingMap section(value);
   source.name = value.name();
   const Setting gstreamer = section["gstreamer"];
@@ -123,8 +125,8 @@ CameraConfig read_camera(const Setting& value, const std::vector<std::string>& m
   assign(source.password, section["password"].text());
   source.model = read_model_name(value, section["model"], model_names);
   assign(source.fps, section["fps"].number(0.001, 1000));
-  assign(source.priority, section["priority"].choice<Priority>({"low", "normal", "high"}));
-  assign(source.transport, section["transport"].choice<Transport>({"tcp", "udp"}));
+  assign(source.priority, section["priority"].choice<sources::Priority>({"low", "normal", "high"}));
+  assign(source.transport, section["transport"].choice<sources::Transport>({"tcp", "udp"}));
   if (const auto size = read_picture_size(section["size"])) std::tie(source.width, source.height) = *size;
   assign(source.format,
          section["format"].choice({"mjpeg", "h264", "yuyv", "uyvy", "nv12", "i420", "rgb", "bgr", "grey"}));
@@ -148,4 +150,4 @@ CameraConfig read_camera(const Setting& value, const std::vector<std::string>& m
   return camera;
 }
 
-}  // namespace saccade
+}  // namespace saccade::config

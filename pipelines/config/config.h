@@ -13,7 +13,7 @@
 #include "pipelines/stages/rules/settings.h"
 #include "saccade/detector.h"
 
-namespace saccade {
+namespace saccade::config {
 
 struct ModelConfig {
   std::string name;
@@ -22,8 +22,8 @@ struct ModelConfig {
 };
 
 struct CameraConfig {
-  CameraSettings source;  ///< With its name and its model's. `packets` is set when there are clips.
-  RuleSettings rules;
+  sources::CameraSettings source;  ///< With its name and its model's. `packets` is set when there are clips.
+  rules::RuleSettings rules;
 };
 
 struct HttpSettings {
@@ -38,9 +38,9 @@ struct Config {
   std::string state_directory;
   std::vector<ModelConfig> models;
   std::vector<CameraConfig> cameras;
-  std::vector<OutputSettings> outputs;
-  std::optional<ClipSettings> clips;
+  std::vector<outputs::OutputSettings> outputs;
+  std::optional<clips::ClipSettings> clips;
   std::optional<HttpSettings> http;
 };
 
-}  // namespace saccade
+}  // namespace saccade::config

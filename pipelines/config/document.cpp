@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::config {
 namespace {
 
 constexpr std::int64_t kMaxBytes = 1 << 20;
@@ -160,4 +160,4 @@ YamlNode read_document(Problems& problems) {
   }
 }
 
-}  // namespace saccade
+}  // namespace saccade::config

@@ -6,7 +6,7 @@
 
 #include "base/problems.h"
 
-namespace saccade {
+namespace saccade::config {
 
 struct YamlNode {
   enum class Kind { null, scalar, list, map };
@@ -23,4 +23,4 @@ struct YamlNode {
 /// left out. Throws InputError where the file is not YAML, or is beyond the limits.
 YamlNode read_document(Problems& problems);
 
-}  // namespace saccade
+}  // namespace saccade::config

@@ -10,7 +10,7 @@
 #include "pipelines/config/sections.h"
 #include "pipelines/outputs/topics.h"
 
-namespace saccade {
+namespace saccade::config {
 namespace {
 
 constexpr std::size_t kMaxOutputs = 32;
@@ -30,7 +30,7 @@ std::string read_existing_file(const Setting& value) {
 }
 
 /// What MQTT and the webhook share. `plain` is the scheme without TLS; with an "s" it is the one with.
-void read_connection(SettingMap& section, const std::string& plain, OutputSettings& output) {
+void read_connection(SettingMap& section, const std::string& plain, outputs::OutputSettings& output) {
   const Setting url = section.required("url");
   std::optional<Url> parsed;
   if (const std::optional<std::string> text = url.text()) {
@@ -38,7 +38,7 @@ void read_connection(SettingMap& section, const std::string& plain, OutputSettin
     parsed = parse_url(*text);
     if (!parsed || (parsed->scheme != plain && parsed->scheme != plain + "s"))
       url.fail(fmt::format("expected {0}://HOST[:PORT] or {0}s://HOST[:PORT]", plain));
-    else if (output.type == OutputType::mqtt && parsed->path.size() > 1)
+    else if (output.type == outputs::OutputType::mqtt && parsed->path.size() > 1)
       url.fail("a broker's URL has no path: the prefix goes in 'topic'");
   }
   if (parsed) output.username = parsed->username, output.password = parsed->password;
@@ -59,7 +59,8 @@ void read_connection(SettingMap& section, const std::string& plain, OutputSettin
   assign(output.outbox, section["outbox"].size("32kB"));
 }
 
-void read_jsonl(const Setting& value, SettingMap& section, const Config& config, OutputSettings& output) {
+void read_jsonl(const Setting& value, SettingMap& section, const Config& config,
+                outputs::OutputSettings& output) {
   const Setting path = section["path"];
   const std::optional<std::string> text = path.text();
   const bool standard_output = !path || text == "-" || text == "/dev/stdout";
@@ -67,8 +68,8 @@ void read_jsonl(const Setting& value, SettingMap& section, const Config& config,
   assign(output.max_size, section["max_size"].size("1kB"));
   assign(output.keep, section["keep"].integer(0, 1000));
   const bool shared =
-      std::any_of(config.outputs.begin(), config.outputs.end(), [&](const OutputSettings& other) {
-        return other.type == OutputType::jsonl && other.path == output.path;
+      std::any_of(config.outputs.begin(), config.outputs.end(), [&](const outputs::OutputSettings& other) {
+        return other.type == outputs::OutputType::jsonl && other.path == output.path;
       });
   if (shared && standard_output)  // their lines could interleave
     value.fail("another output writes to standard output; one can have 'send: both'");
@@ -76,17 +77,18 @@ void read_jsonl(const Setting& value, SettingMap& section, const Config& config,
     path.fail("another output writes to this file");
 }
 
-void read_mqtt(SettingMap& section, const Config& config, OutputSettings& output) {
+void read_mqtt(SettingMap& section, const Config& config, outputs::OutputSettings& output) {
   read_connection(section, "mqtt", output);
   const Setting topic = section["topic"];
-  output.topic = topic.text().value_or("saccade/" + topic_level(config.device));
+  output.topic = topic.text().value_or("saccade/" + outputs::topic_level(config.device));
   output.topic.erase(output.topic.find_last_not_of('/') + 1);
-  if (topic && !is_topic_prefix(output.topic)) topic.expected("a topic with no #, + or control characters");
+  if (topic && !outputs::is_topic_prefix(output.topic))
+    topic.expected("a topic with no #, + or control characters");
   assign(output.client_id, section["client_id"].text());
   assign(output.home_assistant, section["home_assistant"].boolean());
 }
 
-void read_webhook(SettingMap& section, OutputSettings& output) {
+void read_webhook(SettingMap& section, outputs::OutputSettings& output) {
   read_connection(section, "http", output);
   for (const Setting& header : section["headers"].members(kMaxHeaders)) {
     const std::string text = header.text().value_or("");
@@ -96,14 +98,15 @@ void read_webhook(SettingMap& section, OutputSettings& output) {
   }
 }
 
-ClipSettings read_clips(SettingMap& section) {
-  ClipSettings clips;
+clips::ClipSettings read_clips(SettingMap& section) {
+  clips::ClipSettings clips;
   assign(clips.directory, section.required("directory").path());
   assign(clips.before, section["before"].duration("5min"));
   assign(clips.after, section["after"].duration("1h"));
   assign(clips.quota, section["quota"].size("1kB"));
   for (const Setting& item : section["events"].items(kMaxOutputs))
-    if (const auto type = item.choice<EventType>(event_type_names())) clips.events.push_back(*type);
+    if (const auto type = item.choice<rules::EventType>(rules::event_type_names()))
+      clips.events.push_back(*type);
   return clips;
 }
 
@@ -111,7 +114,7 @@ ClipSettings read_clips(SettingMap& section) {
 std::string read_name(const Setting& value, const std::string& type, const Config& config) {
   const auto taken = [&](const std::string& name) {
     return std::any_of(config.outputs.begin(), config.outputs.end(),
-                       [&](const OutputSettings& other) { return other.name == name; });
+                       [&](const outputs::OutputSettings& other) { return other.name == name; });
   };
   if (const std::optional<std::string> name = value.text()) {
     if (!is_word(*name)) value.expected("letters, digits, hyphens and underscores");
@@ -136,17 +139,20 @@ void read_output(const Setting& value, Config& config) {
     config.clips = read_clips(section);
     return section.finish();
   }
-  OutputSettings output;
-  output.type = type == "jsonl" ? OutputType::jsonl : type == "mqtt" ? OutputType::mqtt : OutputType::webhook;
+  outputs::OutputSettings output;
+  output.type = type == "jsonl"  ? outputs::OutputType::jsonl
+                : type == "mqtt" ? outputs::OutputType::mqtt
+                                 : outputs::OutputType::webhook;
   output.name = read_name(section["name"], *type, config);
   value.call("output " + output.name);
   output.send = section["send"]
-                    .choice<Send>({"events", "frames", "both"})
-                    .value_or(output.type == OutputType::jsonl ? Send::frames : Send::events);
+                    .choice<outputs::Send>({"events", "frames", "both"})
+                    .value_or(output.type == outputs::OutputType::jsonl ? outputs::Send::frames
+                                                                        : outputs::Send::events);
   switch (output.type) {
-    case OutputType::jsonl: read_jsonl(value, section, config, output); break;
-    case OutputType::mqtt: read_mqtt(section, config, output); break;
-    case OutputType::webhook: read_webhook(section, output); break;
+    case outputs::OutputType::jsonl: read_jsonl(value, section, config, output); break;
+    case outputs::OutputType::mqtt: read_mqtt(section, config, output); break;
+    case outputs::OutputType::webhook: read_webhook(section, output); break;
   }
   section.finish();
   config.outputs.push_back(std::move(output));
@@ -157,7 +163,7 @@ void read_output(const Setting& value, Config& config) {
 void read_outputs(const Setting& value, Config& config) {
   for (const Setting& item : value.items(kMaxOutputs)) read_output(item, config);
   if (!value || value.is(YamlNode::Kind::null))
-    config.outputs.push_back({OutputType::jsonl, "stdout", Send::frames});
+    config.outputs.push_back({outputs::OutputType::jsonl, "stdout", outputs::Send::frames});
 }
 
-}  // namespace saccade
+}  // namespace saccade::config

@@ -14,7 +14,7 @@
 #include "runtime/load/catalogue.h"
 #include "runtime/load/model_options.h"
 
-namespace saccade {
+namespace saccade::config {
 namespace {
 
 constexpr std::size_t kMaxModels = 32;
@@ -25,7 +25,7 @@ constexpr std::size_t kMaxDeviceBytes = 128;
 std::string read_model_path(const Setting& value) {
   const std::optional<std::string> text = value.text();
   if (!text) return "";
-  return is_catalogue_name(*text) ? *text : value.path().value_or("");
+  return load::is_catalogue_name(*text) ? *text : value.path().value_or("");
 }
 
 /// One number or three, as a list or as the command line's A,B,C.
@@ -81,7 +81,7 @@ HttpSettings read_http(const Setting& value) {
     const std::optional<Endpoint> endpoint =
         parse_endpoint(parse_number(*text) ? http.host + ":" + *text : *text);
     if (endpoint && endpoint->port != 0 &&
-        (endpoint->host.empty() || is_numeric_or_localhost(endpoint->host))) {
+        (endpoint->host.empty() || http::is_numeric_or_localhost(endpoint->host))) {
       http.host = endpoint->host.empty() ? "0.0.0.0" : endpoint->host;
       http.port = endpoint->port;
     } else {
@@ -92,7 +92,7 @@ HttpSettings read_http(const Setting& value) {
     http.token = *text;
     if (text->empty() || printable(*text) != *text) token.fail("a token is one line of text, and not empty");
   }
-  if (!token && !is_loopback(http.host)) listen.fail("listening beyond loopback needs a 'token'");
+  if (!token && !http::is_loopback(http.host)) listen.fail("listening beyond loopback needs a 'token'");
   section.finish();
   return http;
 }
@@ -162,4 +162,4 @@ std::string state_directory_of(const std::string& config_path) {
   return directory;
 }
 
-}  // namespace saccade
+}  // namespace saccade::config

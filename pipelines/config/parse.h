@@ -6,7 +6,7 @@
 #include "base/problems.h"
 #include "pipelines/config/config.h"
 
-namespace saccade {
+namespace saccade::config {
 
 /// Reads `problems.file()`, and adds its mistakes to `problems`. Where there are any, the result is fit only
 /// for finding more. Loads no model and opens no camera. Throws InputError where the file is not YAML.
@@ -18,4 +18,4 @@ std::string state_directory_of(const std::string& config_path);
 /// The same, where it has no such key.
 std::string default_state_directory(const std::string& config_path);
 
-}  // namespace saccade
+}  // namespace saccade::config

@@ -9,7 +9,7 @@
 #include "pipelines/config/config.h"
 #include "pipelines/config/setting.h"
 
-namespace saccade {
+namespace saccade::config {
 
 /// A URI as it stands, or a path made absolute.
 std::optional<std::string> read_uri(const Setting& value);
@@ -22,4 +22,4 @@ CameraConfig read_camera(const Setting& value, const std::vector<std::string>& m
 /// Fills `config.outputs` and `config.clips`. `config.device` is already set.
 void read_outputs(const Setting& value, Config& config);
 
-}  // namespace saccade
+}  // namespace saccade::config

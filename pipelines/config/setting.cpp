@@ -12,7 +12,7 @@
 #include "pipelines/sources/common/settings.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::config {
 namespace {
 
 using Kind = YamlNode::Kind;
@@ -31,7 +31,7 @@ std::string describe(const YamlNode& node) {
     case Kind::map: return "a map";
     case Kind::scalar: break;
   }
-  return node.text.size() > kMaxShown ? "this text" : "'" + redact(node.text) + "'";
+  return node.text.size() > kMaxShown ? "this text" : "'" + sources::redact(node.text) + "'";
 }
 
 }  // namespace
@@ -184,4 +184,4 @@ void SettingMap::finish() const {
   for (const std::string& name : missing) value_.fail(fmt::format("the key '{}' is missing", name));
 }
 
-}  // namespace saccade
+}  // namespace saccade::config

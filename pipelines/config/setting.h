@@ -9,7 +9,7 @@
 
 #include "pipelines/config/document.h"
 
-namespace saccade {
+namespace saccade::config {
 
 /// A value that may be absent. Each reading is empty when it is absent or wrong.
 class Setting {
@@ -83,4 +83,4 @@ void assign(Target& target, const std::optional<Source>& source) {
   if (source) target = static_cast<Target>(*source);
 }
 
-}  // namespace saccade
+}  // namespace saccade::config

@@ -39,12 +39,12 @@ std::vector<hal::BackendChoice> choices_for(const Survey& survey) {
   return choices;
 }
 
-Check check_kernels(hal::Harness& harness, const hal::BackendChoice& choice) {
+Check check_kernels(hal::harness::Harness& harness, const hal::BackendChoice& choice) {
   constexpr std::size_t kShown = 5;
   int configurations = 0;
   std::set<std::string> kernels;
   std::vector<std::string> failures;
-  for (const hal::FamilyReport& report : harness.check(choice)) {
+  for (const hal::harness::FamilyReport& report : harness.check(choice)) {
     configurations += report.configurations;
     kernels.insert(report.kernels.begin(), report.kernels.end());
     failures.insert(failures.end(), report.failures.begin(), report.failures.end());
@@ -69,15 +69,15 @@ Check check_frames(const Survey& survey) {
       std::fflush(file.get()) != 0) {
     return {"", Result::skipped, "a temporary file cannot be written"};
   }
-  CameraSettings settings;
+  sources::CameraSettings settings;
   settings.gstreamer = fmt::format(
       "filesrc location=/proc/self/fd/{} ! video/x-h264,framerate=25/1 ! h264parse", fileno(file.get()));
-  const std::unique_ptr<Source> source =
-      open_source(settings, {survey.floating.gpu ? survey.floating.gpu->index : -1});
-  const auto deadline = SteadyClock::now() + std::chrono::seconds(30);
+  const std::unique_ptr<sources::Source> source =
+      sources::open_source(settings, {survey.floating.gpu ? survey.floating.gpu->index : -1});
+  const auto deadline = sources::SteadyClock::now() + std::chrono::seconds(30);
   int right = 0, copied = 0;
-  for (int frames = 0; !source->ended() && SteadyClock::now() < deadline;) {
-    const std::optional<Capture> capture = source->read();
+  for (int frames = 0; !source->ended() && sources::SteadyClock::now() < deadline;) {
+    const std::optional<sources::Capture> capture = source->read();
     if (!capture) continue;
     right += is_test_card(to_image(hal::snapshot(capture->frame, kTestCardWidth, kTestCardHeight)), frames++)
                  ? 1
@@ -109,7 +109,7 @@ std::vector<Check> self_test(const Survey& survey, const ProgressCallback& progr
     progress("self-test", static_cast<std::int64_t>(checks.size()),
              static_cast<std::int64_t>(choices.size()) + 1);
   };
-  hal::Harness harness({kConfigurations});
+  hal::harness::Harness harness({kConfigurations});
   for (const hal::BackendChoice& choice : choices) {
     report();
     checks.push_back(attempt(name_of(choice), [&] { return check_kernels(harness, choice); }));

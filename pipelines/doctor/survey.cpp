@@ -58,9 +58,9 @@ Survey survey(const hal::GpuProbe& probe, int gpu, const std::string& root) {
   hal::BackendRequest request;
   request.gpu = usable ? gpu : 0;
   Survey result{hal::read_machine(root), probe, hal::read_gpu(gpu, root)};
-  result.floating = hal::choose_backend(request, probe, hal::usable_cores());
+  result.floating = hal::choose_backend(request, probe, hal::host::usable_cores());
   request.precision = hal::Precision::int8;
-  result.quantised = hal::choose_backend(request, probe, hal::usable_cores());
+  result.quantised = hal::choose_backend(request, probe, hal::host::usable_cores());
   result.decoders = gst::list_decoders(usable ? gpu : -1);
   result.cameras = list_cameras(root);
   return result;

@@ -10,7 +10,7 @@
 #include "hal/device/backend.h"
 #include "pipelines/drawing/text.h"
 
-namespace saccade {
+namespace saccade::drawing {
 namespace {
 
 /// All are light enough for black lettering.
@@ -96,4 +96,4 @@ Image annotate(const FrameResult& result, int width, int height) {
   return image;
 }
 
-}  // namespace saccade
+}  // namespace saccade::drawing

@@ -14,7 +14,7 @@
 #include "pipelines/sources/common/uri.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::drawing {
 namespace {
 
 namespace fs = std::filesystem;
@@ -38,9 +38,9 @@ fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.
 
 /// Empty for a camera or a URL.
 std::string local_path(const std::string& input) {
-  CameraSettings settings;
+  sources::CameraSettings settings;
   settings.uri = input;
-  return kind_of(settings) == SourceKind::files ? path_of(input) : "";
+  return sources::kind_of(settings) == sources::SourceKind::files ? sources::path_of(input) : "";
 }
 
 void check_writable(const fs::path& folder, const std::string& out) {
@@ -50,7 +50,7 @@ void check_writable(const fs::path& folder, const std::string& out) {
 
 /// For a camera: its address, less credentials and query, in letters that any file system takes.
 std::string stem_of_camera(const std::string& uri) {
-  std::string stem = split_credentials(uri).location;
+  std::string stem = sources::split_credentials(uri).location;
   stem = stem.substr(0, stem.find('?'));
   std::string safe;
   for (const char c : stem.substr(0, 100)) {
@@ -150,4 +150,4 @@ void Gallery::write_picture(const std::string& path, Image picture) {
   ++written_;
 }
 
-}  // namespace saccade
+}  // namespace saccade::drawing

@@ -8,7 +8,7 @@
 #include "pipelines/core/result.h"
 #include "pipelines/drawing/video_writer.h"
 
-namespace saccade {
+namespace saccade::drawing {
 
 class Gallery {
  public:
@@ -46,4 +46,4 @@ class Gallery {
   std::int64_t written_ = 0;
 };
 
-}  // namespace saccade
+}  // namespace saccade::drawing

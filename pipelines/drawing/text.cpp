@@ -5,7 +5,7 @@
 #include <iterator>
 #include <vector>
 
-namespace saccade {
+namespace saccade::drawing {
 namespace {
 
 /// Each glyph is strokes, parted by spaces, and each stroke is points of two digits: x, then y downwards.
@@ -116,4 +116,4 @@ void draw_text(Image& image, std::string_view text, int x, int y, int height, Co
   }
 }
 
-}  // namespace saccade
+}  // namespace saccade::drawing

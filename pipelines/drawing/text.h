@@ -6,7 +6,7 @@
 
 #include "runtime/image/image.h"
 
-namespace saccade {
+namespace saccade::drawing {
 
 struct Colour {
   std::uint8_t red, green, blue;
@@ -18,4 +18,4 @@ int text_width(std::string_view text, int height);
 /// `x` and `y` are the top left of a line `height` pixels tall. It is clipped to the image.
 void draw_text(Image& image, std::string_view text, int x, int y, int height, Colour colour);
 
-}  // namespace saccade
+}  // namespace saccade::drawing

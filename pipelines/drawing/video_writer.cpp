@@ -16,7 +16,7 @@
 #include "pipelines/sources/gst/support.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::drawing {
 namespace {
 
 using gst::Ref;
@@ -149,4 +149,4 @@ std::unique_ptr<VideoWriter> open_video_writer(const std::string& path) {
   return std::make_unique<Writer>(path);
 }
 
-}  // namespace saccade
+}  // namespace saccade::drawing

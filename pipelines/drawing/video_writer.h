@@ -6,7 +6,7 @@
 
 #include "runtime/image/image.h"
 
-namespace saccade {
+namespace saccade::drawing {
 
 /// The file appears, whole, at `finish`. Without that, nothing is left and an older file is untouched.
 class VideoWriter {
@@ -22,4 +22,4 @@ class VideoWriter {
 /// .mov, .mkv or .avi.
 std::unique_ptr<VideoWriter> open_video_writer(const std::string& path);
 
-}  // namespace saccade
+}  // namespace saccade::drawing

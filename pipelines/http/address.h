@@ -5,7 +5,7 @@
 
 #include <string>
 
-namespace saccade {
+namespace saccade::http {
 
 inline bool is_numeric_or_localhost(const std::string& host) {
   in6_addr address{};
@@ -20,4 +20,4 @@ inline bool is_loopback(const std::string& host) {
   return host == "localhost" || (inet_pton(AF_INET6, host.c_str(), &six) == 1 && IN6_IS_ADDR_LOOPBACK(&six));
 }
 
-}  // namespace saccade
+}  // namespace saccade::http

@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "base/text.h"
 
-namespace saccade {
+namespace saccade::http {
 namespace {
 
 constexpr std::size_t kMaxHeadBytes = 16 << 10;
@@ -63,4 +63,4 @@ bool Connection::write(std::string_view bytes, const Bell& stop) const {
   return true;
 }
 
-}  // namespace saccade
+}  // namespace saccade::http

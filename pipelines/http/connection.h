@@ -7,7 +7,7 @@
 
 #include "base/descriptor.h"
 
-namespace saccade {
+namespace saccade::http {
 
 class Connection {
  public:
@@ -38,4 +38,4 @@ class Connection {
   std::string head_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::http

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-namespace saccade {
+namespace saccade::http {
 
 /// A GET or a HEAD: nothing is changed over HTTP.
 struct HttpRequest {
@@ -27,4 +27,4 @@ struct HttpResponse {
 /// Called on several threads at once. It may wait for a second or so, and an exception is status 500.
 using HttpHandler = std::function<HttpResponse(const HttpRequest&)>;
 
-}  // namespace saccade
+}  // namespace saccade::http

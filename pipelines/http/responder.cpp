@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "pipelines/http/address.h"
 
-namespace saccade {
+namespace saccade::http {
 namespace {
 
 constexpr std::size_t kBlockBytes = 64 << 10;
@@ -197,4 +197,4 @@ void Responder::answer(const Connection& connection, const Bell& stop) const {
   Exchange(connection, token_, handler_).run(stop);
 }
 
-}  // namespace saccade
+}  // namespace saccade::http

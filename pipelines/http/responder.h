@@ -7,7 +7,7 @@
 #include "pipelines/http/connection.h"
 #include "pipelines/http/message.h"
 
-namespace saccade {
+namespace saccade::http {
 
 class Responder {
  public:
@@ -24,4 +24,4 @@ class Responder {
   const HttpHandler handler_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::http

@@ -8,7 +8,7 @@
 
 #include <list>
 
-namespace saccade {
+namespace saccade::http {
 
 constexpr std::size_t kMaxConnections = 128;  ///< Sending their heads; and as many again being answered.
 
@@ -77,4 +77,4 @@ HttpServer::HttpServer(Descriptor listener, int threads, Responder responder)
 
 HttpServer::~HttpServer() = default;
 
-}  // namespace saccade
+}  // namespace saccade::http

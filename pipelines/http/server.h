@@ -6,7 +6,7 @@
 #include "base/descriptor.h"
 #include "pipelines/http/responder.h"
 
-namespace saccade {
+namespace saccade::http {
 
 class HttpServer {
  public:
@@ -19,4 +19,4 @@ class HttpServer {
   std::unique_ptr<Implementation> implementation_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::http

@@ -11,7 +11,7 @@
 #include <cstring>
 #include <memory>
 
-namespace saccade {
+namespace saccade::http {
 namespace {
 
 constexpr int kListening = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
@@ -83,4 +83,4 @@ std::optional<std::string> get_over_unix(const std::string& path, const std::str
   return answer.substr(head_end + 4);
 }
 
-}  // namespace saccade
+}  // namespace saccade::http

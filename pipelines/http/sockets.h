@@ -6,7 +6,7 @@
 
 #include "base/descriptor.h"
 
-namespace saccade {
+namespace saccade::http {
 
 /// `host` is numeric, or localhost. Both throw Error.
 Descriptor listen_on_tcp(const std::string& host, int port);
@@ -17,4 +17,4 @@ Descriptor listen_on_unix(const std::string& path);
 /// other failure.
 std::optional<std::string> get_over_unix(const std::string& path, const std::string& route);
 
-}  // namespace saccade
+}  // namespace saccade::http

@@ -9,7 +9,7 @@
 
 #include "base/log.h"
 
-namespace saccade {
+namespace saccade::outputs {
 
 constexpr std::chrono::seconds kQuietTime{3};
 constexpr std::uint64_t kLeastRoom = 1 << 20;  // or a hundredth of a small disk
@@ -60,4 +60,4 @@ std::vector<Alarm> Alarms::all() const {
   return {disk_full_.alarm, write_failed_.alarm};
 }
 
-}  // namespace saccade
+}  // namespace saccade::outputs

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace saccade {
+namespace saccade::outputs {
 
 struct Alarm {
   std::string name;  ///< disk_full or write_failed.
@@ -50,4 +50,4 @@ class Alarms {
   State disk_full_, write_failed_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::outputs

@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 
-namespace saccade {
+namespace saccade::outputs {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -43,7 +43,7 @@ class Forwarder final : public Sink {
 
   void hurry() override { hurried_ = true; }
 
-  void describe(const Config& config) override {
+  void describe(const config::Config& config) override {
     courier_->describe(config);
     route_.bell.ring();
   }
@@ -107,4 +107,4 @@ std::unique_ptr<Sink> make_forwarder(const OutputSettings& settings, std::shared
   return std::make_unique<Forwarder>(settings, std::move(outbox), std::move(courier));
 }
 
-}  // namespace saccade
+}  // namespace saccade::outputs

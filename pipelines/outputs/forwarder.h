@@ -9,7 +9,7 @@
 #include "pipelines/outputs/outbox.h"
 #include "pipelines/outputs/output.h"
 
-namespace saccade {
+namespace saccade::outputs {
 
 /// What a courier works with.
 struct Route {
@@ -28,7 +28,7 @@ class Courier {
   virtual void deliver(Route& route) = 0;
 
   /// From another thread.
-  virtual void describe(const Config&) {}
+  virtual void describe(const config::Config&) {}
 };
 
 std::unique_ptr<Sink> make_forwarder(const OutputSettings& settings, std::shared_ptr<Outbox> outbox,
@@ -38,4 +38,4 @@ std::unique_ptr<Sink> make_forwarder(const OutputSettings& settings, std::shared
 std::unique_ptr<Courier> make_mqtt_courier(const OutputSettings& settings, const std::string& identity);
 std::unique_ptr<Courier> make_webhook_courier(const OutputSettings& settings);
 
-}  // namespace saccade
+}  // namespace saccade::outputs

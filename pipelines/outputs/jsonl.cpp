@@ -16,7 +16,7 @@
 #include "base/log.h"
 #include "pipelines/core/stop.h"
 
-namespace saccade {
+namespace saccade::outputs {
 namespace {
 
 constexpr std::size_t kChunkBytes = 256 << 10;
@@ -183,4 +183,4 @@ std::unique_ptr<Sink> make_jsonl_sink(const OutputSettings& settings, Alarms& al
   return std::make_unique<JsonlSink>(settings, alarms);
 }
 
-}  // namespace saccade
+}  // namespace saccade::outputs

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-namespace saccade {
+namespace saccade::outputs {
 
 struct Message {
   enum class Kind { event, frame };  ///< Outboxes store these as numbers.
@@ -24,4 +24,4 @@ using Messages = std::deque<std::shared_ptr<const Message>>;
 /// The most that one queue holds in memory.
 constexpr std::size_t kQueueBytes = 8 << 20;
 
-}  // namespace saccade
+}  // namespace saccade::outputs

@@ -11,7 +11,7 @@
 #include "pipelines/outputs/forwarder.h"
 #include "pipelines/outputs/topics.h"
 
-namespace saccade {
+namespace saccade::outputs {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -165,7 +165,7 @@ class MqttCourier final : public Courier {
     connection.say_goodbye();
   }
 
-  void describe(const Config& config) override {
+  void describe(const config::Config& config) override {
     if (!settings_.home_assistant) return;
     const std::lock_guard<std::mutex> lock(mutex_);
     discovery_ = discovery_messages(config, settings_.topic);
@@ -197,4 +197,4 @@ std::unique_ptr<Courier> make_mqtt_courier(const OutputSettings& settings, const
   return std::make_unique<MqttCourier>(settings, identity);
 }
 
-}  // namespace saccade
+}  // namespace saccade::outputs

@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::outputs {
 namespace {
 
 constexpr int kSchemaVersion = 1;
@@ -253,4 +253,4 @@ void Outbox::discard_up_to(std::int64_t id) {
   depth_ = last_ - done_;
 }
 
-}  // namespace saccade
+}  // namespace saccade::outputs

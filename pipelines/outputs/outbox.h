@@ -12,7 +12,7 @@
 #include "pipelines/outputs/alarms.h"
 #include "pipelines/outputs/message.h"
 
-namespace saccade {
+namespace saccade::outputs {
 
 /// While the file cannot be written, new messages wait in memory and are still delivered. Any thread may
 /// call it.
@@ -66,4 +66,4 @@ class Outbox {
   std::atomic<std::int64_t> depth_{0}, delivered_{0}, dropped_{0};
 };
 
-}  // namespace saccade
+}  // namespace saccade::outputs

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 
-namespace saccade {
+namespace saccade::outputs {
 
 constexpr std::chrono::milliseconds kIdleTime{250};
 constexpr std::chrono::milliseconds kResendTime{500};
@@ -90,4 +90,4 @@ void Output::run() {
   }
 }
 
-}  // namespace saccade
+}  // namespace saccade::outputs

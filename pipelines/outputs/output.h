@@ -11,9 +11,11 @@
 #include "pipelines/outputs/message.h"
 #include "pipelines/outputs/settings.h"
 
-namespace saccade {
-
+namespace saccade::config {
 struct Config;
+}
+
+namespace saccade::outputs {
 
 struct OutputStatus {
   std::string name;
@@ -37,7 +39,7 @@ class Sink {
 
   /// These come from other threads. After `hurry`, `write` no longer waits for a reader.
   virtual void hurry() {}
-  virtual void describe(const Config&) {}
+  virtual void describe(const config::Config&) {}
   virtual void report(OutputStatus& status) const = 0;
 };
 
@@ -60,7 +62,7 @@ class Output {
 
   bool wants(Message::Kind kind) const;
   const OutputSettings& settings() const { return settings_; }
-  void describe(const Config& config) { sink_->describe(config); }
+  void describe(const config::Config& config) { sink_->describe(config); }
   OutputStatus status() const;
 
  private:
@@ -78,4 +80,4 @@ class Output {
   std::thread thread_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::outputs

@@ -10,7 +10,7 @@
 #include "pipelines/outputs/forwarder.h"
 #include "pipelines/outputs/jsonl.h"
 
-namespace saccade {
+namespace saccade::outputs {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -29,13 +29,15 @@ std::string utc_text(std::chrono::system_clock::time_point time) {
                      std::chrono::floor<std::chrono::milliseconds>(time - seconds).count());
 }
 
-std::string identity_of(const Config& config) {
+std::string identity_of(const config::Config& config) {
   std::string machine;
   std::ifstream("/etc/machine-id") >> machine;
   return machine + '\0' + config.device + '\0' + config.state_directory;
 }
 
-bool is_file(const CameraConfig& camera) { return kind_of(camera.source) == SourceKind::files; }
+bool is_file(const config::CameraConfig& camera) {
+  return sources::kind_of(camera.source) == sources::SourceKind::files;
+}
 
 }  // namespace
 
@@ -47,7 +49,7 @@ Publisher::Outputs Publisher::outputs() const {
   return outputs_;
 }
 
-std::shared_ptr<Output> Publisher::make_output(const OutputSettings& settings, const Config& config) {
+std::shared_ptr<Output> Publisher::make_output(const OutputSettings& settings, const config::Config& config) {
   if (settings.type == OutputType::jsonl)
     return std::make_shared<Output>(settings, make_jsonl_sink(settings, alarms_));
   std::shared_ptr<Outbox> outbox = outboxes_[settings.name].lock();
@@ -59,7 +61,7 @@ std::shared_ptr<Output> Publisher::make_output(const OutputSettings& settings, c
   return std::make_shared<Output>(settings, make_forwarder(settings, outbox, std::move(courier)));
 }
 
-Publisher::Outputs Publisher::prepare(const Config& config) {
+Publisher::Outputs Publisher::prepare(const config::Config& config) {
   const Outputs present = outputs();
   Outputs prepared;
   for (const OutputSettings& settings : config.outputs) {
@@ -70,7 +72,7 @@ Publisher::Outputs Publisher::prepare(const Config& config) {
   return prepared;
 }
 
-void Publisher::adopt(const Config& config, Outputs outputs) {
+void Publisher::adopt(const config::Config& config, Outputs outputs) {
   const bool only_files = std::all_of(config.cameras.begin(), config.cameras.end(), is_file);
   Outputs old;
   {
@@ -89,7 +91,7 @@ void Publisher::adopt(const Config& config, Outputs outputs) {
 }
 
 void Publisher::publish(FrameResult result, std::vector<std::int64_t> track_ids,
-                        const std::vector<Event>& events) {
+                        const std::vector<rules::Event>& events) {
   result.frame = {};
   std::unique_lock<std::mutex> lock(mutex_);
   Camera& camera = cameras_[result.camera];
@@ -105,7 +107,7 @@ void Publisher::publish(FrameResult result, std::vector<std::int64_t> track_ids,
   for (const auto& output : patient) output->wait_for_room();
 }
 
-void Publisher::publish(const std::vector<Event>& events) {
+void Publisher::publish(const std::vector<rules::Event>& events) {
   const std::lock_guard<std::mutex> lock(mutex_);
   send_events(events);
 }
@@ -121,7 +123,7 @@ bool Publisher::holds_last_line(const std::string& camera) const {
   return found != cameras_.end() && found->second.held;
 }
 
-void Publisher::finish(const std::string& name, const std::vector<Event>& events) {
+void Publisher::finish(const std::string& name, const std::vector<rules::Event>& events) {
   const std::lock_guard<std::mutex> lock(mutex_);
   send_events(events);
   Camera& camera = cameras_[name];
@@ -130,11 +132,11 @@ void Publisher::finish(const std::string& name, const std::vector<Event>& events
   cameras_.erase(name);
 }
 
-void Publisher::send_events(const std::vector<Event>& events) {
-  for (const Event& event : events) {
+void Publisher::send_events(const std::vector<rules::Event>& events) {
+  for (const rules::Event& event : events) {
     nlohmann::ordered_json object{
         {"device", device_}, {"seq", sequence_.take()}, {"time", utc_text(event.time)}};
-    add_fields(event, object);
+    rules::add_fields(event, object);
     const auto message = std::make_shared<const Message>(
         Message{Message::Kind::event, event.source,
                 object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)});
@@ -200,4 +202,4 @@ bool Publisher::close() {
   return whole;
 }
 
-}  // namespace saccade
+}  // namespace saccade::outputs

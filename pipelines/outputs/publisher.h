@@ -17,7 +17,7 @@
 #include "pipelines/outputs/sequence.h"
 #include "pipelines/stages/rules/event.h"
 
-namespace saccade {
+namespace saccade::outputs {
 
 /// The `publish` methods, `finish` and `status` may be called from any thread, and the rest from one.
 class Publisher {
@@ -27,21 +27,22 @@ class Publisher {
   Publisher(const std::string& state_directory, Alarms& alarms);
 
   /// The outputs for `config`: the present ones where they are unchanged. Nothing changes until `adopt`.
-  Outputs prepare(const Config& config);
+  Outputs prepare(const config::Config& config);
   /// Switches over without losing a message. An output that keeps its name keeps its outbox.
-  void adopt(const Config& config, Outputs outputs);
+  void adopt(const config::Config& config, Outputs outputs);
 
   /// It waits for a slow output only where every camera is a file.
-  void publish(FrameResult result, std::vector<std::int64_t> track_ids, const std::vector<Event>& events);
+  void publish(FrameResult result, std::vector<std::int64_t> track_ids,
+               const std::vector<rules::Event>& events);
   /// Events that no frame showed. Outputs of frames get them with the camera's next.
-  void publish(const std::vector<Event>& events);
+  void publish(const std::vector<rules::Event>& events);
 
   /// The events that close a camera's tracks belong on its last line, so a file's lines are each held until
   /// the next comes. This does the same for a live camera that is about to be closed.
   void expect_end(const std::string& camera);
   bool holds_last_line(const std::string& camera) const;
   /// The camera has ended, with these events.
-  void finish(const std::string& camera, const std::vector<Event>& events);
+  void finish(const std::string& camera, const std::vector<rules::Event>& events);
 
   void tick() { sequence_.reserve(); }
   std::vector<OutputStatus> status() const;
@@ -60,9 +61,9 @@ class Publisher {
   };
 
   Outputs outputs() const;
-  std::shared_ptr<Output> make_output(const OutputSettings& settings, const Config& config);
+  std::shared_ptr<Output> make_output(const OutputSettings& settings, const config::Config& config);
   /// These two need the lock.
-  void send_events(const std::vector<Event>& events);
+  void send_events(const std::vector<rules::Event>& events);
   void send_line(Camera& camera);
 
   Alarms& alarms_;
@@ -75,4 +76,4 @@ class Publisher {
   std::map<std::string, Camera> cameras_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::outputs

@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 
-namespace saccade {
+namespace saccade::outputs {
 
 constexpr int kSequenceVersion = 1;
 constexpr std::int64_t kReserved = 1'000'000;
@@ -52,4 +52,4 @@ bool Sequence::store(std::int64_t number) {
   return stored;
 }
 
-}  // namespace saccade
+}  // namespace saccade::outputs

@@ -8,7 +8,7 @@
 #include "base/descriptor.h"
 #include "pipelines/outputs/alarms.h"
 
-namespace saccade {
+namespace saccade::outputs {
 
 /// The file holds a number beyond any in use, so taking one never waits for the disk. A crash skips ahead to
 /// it; a clean stop writes the exact number and leaves no gap.
@@ -34,4 +34,4 @@ class Sequence {
   std::int64_t reserved_ = 0;
 };
 
-}  // namespace saccade
+}  // namespace saccade::outputs

@@ -2,7 +2,7 @@
 
 #include <tuple>
 
-namespace saccade {
+namespace saccade::outputs {
 
 bool operator==(const OutputSettings& a, const OutputSettings& b) {
   const auto fields = [](const OutputSettings& s) {
@@ -13,4 +13,4 @@ bool operator==(const OutputSettings& a, const OutputSettings& b) {
   return fields(a) == fields(b);
 }
 
-}  // namespace saccade
+}  // namespace saccade::outputs

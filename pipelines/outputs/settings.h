@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-namespace saccade {
+namespace saccade::outputs {
 
 enum class OutputType { jsonl, mqtt, webhook };
 
@@ -40,4 +40,4 @@ struct OutputSettings {
 
 bool operator==(const OutputSettings& a, const OutputSettings& b);
 
-}  // namespace saccade
+}  // namespace saccade::outputs

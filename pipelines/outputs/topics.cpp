@@ -8,7 +8,7 @@
 #include "pipelines/config/config.h"
 #include "pipelines/core/result.h"
 
-namespace saccade {
+namespace saccade::outputs {
 namespace {
 
 constexpr std::size_t kMaxPrefixBytes = 1024;
@@ -34,7 +34,8 @@ std::string percent_encode(const std::string& text, bool beyond_ascii) {
 
 std::string event_types() {
   std::string list;
-  for (const std::string& type : event_type_names()) list += (list.empty() ? "" : ",") + json_string(type);
+  for (const std::string& type : rules::event_type_names())
+    list += (list.empty() ? "" : ",") + json_string(type);
   return list;
 }
 
@@ -55,14 +56,15 @@ std::string message_topic(const std::string& prefix, const std::string& camera, 
                      kind == Message::Kind::event ? "events" : "frames");
 }
 
-std::map<std::string, std::string> discovery_messages(const Config& config, const std::string& prefix) {
+std::map<std::string, std::string> discovery_messages(const config::Config& config,
+                                                      const std::string& prefix) {
   const std::string node = "saccade_" + fingerprint(config.device + '\0' + prefix);
   const std::string shared = fmt::format(
       R"("availability_topic":{},"qos":1,"device":{{"identifiers":["{}"],"name":{},"model":"saccade"}})",
       json_string(status_topic(prefix)), node, json_string(config.device));
 
   std::map<std::string, std::string> messages;
-  for (const CameraConfig& camera : config.cameras) {
+  for (const config::CameraConfig& camera : config.cameras) {
     const std::string& source = camera.source.name;
     const auto add = [&](const char* component, const std::string& zone, const std::string& value_template,
                          const std::string& more) {
@@ -76,7 +78,7 @@ std::map<std::string, std::string> discovery_messages(const Config& config, cons
     add("event", "", "{{ dict(value_json, event_type=value_json.type) | to_json }}",
         R"("event_types":[)" + event_types() + "]");
     // Home Assistant leaves a numeric sensor as it is when its template gives nothing.
-    for (const ZoneSettings& zone : camera.rules.zones)
+    for (const rules::ZoneSettings& zone : camera.rules.zones)
       add("sensor", zone.name,
           "{{ value_json['count'] if value_json.type == 'occupancy' and value_json.name == " +
               json_string(zone.name) + " else '' }}",
@@ -91,4 +93,4 @@ std::string fingerprint(const std::string& text) {
   return fmt::format("{:016x}", hash);
 }
 
-}  // namespace saccade
+}  // namespace saccade::outputs

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "pipelines/outputs/forwarder.h"
 
-namespace saccade {
+namespace saccade::outputs {
 namespace {
 
 constexpr long kConnectSeconds = 10;
@@ -127,4 +127,4 @@ std::unique_ptr<Courier> make_webhook_courier(const OutputSettings& settings) {
   return std::make_unique<WebhookCourier>(settings);
 }
 
-}  // namespace saccade
+}  // namespace saccade::outputs

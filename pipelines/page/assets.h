@@ -6,9 +6,9 @@
 
 #include "pipelines/http/message.h"
 
-namespace saccade {
+namespace saccade::page {
 
 /// Empty when `path` is not one of them.
-std::optional<HttpResponse> page_asset(const std::string& path);
+std::optional<http::HttpResponse> page_asset(const std::string& path);
 
-}  // namespace saccade
+}  // namespace saccade::page

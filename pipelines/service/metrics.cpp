@@ -9,7 +9,7 @@
 #include "hal/device/machine.h"
 #include "pipelines/service/status_document.h"
 
-namespace saccade {
+namespace saccade::service {
 namespace {
 
 std::string label(const char* name, const std::string& value) {
@@ -93,15 +93,15 @@ void add_models(Page& page, const std::vector<ModelStatus>& models) {
             &ModelStatus::detecting_s);
 }
 
-void add_outputs(Page& page, const std::vector<OutputStatus>& outputs) {
+void add_outputs(Page& page, const std::vector<outputs::OutputStatus>& outputs) {
   const auto add = [&](const char* name, const char* help, auto read) {
     page.each("output", outputs, name, help, read);
   };
-  add("saccade_output_up", "Whether the output is working.", &OutputStatus::up);
-  add("saccade_output_sent_total", "Messages written or acknowledged.", &OutputStatus::sent);
+  add("saccade_output_up", "Whether the output is working.", &outputs::OutputStatus::up);
+  add("saccade_output_sent_total", "Messages written or acknowledged.", &outputs::OutputStatus::sent);
   add("saccade_output_dropped_total", "Messages lost to a full queue or outbox, or refused.",
-      &OutputStatus::dropped);
-  add("saccade_outbox_depth", "Messages awaiting delivery.", &OutputStatus::outbox);
+      &outputs::OutputStatus::dropped);
+  add("saccade_outbox_depth", "Messages awaiting delivery.", &outputs::OutputStatus::outbox);
 }
 
 void add_gpus(Page& page, const std::map<std::string, ModelFacts>& models) {
@@ -145,9 +145,9 @@ std::string to_metrics(const ServiceReport& report) {
   page.single("saccade_reloads_total", "Reloads that took effect.", static_cast<double>(report.reloads.done));
   page.single("saccade_reload_failures_total", "Reloads that were refused.",
               static_cast<double>(report.reloads.failed));
-  page.each("alarm", report.alarms, "saccade_alarm", "Whether the alarm is active.", &Alarm::active);
+  page.each("alarm", report.alarms, "saccade_alarm", "Whether the alarm is active.", &outputs::Alarm::active);
   page.each("alarm", report.alarms, "saccade_alarms_total", "Times that the alarm was raised.",
-            &Alarm::raised);
+            &outputs::Alarm::raised);
   add_cameras(page, report.cameras);
   add_models(page, report.models);
   add_outputs(page, report.outputs);
@@ -156,4 +156,4 @@ std::string to_metrics(const ServiceReport& report) {
   return page.text();
 }
 
-}  // namespace saccade
+}  // namespace saccade::service

@@ -14,7 +14,7 @@
 #include "pipelines/service/service_log.h"
 #include "pipelines/service/site.h"
 
-namespace saccade {
+namespace saccade::service {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -53,11 +53,11 @@ int exit_status_of(const std::vector<CameraStatus>& cameras) {
 
 /// A service runs on while its file holds a mistake, and that is when its status is wanted.
 std::string likely_state_directory(const std::string& config_path) try {
-  return state_directory_of(config_path);
+  return config::state_directory_of(config_path);
 } catch (const InputError& error) {
   if (access(config_path.c_str(), R_OK) != 0) throw;
   log::warn("{}; trying the default state directory", error.what());
-  return default_state_directory(config_path);
+  return config::default_state_directory(config_path);
 }
 
 class Service {
@@ -155,7 +155,7 @@ class Service {
   }
 
   std::string summary() const {
-    const Config& config = site_->setup()->config;
+    const config::Config& config = site_->setup()->config;
     const auto some = [](std::size_t count, const char* noun) {
       return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
     };
@@ -190,9 +190,10 @@ std::string ask_status(const std::string& config_path) {
   if (system) folders.emplace_back(kSystemState);  // the unit's $STATE_DIRECTORY, which a shell lacks
 
   for (const std::string& folder : folders)
-    if (std::optional<std::string> status = get_over_unix(status_socket(folder), "/status")) return *status;
+    if (std::optional<std::string> status = http::get_over_unix(status_socket(folder), "/status"))
+      return *status;
   throw Error(fmt::format("saccade is not running: nothing answers at {}{}", status_socket(folders.back()),
                           config_path.empty() ? ". For one started by hand, name its configuration" : ""));
 }
 
-}  // namespace saccade
+}  // namespace saccade::service

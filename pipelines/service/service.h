@@ -3,7 +3,7 @@
 
 #include <string>
 
-namespace saccade {
+namespace saccade::service {
 
 /// Runs until SIGTERM or SIGINT, or until every camera is a file that has ended, and reloads on SIGHUP.
 /// Returns the exit status. Throws InputError for a bad configuration, and Error for a fatal failure.
@@ -13,4 +13,4 @@ int run_service(const std::string& config_path, const std::string& version);
 /// where it is not running.
 std::string ask_status(const std::string& config_path);
 
-}  // namespace saccade
+}  // namespace saccade::service

@@ -10,7 +10,7 @@
 
 #include "base/problems.h"
 
-namespace saccade {
+namespace saccade::service {
 namespace {
 
 constexpr int kBurst = 3;
@@ -71,4 +71,4 @@ void ServiceLog::emit(log::Level level, const std::string& message) const {
   std::fprintf(stderr, "%s: %s\n", kNames[index], line.c_str());
 }
 
-}  // namespace saccade
+}  // namespace saccade::service

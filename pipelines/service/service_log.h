@@ -9,7 +9,7 @@
 
 #include "base/log.h"
 
-namespace saccade {
+namespace saccade::service {
 
 /// Takes the log's messages for as long as it lives.
 class ServiceLog {
@@ -40,4 +40,4 @@ class ServiceLog {
   std::map<std::pair<log::Level, std::string>, Repeats> recent_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::service

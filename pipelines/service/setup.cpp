@@ -19,7 +19,7 @@
 #include "runtime/image/image.h"
 #include "runtime/load/open.h"
 
-namespace saccade {
+namespace saccade::service {
 namespace {
 
 namespace fs = std::filesystem;
@@ -28,8 +28,8 @@ bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-bool same_options(const ModelConfig& a, const ModelConfig& b) {
-  const auto fields = [](const ModelConfig& model) {
+bool same_options(const config::ModelConfig& a, const config::ModelConfig& b) {
+  const auto fields = [](const config::ModelConfig& model) {
     const ModelOptions& o = model.options;
     return std::tie(o.model, o.weights, o.labels, o.precision, o.backend, o.as_sm, o.gpu, o.threads, o.batch,
                     o.size, o.score, o.iou, o.classes, o.mean, o.scale, o.channels, o.resize,
@@ -39,7 +39,7 @@ bool same_options(const ModelConfig& a, const ModelConfig& b) {
 }
 
 /// The files that are named, and those beside the model that an importer finds for itself.
-std::vector<std::string> files_of(const ModelConfig& config, const Model& model) {
+std::vector<std::string> files_of(const config::ModelConfig& config, const Model& model) {
   std::vector<std::string> files = {config.options.model, model.path, model.options.weights,
                                     model.options.labels};
   std::error_code ignored;
@@ -57,21 +57,21 @@ std::string stamp_of(const std::vector<std::string>& files) {
   return stamp;
 }
 
-bool still_serves(const LoadedModel& model, const ModelConfig& config, int cameras) {
+bool still_serves(const LoadedModel& model, const config::ModelConfig& config, int cameras) {
   const bool batch_suits = !model.gpu || config.options.batch || cameras <= model.cameras;
   return same_options(model.config, config) && batch_suits && stamp_of(model.files) == model.stamp;
 }
 
 /// Throws InputError. Where only `classes` is at fault it returns the model without them, so that each wrong
 /// name can be reported at its own place.
-Model read_model(const ModelOptions& options, const OpenOptions& open) {
+Model read_model(const ModelOptions& options, const load::OpenOptions& open) {
   try {
-    return load_to_run(options, open);
+    return load::load_to_run(options, open);
   } catch (const InputError&) {
     if (options.classes.empty()) throw;
     ModelOptions unfiltered = options;
     unfiltered.classes.clear();
-    Model model = load_to_run(unfiltered, open);
+    Model model = load::load_to_run(unfiltered, open);
     for (const std::string& name : options.classes)
       if (!contains(model.labels, name)) return model;
     throw;
@@ -88,9 +88,9 @@ void check_classes(const std::vector<std::string>& classes, const std::vector<st
 }
 
 void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
-  const ModelConfig& config = loaded.config;
+  const config::ModelConfig& config = loaded.config;
   const std::string key = "models." + config.name;
-  OpenOptions open;
+  load::OpenOptions open;
   open.require_gpu = purpose == Purpose::run;
   open.frames_at_once = loaded.cameras;
   open.progress = [](const std::string&, std::int64_t, std::int64_t) {
@@ -104,10 +104,10 @@ void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
   if (problems.any_at(key)) return;
 
   loaded.score = model.score;
-  model.score = std::min(model.score, kWeakScore);
-  const auto calibration = config.calibration.empty() ? nullptr : open_inputs(config.calibration);
+  model.score = std::min(model.score, tracking::kWeakScore);
+  const auto calibration = config.calibration.empty() ? nullptr : sources::open_inputs(config.calibration);
   open.calibration = calibration.get();
-  loaded.detector = std::make_shared<Detector>(open_detector(std::move(model), open));
+  loaded.detector = std::make_shared<Detector>(load::open_detector(std::move(model), open));
 
   Image trial(64, 48);
   for (std::size_t i = 0; i < trial.pixels.size(); ++i)
@@ -121,7 +121,7 @@ void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
   if (choice.gpu) loaded.gpu = choice.gpu->index;
 }
 
-void check_rules(const CameraConfig& camera, const LoadedModel& model, Problems& problems) {
+void check_rules(const config::CameraConfig& camera, const LoadedModel& model, Problems& problems) {
   const auto check = [&](const std::string& part, const std::vector<std::string>& classes) {
     const std::string key = fmt::format("cameras.{}.{}", camera.source.name, part);
     check_classes(classes, model.labels, key, problems);
@@ -131,8 +131,8 @@ void check_rules(const CameraConfig& camera, const LoadedModel& model, Problems&
         log::warn("{}: '{}' will never be seen, since it is not among the model's classes", printable(key),
                   name);
   };
-  for (const ZoneSettings& zone : camera.rules.zones) check("zones." + zone.name, zone.classes);
-  for (const LineSettings& line : camera.rules.lines) check("lines." + line.name, line.classes);
+  for (const rules::ZoneSettings& zone : camera.rules.zones) check("zones." + zone.name, zone.classes);
+  for (const rules::LineSettings& line : camera.rules.lines) check("lines." + line.name, line.classes);
   for (std::size_t i = 0; i < camera.rules.masks.size(); ++i)
     check(fmt::format("masks[{}]", i), camera.rules.masks[i].classes);
 }
@@ -160,11 +160,11 @@ void check_folder(const std::string& folder, const std::string& key, Missing mis
                          folder.find(' ') == std::string::npos ? folder : '"' + folder + '"'));
 }
 
-void check_folders(const Config& config, Missing missing, Problems& problems) {
+void check_folders(const config::Config& config, Missing missing, Problems& problems) {
   check_folder(config.state_directory, "state_directory", missing, problems);
   if (config.clips && !config.clips->directory.empty())
     check_folder(config.clips->directory, problems.key_of("clips") + ".directory", missing, problems);
-  for (const OutputSettings& output : config.outputs) {
+  for (const outputs::OutputSettings& output : config.outputs) {
     if (output.path.empty()) continue;
     const std::string key = problems.key_of("output " + output.name) + ".path";
     std::error_code ignored;
@@ -181,18 +181,18 @@ void check_folders(const Config& config, Missing missing, Problems& problems) {
 
 Setup load_setup(const std::string& config_path, Purpose purpose, const Setup* running) {
   Problems problems(config_path);
-  Setup setup{parse_config(problems)};
-  const Config& config = setup.config;
+  Setup setup{config::parse_config(problems)};
+  const config::Config& config = setup.config;
   if (running != nullptr && config.state_directory != running->config.state_directory)
     problems.add("state_directory", "a change of this takes a restart");
   else if (purpose == Purpose::run)
     check_folders(config, Missing::leave, problems);
 
-  for (const ModelConfig& model : config.models) {
+  for (const config::ModelConfig& model : config.models) {
     if (model.options.model.empty()) continue;
     const auto cameras =
         std::count_if(config.cameras.begin(), config.cameras.end(),
-                      [&](const CameraConfig& camera) { return camera.source.model == model.name; });
+                      [&](const config::CameraConfig& camera) { return camera.source.model == model.name; });
     LoadedModel& loaded = setup.models[model.name];
     if (running != nullptr && running->models.count(model.name) != 0 &&
         still_serves(running->models.at(model.name), model, static_cast<int>(cameras))) {
@@ -210,7 +210,7 @@ Setup load_setup(const std::string& config_path, Purpose purpose, const Setup* r
       throw Error(fmt::format("model {}: {}", model.name, error.what()));
     }
   }
-  for (const CameraConfig& camera : config.cameras)
+  for (const config::CameraConfig& camera : config.cameras)
     if (const auto model = setup.models.find(camera.source.model);
         model != setup.models.end() && !model->second.labels.empty())
       check_rules(camera, model->second, problems);
@@ -220,4 +220,4 @@ Setup load_setup(const std::string& config_path, Purpose purpose, const Setup* r
   return setup;
 }
 
-}  // namespace saccade
+}  // namespace saccade::service

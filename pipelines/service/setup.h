@@ -9,10 +9,10 @@
 
 #include "pipelines/config/config.h"
 
-namespace saccade {
+namespace saccade::service {
 
 struct LoadedModel {
-  ModelConfig config;
+  config::ModelConfig config;
   std::shared_ptr<Detector> detector;  ///< Once the pipeline has it, nothing else may use it.
   std::vector<std::string> labels;
   float score = 0;  ///< The user's. The detector's own may be lower, for the tracker.
@@ -24,7 +24,7 @@ struct LoadedModel {
 };
 
 struct Setup {
-  Config config;
+  config::Config config;
   std::map<std::string, LoadedModel> models;
 };
 
@@ -38,4 +38,4 @@ enum class Purpose {
 /// and Error where the machine is at fault.
 Setup load_setup(const std::string& config_path, Purpose purpose, const Setup* running = nullptr);
 
-}  // namespace saccade
+}  // namespace saccade::service

@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "pipelines/http/sockets.h"
 
-namespace saccade {
+namespace saccade::service {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -27,7 +27,7 @@ Descriptor lock_folder(const std::string& path) {
   return folder;
 }
 
-bool same_server(const std::optional<HttpSettings>& a, const std::optional<HttpSettings>& b) {
+bool same_server(const std::optional<config::HttpSettings>& a, const std::optional<config::HttpSettings>& b) {
   return a && b ? a->host == b->host && a->port == b->port && a->token == b->token : !a && !b;
 }
 
@@ -38,7 +38,7 @@ Site::Site(const std::string& state_directory, std::string version, const Superv
       socket_path_(status_socket(state_directory)),
       lock_(lock_folder(state_directory)),
       publisher_(state_directory, alarms_),
-      analysis_(make_analysis()),
+      analysis_(analysis::make_analysis()),
       pipeline_(
           {[this](FrameResult&& result) { take(std::move(result)); },
            [this](const std::string& camera, const Packet& packet) { analysis_->on_packet(camera, packet); },
@@ -52,13 +52,13 @@ void Site::take(FrameResult&& result) {
   std::unique_lock<std::mutex> lock(mutex_);
   const float score = scores_.at(result.camera);
   lock.unlock();
-  Findings findings = analysis_->analyse(result, score);
+  analysis::Findings findings = analysis_->analyse(result, score);
   publisher_.publish(std::move(result), std::move(findings.track_ids), findings.events);
 }
 
 void Site::apply(std::shared_ptr<const Setup> setup) {
-  const Config& config = setup->config;
-  Publisher::Outputs outputs = publisher_.prepare(config);
+  const config::Config& config = setup->config;
+  outputs::Publisher::Outputs outputs = publisher_.prepare(config);
   if (setup_) change_http(config.http);
 
   const std::vector<std::string> closing = cameras_to_close(config);
@@ -81,27 +81,28 @@ void Site::apply(std::shared_ptr<const Setup> setup) {
   for (const auto& [name, model] : setup->models)
     if (!old || old->models.count(name) == 0 || old->models.at(name).detector != model.detector)
       pipeline_.set_model(name, model.detector);
-  for (const CameraConfig& camera : config.cameras) pipeline_.set_camera(camera.source);
+  for (const config::CameraConfig& camera : config.cameras) pipeline_.set_camera(camera.source);
   for (const ModelStatus& model : pipeline_.models())
     if (setup->models.count(model.name) == 0) pipeline_.remove_model(model.name);
 
   if (status_server_) return;
   try {
-    const auto status = [this](const HttpRequest&) {
-      return HttpResponse{200, "application/json", to_json(report())};
+    const auto status = [this](const http::HttpRequest&) {
+      return http::HttpResponse{200, "application/json", to_json(report())};
     };
-    status_server_ = std::make_unique<HttpServer>(listen_on_unix(socket_path_), 1, Responder("", status));
+    status_server_ = std::make_unique<http::HttpServer>(http::listen_on_unix(socket_path_), 1,
+                                                        http::Responder("", status));
   } catch (const Error& error) {
     log::warn("`saccade status` will not work: {}", error.what());
   }
 }
 
-std::vector<std::string> Site::cameras_to_close(const Config& next) const {
+std::vector<std::string> Site::cameras_to_close(const config::Config& next) const {
   std::vector<std::string> names;
   if (!setup_) return names;
-  for (const CameraConfig& camera : setup_->config.cameras)
-    if (std::none_of(next.cameras.begin(), next.cameras.end(), [&](const CameraConfig& other) {
-          return changes_in_place(camera.source, other.source);
+  for (const config::CameraConfig& camera : setup_->config.cameras)
+    if (std::none_of(next.cameras.begin(), next.cameras.end(), [&](const config::CameraConfig& other) {
+          return sources::changes_in_place(camera.source, other.source);
         }))
       names.push_back(camera.source.name);
   return names;
@@ -126,22 +127,22 @@ void Site::remember(const Setup& setup) {
   for (const auto& [name, model] : setup.models)
     facts_.model_facts[name] = {model.config.options.model, model.backend, model.precision, model.gpu};
   scores_.clear();
-  for (const CameraConfig& camera : setup.config.cameras)
+  for (const config::CameraConfig& camera : setup.config.cameras)
     scores_[camera.source.name] = setup.models.at(camera.source.model).score;
 }
 
-void Site::listen(const std::optional<HttpSettings>& settings) {
+void Site::listen(const std::optional<config::HttpSettings>& settings) {
   http_server_.reset();
   if (!settings) return;
-  http_server_ = std::make_unique<HttpServer>(
-      listen_on_tcp(settings->host, settings->port), kHttpThreads,
-      Responder(settings->token, [this](const HttpRequest& request) { return serve(request); }));
+  http_server_ = std::make_unique<http::HttpServer>(
+      http::listen_on_tcp(settings->host, settings->port), kHttpThreads,
+      http::Responder(settings->token, [this](const http::HttpRequest& request) { return serve(request); }));
   const bool six = settings->host.find(':') != std::string::npos;
   log::info("serving http://{}:{}/", six ? "[" + settings->host + "]" : settings->host, settings->port);
 }
 
 /// The old server closes first, since the new one may want its port.
-void Site::change_http(const std::optional<HttpSettings>& next) {
+void Site::change_http(const std::optional<config::HttpSettings>& next) {
   if (same_server(setup_->config.http, next)) return;
   try {
     listen(next);
@@ -151,14 +152,15 @@ void Site::change_http(const std::optional<HttpSettings>& next) {
   }
 }
 
-HttpResponse Site::serve(const HttpRequest& request) const {
-  const std::string plain = HttpResponse().content_type;
+http::HttpResponse Site::serve(const http::HttpRequest& request) const {
+  const std::string plain = http::HttpResponse().content_type;
   if (request.path == "/healthz")
-    return supervisor_.stalled() ? HttpResponse{503, plain, "stalled\n"} : HttpResponse{200, plain, "ok\n"};
+    return supervisor_.stalled() ? http::HttpResponse{503, plain, "stalled\n"}
+                                 : http::HttpResponse{200, plain, "ok\n"};
   if (request.authorised && request.path == "/status") return {200, "application/json", to_json(report())};
   if (request.authorised && request.path == "/metrics")
     return {200, "text/plain; version=0.0.4; charset=utf-8", to_metrics(report())};
-  if (std::optional<HttpResponse> response = analysis_->serve(request)) return std::move(*response);
+  if (std::optional<http::HttpResponse> response = analysis_->serve(request)) return std::move(*response);
   if (request.authorised) return {404, plain, "There is no such page.\n"};
   return {401, plain, "This needs the token.\n", "", {{"WWW-Authenticate", "Bearer"}}};
 }
@@ -172,7 +174,7 @@ void Site::count_reload(const std::string& error) {
 void Site::tick() {
   publisher_.publish(analysis_->tick());
   publisher_.tick();
-  const Config& config = setup_->config;
+  const config::Config& config = setup_->config;
   alarms_.check_room("the counts", config.state_directory);
   alarms_.check_room("the clips", config.clips ? config.clips->directory : "");
   alarms_.settle();
@@ -201,4 +203,4 @@ bool Site::close() {
   return publisher_.close();
 }
 
-}  // namespace saccade
+}  // namespace saccade::service

@@ -16,7 +16,7 @@
 #include "pipelines/service/status_document.h"
 #include "pipelines/service/systemd.h"
 
-namespace saccade {
+namespace saccade::service {
 
 inline std::string status_socket(const std::string& state_directory) {
   return state_directory + "/status.sock";
@@ -43,7 +43,7 @@ class Site {
   /// Delivers what is in flight and closes everything. Returns false if lines could not be written.
   bool close();
 
-  const Pipeline& pipeline() const { return pipeline_; }
+  const batching::Pipeline& pipeline() const { return pipeline_; }
   /// From any thread.
   ServiceReport report() const;
 
@@ -51,11 +51,11 @@ class Site {
   void take(FrameResult&& result);
   void finish(const std::string& camera) { publisher_.finish(camera, analysis_->finish(camera)); }
   void await_last_lines(const std::vector<std::string>& cameras);
-  std::vector<std::string> cameras_to_close(const Config& next) const;
-  void listen(const std::optional<HttpSettings>& settings);
-  void change_http(const std::optional<HttpSettings>& next);
+  std::vector<std::string> cameras_to_close(const config::Config& next) const;
+  void listen(const std::optional<config::HttpSettings>& settings);
+  void change_http(const std::optional<config::HttpSettings>& next);
   void remember(const Setup& setup);
-  HttpResponse serve(const HttpRequest& request) const;
+  http::HttpResponse serve(const http::HttpRequest& request) const;
 
   const Supervisor& supervisor_;
   const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
@@ -67,11 +67,11 @@ class Site {
   ServiceReport facts_;
   std::map<std::string, float> scores_;  ///< By camera.
 
-  Alarms alarms_;
-  Publisher publisher_;
-  std::unique_ptr<Analysis> analysis_;
-  Pipeline pipeline_;
-  std::unique_ptr<HttpServer> status_server_, http_server_;
+  outputs::Alarms alarms_;
+  outputs::Publisher publisher_;
+  std::unique_ptr<analysis::Analysis> analysis_;
+  batching::Pipeline pipeline_;
+  std::unique_ptr<http::HttpServer> status_server_, http_server_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::service

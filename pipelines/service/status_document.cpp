@@ -8,7 +8,7 @@
 
 #include "base/problems.h"
 
-namespace saccade {
+namespace saccade::service {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -51,7 +51,7 @@ Json json_of(const ModelStatus& model, const ModelFacts& facts) {
           {"precision", facts.precision}, {"batch", model.batch}, {"frames", model.frames}};
 }
 
-Json json_of(const OutputStatus& output) {
+Json json_of(const outputs::OutputStatus& output) {
   constexpr const char* kTypes[] = {"jsonl", "mqtt", "webhook"};
   return {{"name", output.name},
           {"type", kTypes[static_cast<int>(output.type)]},
@@ -129,8 +129,8 @@ std::string to_json(const ServiceReport& report) {
   for (const ModelStatus& model : report.models)
     if (const auto facts = report.model_facts.find(model.name); facts != report.model_facts.end())
       status["models"].push_back(json_of(model, facts->second));
-  for (const OutputStatus& output : report.outputs) status["outputs"].push_back(json_of(output));
-  for (const Alarm& alarm : report.alarms)
+  for (const outputs::OutputStatus& output : report.outputs) status["outputs"].push_back(json_of(output));
+  for (const outputs::Alarm& alarm : report.alarms)
     if (alarm.active) status["alarms"].push_back(alarm.name + ": " + alarm.message);
   return status.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
@@ -158,13 +158,13 @@ std::string to_line(const ServiceReport& report) {
   std::string line =
       fmt::format("{} of {} cameras streaming, {:.0f} frames/s", streaming, report.cameras.size(), fps);
   if (report.stalled) line += "; the detector is making no progress";
-  for (const OutputStatus& output : report.outputs)
+  for (const outputs::OutputStatus& output : report.outputs)
     if (!output.up)
       line += fmt::format("; {} is down, {} waiting", output.name, output.outbox + output.queued);
-  for (const Alarm& alarm : report.alarms)
+  for (const outputs::Alarm& alarm : report.alarms)
     if (alarm.active) line += "; alarm " + alarm.name;
   if (!report.reloads.error.empty()) line += "; the last reload failed";
   return line;
 }
 
-}  // namespace saccade
+}  // namespace saccade::service

@@ -11,7 +11,7 @@
 #include "pipelines/outputs/alarms.h"
 #include "pipelines/outputs/output.h"
 
-namespace saccade {
+namespace saccade::service {
 
 struct ModelFacts {
   std::string path, backend, precision;
@@ -31,8 +31,8 @@ struct ServiceReport {
   std::map<std::string, ModelFacts> model_facts;
   std::vector<CameraStatus> cameras;
   std::vector<ModelStatus> models;
-  std::vector<OutputStatus> outputs;
-  std::vector<Alarm> alarms;
+  std::vector<outputs::OutputStatus> outputs;
+  std::vector<outputs::Alarm> alarms;
 };
 
 std::string to_json(const ServiceReport& report);
@@ -43,4 +43,4 @@ std::string to_line(const ServiceReport& report);
 /// Prometheus's text format. It also reads this process's and its GPUs' figures.
 std::string to_metrics(const ServiceReport& report);
 
-}  // namespace saccade
+}  // namespace saccade::service

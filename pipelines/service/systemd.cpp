@@ -10,7 +10,7 @@
 #include "base/problems.h"
 #include "pipelines/core/stop.h"
 
-namespace saccade {
+namespace saccade::service {
 namespace {
 
 using std::chrono::milliseconds;
@@ -75,4 +75,4 @@ void Supervisor::run() {
   }
 }
 
-}  // namespace saccade
+}  // namespace saccade::service

@@ -8,7 +8,7 @@
 
 #include "base/descriptor.h"
 
-namespace saccade {
+namespace saccade::service {
 
 void notify_ready();
 void notify_reloading();
@@ -42,4 +42,4 @@ class Supervisor {
   std::thread thread_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::service

@@ -9,7 +9,7 @@
 #include "hal/frames/layout.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::sources {
 namespace {
 
 constexpr Milliseconds kSilence(5000);
@@ -107,7 +107,7 @@ class Feed {
         live_ = source.info().live;
         if (live_ && source.ended()) throw Error("the stream ended");
         if (!capture) return live_ ? watch.saw_nothing(source.info()) : void();
-        if (options_.decode) hal::check_frame(capture->frame);
+        if (options_.decode) hal::frames::check_frame(capture->frame);
         if (live_) watch.saw(*capture);
         events_.on_capture(std::move(*capture), source.info(), std::exchange(first, false));
       });
@@ -145,4 +145,4 @@ void run_feed(const CameraSettings& settings, const SourceOptions& options, cons
   Feed(settings, options, events, stop).run();
 }
 
-}  // namespace saccade
+}  // namespace saccade::sources

@@ -5,7 +5,7 @@
 
 #include "pipelines/sources/common/source.h"
 
-namespace saccade {
+namespace saccade::sources {
 
 /// A flag that can be slept on.
 class StopFlag {
@@ -33,4 +33,4 @@ struct FeedEvents {
 void run_feed(const CameraSettings& settings, const SourceOptions& options, const FeedEvents& events,
               const StopFlag& stop);
 
-}  // namespace saccade
+}  // namespace saccade::sources

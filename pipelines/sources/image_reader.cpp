@@ -4,7 +4,7 @@
 
 #include "runtime/image/image.h"
 
-namespace saccade {
+namespace saccade::sources {
 
 ImageReader::ImageReader(std::vector<std::string> paths, std::size_t threads)
     : paths_(std::move(paths)), ahead_(threads) {
@@ -44,4 +44,4 @@ void ImageReader::work() {
   }
 }
 
-}  // namespace saccade
+}  // namespace saccade::sources

@@ -11,7 +11,7 @@
 
 #include "saccade/frame.h"
 
-namespace saccade {
+namespace saccade::sources {
 
 class ImageReader {
  public:
@@ -36,4 +36,4 @@ class ImageReader {
   std::vector<std::thread> threads_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::sources

@@ -8,7 +8,7 @@
 #include "runtime/image/image.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::sources {
 namespace {
 
 constexpr Milliseconds kLiveInterval(250);
@@ -16,8 +16,8 @@ constexpr std::chrono::seconds kLiveSilence(30);
 
 /// A decoder's or a camera's buffer must go back to it.
 Frame keep(const Frame& frame) {
-  const auto bytes = std::make_shared<std::vector<std::uint8_t>>(hal::packed_size(frame));
-  Frame copy = hal::pack_frame(frame, bytes->data(), bytes->data());
+  const auto bytes = std::make_shared<std::vector<std::uint8_t>>(hal::frames::packed_size(frame));
+  Frame copy = hal::frames::pack_frame(frame, bytes->data(), bytes->data());
   copy.memory = Memory::host;
   copy.owner = bytes;
   return copy;
@@ -117,4 +117,4 @@ std::unique_ptr<FrameSource> open_inputs(const std::vector<std::string>& inputs,
   return std::make_unique<Inputs>(inputs, limit);
 }
 
-}  // namespace saccade
+}  // namespace saccade::sources

@@ -17,7 +17,7 @@
 #include "runtime/image/image.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::sources {
 namespace {
 
 constexpr double kDefaultIntervalMs = 40;
@@ -198,4 +198,4 @@ std::unique_ptr<Source> open_playlist(const CameraSettings& settings, const Sour
   return std::make_unique<Playlist>(settings, options);
 }
 
-}  // namespace saccade
+}  // namespace saccade::sources

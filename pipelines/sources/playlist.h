@@ -3,7 +3,7 @@
 
 #include "pipelines/sources/common/source.h"
 
-namespace saccade {
+namespace saccade::sources {
 
 /// A folder's images and videos in order of name, or else `input` itself. Throws InputError when it is
 /// missing, or is a folder with neither.
@@ -12,4 +12,4 @@ std::vector<std::string> files_of(const std::string& input);
 void check_playlist(const CameraSettings& settings);
 std::unique_ptr<Source> open_playlist(const CameraSettings& settings, const SourceOptions& options);
 
-}  // namespace saccade
+}  // namespace saccade::sources

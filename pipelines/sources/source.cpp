@@ -10,7 +10,7 @@
 #include "pipelines/sources/v4l2/camera.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::sources {
 
 std::unique_ptr<Source> open_source(const CameraSettings& settings, const SourceOptions& options) {
   switch (kind_of(settings)) {
@@ -51,4 +51,4 @@ void check_source(const CameraSettings& settings) {
   check_source(recorded);
 }
 
-}  // namespace saccade
+}  // namespace saccade::sources

@@ -9,7 +9,7 @@
 
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::sources {
 namespace {
 
 class Container {
@@ -81,4 +81,4 @@ void check_not_truncated(const std::string& path) {
     throw InputError(fmt::format("{}: the video is truncated: it has {} bytes of {}", path, size, promised));
 }
 
-}  // namespace saccade
+}  // namespace saccade::sources

@@ -3,9 +3,9 @@
 
 #include <string>
 
-namespace saccade {
+namespace saccade::sources {
 
 /// Throws InputError if an MP4, Matroska or AVI file is shorter than its own headers say.
 void check_not_truncated(const std::string& path);
 
-}  // namespace saccade
+}  // namespace saccade::sources

@@ -5,7 +5,7 @@
 
 namespace saccade {
 
-Detector::Detector(const ModelOptions& options) : Detector(open_detector(options, {})) {}
+Detector::Detector(const ModelOptions& options) : Detector(load::open_detector(options, {})) {}
 Detector::Detector(std::unique_ptr<Engine> engine) : engine_(std::move(engine)) {}
 Detector::Detector(Detector&&) noexcept = default;
 Detector& Detector::operator=(Detector&&) noexcept = default;

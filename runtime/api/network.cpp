@@ -15,10 +15,10 @@ namespace {
 constexpr int kDefaultBatchLimit = 32;
 
 Model load_network(const ModelOptions& options, const std::vector<std::string>& tensors) {
-  LoadOptions load;
+  formats::LoadOptions load;
   load.for_detection = false;
   load.keep = tensors;
-  return load_model(options, load);
+  return load::load_model(options, load);
 }
 
 void check_tensor(const FloatTensor& tensor) {
@@ -44,7 +44,7 @@ bool differ_in_image_size(const Shape& dims, const Shape& sample) {
 
 }  // namespace
 
-Network::Engine::Engine(Model model) : model_(std::move(model)), target_(choose_target(model_)) {}
+Network::Engine::Engine(Model model) : model_(std::move(model)), target_(load::choose_target(model_)) {}
 
 /// Gives the model the tensors' size, and returns their number of samples.
 int Network::Engine::fit_inputs(const std::vector<FloatTensor>& inputs) {

@@ -18,9 +18,9 @@ Detector::Engine::Engine(Model model, Target target) : model_(std::move(model)),
 }
 
 void Detector::Engine::compile(const Model& model, const hal::CompileOptions& options) {
-  const Plan plan = plan_model(model, plan_options(target_));
+  const plan::Plan plan = plan::plan_model(model, plan_options(target_));
   executable_ = in_file(model.path, [&] { return target_.backend->compile(plan.program, options); });
-  precision_ = precision_of(plan.program);
+  precision_ = plan::precision_of(plan.program);
 }
 
 int Detector::Engine::input_width() const {
@@ -91,7 +91,8 @@ Detections Detector::Engine::place(const hal::SampleResult& result, Size source)
   Frame frame;
   frame.width = source.width;
   frame.height = source.height;
-  const hal::Placement placement = hal::place(frame, input_width(), input_height(), model_.preprocessing.fit);
+  const hal::Placement placement =
+      hal::frames::place(frame, input_width(), input_height(), model_.preprocessing.fit);
   // A box's four numbers go together: one by one, a crowded batch spends longer here than in its slowest
   // layer.
   using Four = float __attribute__((vector_size(16)));

@@ -21,17 +21,17 @@ void for_each_offset(const hal::View& view, std::size_t axis, std::int64_t offse
 
 Runner::Runner(const Model& model, const Target& target, Feed feed) {
   require_weights(model);
-  PlanOptions options = plan_options(target);
+  plan::PlanOptions options = plan_options(target);
   options.from_frames = feed == Feed::frames;
   options.detect = false;
-  const Plan plan = plan_model(model, options);
+  const plan::Plan plan = plan::plan_model(model, options);
   const auto port = [&](const hal::View& view) {
     return Port{view, static_cast<std::size_t>(plan.program.buffers[view.buffer].bytes) / sizeof(float)};
   };
   std::transform(plan.inputs.begin(), plan.inputs.end(), std::back_inserter(inputs_), port);
   std::transform(plan.outputs.begin(), plan.outputs.end(), std::back_inserter(outputs_), port);
   executable_ = in_file(model.path, [&] { return target.backend->compile(plan.program, target.compile); });
-  precision_ = precision_of(plan.program);
+  precision_ = plan::precision_of(plan.program);
 }
 
 void Runner::run(const std::vector<Frame>& frames) {

@@ -46,8 +46,8 @@ hal::BackendRequest backend_request(const ModelOptions& options) {
   return request;
 }
 
-PlanOptions plan_options(const Target& target) {
-  PlanOptions options;
+plan::PlanOptions plan_options(const Target& target) {
+  plan::PlanOptions options;
   options.int8 = target.int8 && target.backend->choice().int8;
   options.fp16 = target.backend->choice().fp16;
   return options;

@@ -24,7 +24,7 @@ int in_range(const char* option, int value, int low, int high);
 hal::BackendRequest backend_request(const ModelOptions& options);
 
 /// The target's precision, with the rest at its defaults.
-PlanOptions plan_options(const Target& target);
+plan::PlanOptions plan_options(const Target& target);
 
 /// Throws InputError for a model that was loaded without weights.
 void require_weights(const Model& model);

@@ -9,7 +9,7 @@
 #include "runtime/eval/formats.h"
 #include "runtime/image/image.h"
 
-namespace saccade {
+namespace saccade::eval {
 namespace {
 
 namespace fs = std::filesystem;
@@ -149,4 +149,4 @@ std::vector<int> match_categories(const Annotations& annotations, const std::vec
   return by_name;
 }
 
-}  // namespace saccade
+}  // namespace saccade::eval

@@ -6,7 +6,7 @@
 
 #include "runtime/eval/average_precision.h"
 
-namespace saccade {
+namespace saccade::eval {
 
 struct AnnotatedImage {
   std::string path;
@@ -36,4 +36,4 @@ Annotations read_annotations(const std::string& path, const std::string& images)
 std::vector<int> match_categories(const Annotations& annotations, const std::vector<std::string>& labels,
                                   int background);
 
-}  // namespace saccade
+}  // namespace saccade::eval

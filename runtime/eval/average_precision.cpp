@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace saccade {
+namespace saccade::eval {
 namespace {
 
 constexpr int kThresholds = 10;
@@ -118,4 +118,4 @@ Accuracy AveragePrecision::result() const {
   return accuracy;
 }
 
-}  // namespace saccade
+}  // namespace saccade::eval

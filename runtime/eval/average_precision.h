@@ -7,7 +7,7 @@
 
 #include "saccade/detector.h"
 
-namespace saccade {
+namespace saccade::eval {
 
 /// What a detector keeps when it is being scored.
 constexpr float kEvaluationScore = 0.005F;
@@ -53,4 +53,4 @@ class AveragePrecision {
   std::map<int, Tally> classes_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::eval

@@ -13,7 +13,7 @@
 #include "runtime/eval/formats.h"
 #include "runtime/formats/common/model_files.h"
 
-namespace saccade {
+namespace saccade::eval {
 namespace {
 
 using Json = nlohmann::json;
@@ -187,11 +187,11 @@ class Reader final : public nlohmann::json_sax<Json> {
 Annotations read_coco(const std::string& path, const std::string& images) {
   Collector collector(path, images);
   Reader reader(path, collector);
-  check_download(path);
+  formats::check_download(path);
   constexpr bool kStrict = true, kIgnoreComments = true;
   Json::sax_parse(read_text(path, kMaxCocoBytes), &reader, Json::input_format_t::json, kStrict,
                   kIgnoreComments);
   return collector.finish();
 }
 
-}  // namespace saccade
+}  // namespace saccade::eval

@@ -8,7 +8,7 @@
 #include "hal/device/backend.h"
 #include "runtime/image/image.h"
 
-namespace saccade {
+namespace saccade::eval {
 namespace {
 
 constexpr std::int64_t kErrorsLogged = 10;
@@ -103,4 +103,4 @@ Evaluation evaluate(Detector& detector, const Annotations& annotations, const st
   return evaluator.finish();
 }
 
-}  // namespace saccade
+}  // namespace saccade::eval

@@ -7,7 +7,7 @@
 #include "runtime/graph/model.h"
 #include "runtime/image/frame_source.h"
 
-namespace saccade {
+namespace saccade::eval {
 
 /// Makes a model that has a head keep what COCO's measure looks at: the best 100 of every class over 0.005.
 void keep_for_evaluation(Model& model);
@@ -22,4 +22,4 @@ struct Evaluation {
 Evaluation evaluate(Detector& detector, const Annotations& annotations, const std::vector<int>& categories,
                     const ProgressCallback& progress = {});
 
-}  // namespace saccade
+}  // namespace saccade::eval

@@ -6,7 +6,7 @@
 
 #include "runtime/eval/annotations.h"
 
-namespace saccade {
+namespace saccade::eval {
 
 /// An image, and the file that holds its boxes: empty where there is none.
 struct LabelFile {
@@ -20,4 +20,4 @@ Annotations read_yolo(const std::vector<LabelFile>& files, const std::string& na
 
 Annotations read_voc(const std::vector<LabelFile>& files);
 
-}  // namespace saccade
+}  // namespace saccade::eval

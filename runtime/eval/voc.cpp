@@ -10,7 +10,7 @@
 #include "base/utf8.h"
 #include "runtime/eval/formats.h"
 
-namespace saccade {
+namespace saccade::eval {
 namespace {
 
 constexpr std::size_t kMaxPath = 1024;  ///< Bytes in the names of the open elements.
@@ -174,4 +174,4 @@ Annotations read_voc(const std::vector<LabelFile>& files) {
   return annotations;
 }
 
-}  // namespace saccade
+}  // namespace saccade::eval

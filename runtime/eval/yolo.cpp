@@ -9,7 +9,7 @@
 #include "runtime/eval/formats.h"
 #include "runtime/load/labels.h"
 
-namespace saccade {
+namespace saccade::eval {
 namespace {
 
 std::vector<double> numbers_of(const std::string& line, const std::string& place) {
@@ -58,7 +58,7 @@ Annotations read_yolo(const std::vector<LabelFile>& files, const std::string& na
   annotations.normalised = true;
   annotations.identity = names.empty() ? Annotations::Identity::order : Annotations::Identity::ordered_names;
   std::vector<std::string>& categories = annotations.categories;
-  if (!names.empty()) categories = read_labels(names);
+  if (!names.empty()) categories = load::read_labels(names);
   for (const LabelFile& file : files) {
     AnnotatedImage& image = annotations.images.emplace_back();
     image.path = file.image;
@@ -80,4 +80,4 @@ Annotations read_yolo(const std::vector<LabelFile>& files, const std::string& na
   return annotations;
 }
 
-}  // namespace saccade
+}  // namespace saccade::eval

@@ -7,7 +7,7 @@
 #include "runtime/formats/caffe/prototxt.h"
 #include "saccade/detector.h"
 
-namespace saccade {
+namespace saccade::load {
 
 struct Card {
   ModelOptions options;             ///< Its paths start at the card's folder.
@@ -23,4 +23,4 @@ Card read_card(const std::string& path);
 /// `options`, with what it leaves empty taken from `card`, and the card's model.
 ModelOptions over(ModelOptions options, const ModelOptions& card);
 
-}  // namespace saccade
+}  // namespace saccade::load

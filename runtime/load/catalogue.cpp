@@ -6,7 +6,7 @@
 
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::load {
 namespace {
 
 constexpr const char* kSystemFolder = "/usr/local/share/saccade/models";
@@ -86,4 +86,4 @@ std::optional<std::string> catalogue_card(const std::string& name) {
                    name);
 }
 
-}  // namespace saccade
+}  // namespace saccade::load

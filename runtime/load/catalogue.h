@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace saccade {
+namespace saccade::load {
 
 struct CatalogueFile {
   std::string name;  ///< In the model's folder.
@@ -43,4 +43,4 @@ std::string pulled_card(const CatalogueEntry& entry);
 /// not been pulled.
 std::optional<std::string> catalogue_card(const std::string& name);
 
-}  // namespace saccade
+}  // namespace saccade::load

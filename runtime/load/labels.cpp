@@ -12,7 +12,7 @@
 #include "runtime/formats/common/model_files.h"
 #include "runtime/formats/common/yaml_values.h"
 
-namespace saccade {
+namespace saccade::load {
 namespace {
 
 using Labels = std::vector<std::string>;
@@ -59,9 +59,9 @@ std::string names_in_data(const std::string& path) {
     std::string name(trimmed(line.substr(equals + 1, line.find('#', equals) - equals - 1)));
     std::replace(name.begin(), name.end(), '\\', '/');
     const std::string base = name.substr(name.find_last_of('/') + 1);
-    for (const std::string& place :
-         {beside(path, name), beside(path, "../" + name), beside(path, base), name}) {
-      if (file_exists(place)) return place;
+    for (const std::string& place : {formats::beside(path, name), formats::beside(path, "../" + name),
+                                     formats::beside(path, base), name}) {
+      if (formats::file_exists(place)) return place;
     }
     throw InputError(fmt::format("{}: its names file, {}, is not there", path, name));
   }
@@ -101,8 +101,8 @@ Labels without_numbers(const Labels& lines) {
 }
 
 Labels read_label_file(const std::string& path) {
-  check_download(path);
-  if (extension_of(path) == ".yaml" || extension_of(path) == ".yml") return read_yaml_names(path);
+  formats::check_download(path);
+  if (extension_of(path) == ".yaml" || extension_of(path) == ".yml") return formats::read_yaml_names(path);
   const std::string text = read_text(path);
   return in_file(
       path, [&] { return is_label_map(text) ? parse_label_map(text) : without_numbers(split(text, '\n')); });
@@ -142,7 +142,7 @@ void set_labels(Model& model, Labels labels, const std::string& source) {
 
 void find_labels(Model& model, bool warn) {
   std::vector<std::string> candidates;
-  for (const std::string& path : siblings_of(model.path, ".names")) {
+  for (const std::string& path : formats::siblings_of(model.path, ".names")) {
     try {
       if (fits(*model.head, read_labels(path))) candidates.push_back(path);
     } catch (const InputError& error) {
@@ -186,4 +186,4 @@ std::vector<int> class_ids(const Model& model, const std::vector<std::string>& c
   return ids;
 }
 
-}  // namespace saccade
+}  // namespace saccade::load

@@ -6,7 +6,7 @@
 
 #include "runtime/graph/model.h"
 
-namespace saccade {
+namespace saccade::load {
 
 /// `source` is a file (a list, Darknet's .data, a Caffe label map or an Ultralytics YAML), or the name of a
 /// list that is built in: "coco" or "voc". A class that a map skips is named by its number.
@@ -23,4 +23,4 @@ void find_labels(Model& model, bool warn);
 /// Each of `classes` is a label or a class number.
 std::vector<int> class_ids(const Model& model, const std::vector<std::string>& classes);
 
-}  // namespace saccade
+}  // namespace saccade::load

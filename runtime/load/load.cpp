@@ -21,7 +21,7 @@
 #include "runtime/passes/passes.h"
 #include "runtime/synthetic/random_weights.h"
 
-namespace saccade {
+namespace saccade::load {
 namespace {
 
 enum class Format { darknet, caffe, onnx, sac, card };
@@ -59,41 +59,41 @@ Format format_of(const std::string& path) {
   if (text_extension == ".yaml" || text_extension == ".yml") return Format::card;
   std::error_code ignored;
   const char* state = std::filesystem::is_directory(path, ignored) ? "this is a folder; "
-                      : file_exists(path)                          ? ""
+                      : formats::file_exists(path)                 ? ""
                                                                    : "there is no such file; ";
   throw InputError(fmt::format("{}: {}{}", path, state, advice_for(extension)));
 }
 
 /// Empty where the model is to have none from a file.
-std::string find_weights(const ModelOptions& options, Format format, LoadOptions::Weights need) {
+std::string find_weights(const ModelOptions& options, Format format, formats::LoadOptions::Weights need) {
   if (format != Format::darknet && format != Format::caffe) {
     if (options.weights.empty()) return "";
     throw InputError(
         fmt::format("{} holds its own weights, so {} cannot be used", options.model, options.weights));
   }
-  if (need == LoadOptions::Weights::random) return "";
+  if (need == formats::LoadOptions::Weights::random) return "";
   if (!options.weights.empty()) return options.weights;
   const std::string extension = format == Format::darknet ? ".weights" : ".caffemodel";
   const std::string stem = stem_of(without_txt(options.model));
-  if (file_exists(stem + extension)) return stem + extension;
+  if (formats::file_exists(stem + extension)) return stem + extension;
   std::string candidates;
-  for (const std::string& path : siblings_of(options.model, extension)) {
+  for (const std::string& path : formats::siblings_of(options.model, extension)) {
     if (stem_of(path) == stem) return path;
     candidates += (candidates.empty() ? "" : ", ") + path;
   }
-  if (need == LoadOptions::Weights::optional) return "";
+  if (need == formats::LoadOptions::Weights::optional) return "";
   throw InputError(fmt::format("{}: its weights, {}, are not there. Name them with --weights; {}",
                                options.model, stem + extension,
                                candidates.empty() ? "no " + extension + " file is beside it"
                                                   : "the candidates beside it are " + candidates));
 }
 
-Model import(Format format, const ImportRequest& request) {
+Model import(Format format, const formats::ImportRequest& request) {
   switch (format) {
     case Format::darknet: return darknet::import_model(request);
     case Format::caffe: return caffe::import_model(request);
     case Format::onnx: return onnx::import_model(request);
-    case Format::sac: return read_sac(request.path);
+    case Format::sac: return sac::read_sac(request.path);
     case Format::card: break;
   }
   throw InputError(request.path + ": a card's path should be a model, not another card");
@@ -118,8 +118,8 @@ void doubt_own_size(const Model& model) {
     log::warn("{}: {}, so boxes are misplaced unless it was trained at this size", model.path, why);
 }
 
-void resize_as_requested(Model& model, Format format, const ImportRequest& request) {
-  const bool random = !model.has_weights && request.load.weights == LoadOptions::Weights::random;
+void resize_as_requested(Model& model, Format format, const formats::ImportRequest& request) {
+  const bool random = !model.has_weights && request.load.weights == formats::LoadOptions::Weights::random;
   if (model.head && request.load.for_detection && !random)
     model.own_size = model.own_size.value_or(input_size(model.graph));
   else
@@ -134,16 +134,17 @@ void resize_as_requested(Model& model, Format format, const ImportRequest& reque
 
 }  // namespace
 
-Model load_model(const ModelOptions& options, const LoadOptions& load) {
+Model load_model(const ModelOptions& options, const formats::LoadOptions& load) {
   if (options.model.empty()) throw InputError("no model was named");
-  const std::string named =
-      file_exists(options.model) ? options.model : catalogue_card(options.model).value_or(options.model);
+  const std::string named = formats::file_exists(options.model)
+                                ? options.model
+                                : catalogue_card(options.model).value_or(options.model);
   Card card;
   card.options.model = named;
   if (format_of(named) == Format::card) {
-    check_download(named);
+    formats::check_download(named);
     card = read_card(named);
-    if (!file_exists(card.options.model)) {
+    if (!formats::file_exists(card.options.model)) {
       throw InputError(
           fmt::format("{}: the model that this card names, {}, is not there", named, card.options.model));
     }
@@ -154,16 +155,16 @@ Model load_model(const ModelOptions& options, const LoadOptions& load) {
     throw InputError(fmt::format("{}: `head` is only for ONNX files, and {} says for itself what its head is",
                                  named, merged.model));
   }
-  check_download(merged.model);
+  formats::check_download(merged.model);
   const auto [width, height] = parse_size(merged.size);
-  const ImportRequest request{merged.model,
-                              find_weights(merged, format, load.weights),
-                              width,
-                              height,
-                              load,
-                              card.head,
-                              merged.precision == "int8"};
-  if (!request.weights.empty()) check_download(request.weights);
+  const formats::ImportRequest request{merged.model,
+                                       find_weights(merged, format, load.weights),
+                                       width,
+                                       height,
+                                       load,
+                                       card.head,
+                                       merged.precision == "int8"};
+  if (!request.weights.empty()) formats::check_download(request.weights);
 
   Model model = import(format, request);
   model.path = merged.model;
@@ -174,20 +175,20 @@ Model load_model(const ModelOptions& options, const LoadOptions& load) {
   keep_tensors(model, load.keep);
   in_file(model.path, [&] {
     check_shapes(model.graph, model.head);
-    if (load.optimise && format != Format::sac) optimise(model);
+    if (load.optimise && format != Format::sac) passes::optimise(model);
     if (format != Format::sac)
       check_finite_weights(model.graph);  // Folding can overflow, or take a negative root.
   });
   resize_as_requested(model, format, request);
   if (model.head && load.for_detection) {
     doubt_own_size(model);
-    apply_detector_options(model, card, load.weights == LoadOptions::Weights::required);
+    apply_detector_options(model, card, load.weights == formats::LoadOptions::Weights::required);
   }
-  if (!model.has_weights && load.weights == LoadOptions::Weights::random) {
-    in_file(model.path, [&] { randomise_weights(model, load.seed); });
-    if (model.head) aim_random_head(model);
+  if (!model.has_weights && load.weights == formats::LoadOptions::Weights::random) {
+    in_file(model.path, [&] { synthetic::randomise_weights(model, load.seed); });
+    if (model.head) synthetic::aim_random_head(model);
   }
   return model;
 }
 
-}  // namespace saccade
+}  // namespace saccade::load

@@ -3,9 +3,9 @@
 
 #include "runtime/formats/common/request.h"
 
-namespace saccade {
+namespace saccade::load {
 
 /// Resolves a catalogue name or card, imports the file, applies the options and runs the passes.
-Model load_model(const ModelOptions& options, const LoadOptions& load = {});
+Model load_model(const ModelOptions& options, const formats::LoadOptions& load = {});
 
-}  // namespace saccade
+}  // namespace saccade::load

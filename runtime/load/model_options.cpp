@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "runtime/load/labels.h"
 
-namespace saccade {
+namespace saccade::load {
 namespace {
 
 constexpr int kMaxSide = 16384;
@@ -106,4 +106,4 @@ void check_option_values(const Card& card) {
   within("iou", card.options.iou.value_or(0), 1);
 }
 
-}  // namespace saccade
+}  // namespace saccade::load

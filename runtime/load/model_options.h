@@ -7,7 +7,7 @@
 #include "runtime/graph/model.h"
 #include "runtime/load/card.h"
 
-namespace saccade {
+namespace saccade::load {
 
 /// Width and height from "640x480", or from "640" for a square; zeros from an empty text.
 std::pair<int, int> parse_size(const std::string& text);
@@ -19,4 +19,4 @@ void apply_detector_options(Model& model, const Card& card, bool warn);
 /// Throws InputError for a value that would suit no model, while its line in the card is still known.
 void check_option_values(const Card& card);
 
-}  // namespace saccade
+}  // namespace saccade::load

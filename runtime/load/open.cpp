@@ -5,7 +5,7 @@
 #include "runtime/load/load.h"
 #include "runtime/quant/quantise.h"
 
-namespace saccade {
+namespace saccade::load {
 namespace {
 
 /// A frame keeps about two multiprocessors busy in a detector's deep layers, and one frame fills a CPU. A
@@ -24,10 +24,10 @@ Target choose_target(Model& model, const OpenOptions& open) {
   hal::BackendRequest request = backend_request(model.options);
   const int batch = model.options.batch ? in_range("batch", *model.options.batch, 1, kMaxBatch) : 0;
   const bool on_noise = open.random_weights && request.precision == hal::Precision::int8 &&
-                        open.calibration == nullptr && !is_quantised(model.graph);
-  if (!request.precision && (open.calibration != nullptr || has_scales(model)))
+                        open.calibration == nullptr && !quant::is_quantised(model.graph);
+  if (!request.precision && (open.calibration != nullptr || quant::has_scales(model)))
     request.precision = hal::Precision::int8;
-  if (needs_fp32(model)) request.precision = hal::Precision::fp32;
+  if (quant::needs_fp32(model)) request.precision = hal::Precision::fp32;
   request.require_gpu = open.require_gpu;
 
   Target target;
@@ -36,16 +36,16 @@ Target choose_target(Model& model, const OpenOptions& open) {
   target.compile.batch = batch > 0 ? batch : default_batch(target.backend->choice(), open.frames_at_once);
   target.compile.tune = open.tune;
   if (!on_noise)
-    apply_precision(model, *target.backend, open.calibration, open.progress);
+    quant::apply_precision(model, *target.backend, open.calibration, open.progress);
   else if (target.int8)
-    quantise_on_noise(model, *target.backend);
+    quant::quantise_on_noise(model, *target.backend);
   return target;
 }
 
 Model load_to_run(const ModelOptions& options, const OpenOptions& open) {
   backend_request(options);  // a mistyped option is reported before a large file is read
-  LoadOptions load;
-  if (open.random_weights) load.weights = LoadOptions::Weights::random;
+  formats::LoadOptions load;
+  if (open.random_weights) load.weights = formats::LoadOptions::Weights::random;
   return load_model(options, load);
 }
 
@@ -54,9 +54,9 @@ Detector open_detector(const ModelOptions& options, const OpenOptions& open) {
 }
 
 Detector open_detector(Model model, const OpenOptions& open) {
-  require_head(model);
+  plan::require_head(model);
   Target target = choose_target(model, open);
   return DetectorAccess::open(std::move(model), std::move(target));
 }
 
-}  // namespace saccade
+}  // namespace saccade::load

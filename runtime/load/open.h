@@ -4,7 +4,7 @@
 #include "runtime/engine/engine.h"
 #include "runtime/image/frame_source.h"
 
-namespace saccade {
+namespace saccade::load {
 
 /// What saccade's own programs can ask for beyond ModelOptions.
 struct OpenOptions {
@@ -30,4 +30,4 @@ Detector open_detector(const ModelOptions& options, const OpenOptions& open);
 /// The same, for a model that the caller has loaded and perhaps changed.
 Detector open_detector(Model model, const OpenOptions& open = {});
 
-}  // namespace saccade
+}  // namespace saccade::load

@@ -7,7 +7,7 @@
 
 #include "runtime/graph/model.h"
 
-namespace saccade {
+namespace saccade::passes {
 
 /// Runs every pass, in the order in which they are declared here.
 void optimise(Model& model);
@@ -32,4 +32,4 @@ void merge_siblings(Graph& graph, const std::vector<std::string>& apart);
 /// Drops the values that nothing uses, and renumbers the rest.
 void compact(Model& model);
 
-}  // namespace saccade
+}  // namespace saccade::passes

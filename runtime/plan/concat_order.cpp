@@ -4,7 +4,7 @@
 
 #include "runtime/plan/storage.h"
 
-namespace saccade {
+namespace saccade::plan {
 namespace {
 
 /// Each trial lays out the whole graph again. Real networks need a handful.
@@ -97,4 +97,4 @@ void order_concats(Graph& graph, const std::vector<ValueId>& head, const PlanOpt
   }
 }
 
-}  // namespace saccade
+}  // namespace saccade::plan

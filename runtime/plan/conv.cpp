@@ -6,7 +6,7 @@
 
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::plan {
 namespace {
 
 template <class Convolution>
@@ -99,4 +99,4 @@ hal::Deconv lower_deconv(const Graph& graph, const Node& node) {
   return deconv;
 }
 
-}  // namespace saccade
+}  // namespace saccade::plan

@@ -3,7 +3,7 @@
 
 #include "runtime/graph/graph.h"
 
-namespace saccade {
+namespace saccade::plan {
 
 /// Everything but the views. Without `int8`, a quantised convolution gets the real weights that its codes
 /// mean.
@@ -11,4 +11,4 @@ hal::Conv lower_conv(const Graph& graph, const Node& node, bool int8);
 
 hal::Deconv lower_deconv(const Graph& graph, const Node& node);
 
-}  // namespace saccade
+}  // namespace saccade::plan

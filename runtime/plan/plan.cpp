@@ -11,7 +11,7 @@
 #include "runtime/plan/views.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::plan {
 namespace {
 
 /// Lowers one node: a visitor of its operation.
@@ -286,4 +286,4 @@ std::string precision_of(const hal::Program& program) {
       ->first;
 }
 
-}  // namespace saccade
+}  // namespace saccade::plan

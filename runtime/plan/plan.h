@@ -8,7 +8,7 @@
 #include "hal/program/program.h"
 #include "runtime/graph/model.h"
 
-namespace saccade {
+namespace saccade::plan {
 
 struct PlanOptions {
   bool int8 = true;         ///< False stores quantised values, and multiplies them, in floating point.
@@ -41,4 +41,4 @@ std::string precision_of(const hal::Operation& operation);
 /// That of most multiplies.
 std::string precision_of(const hal::Program& program);
 
-}  // namespace saccade
+}  // namespace saccade::plan

@@ -4,7 +4,7 @@
 
 #include "runtime/plan/views.h"
 
-namespace saccade {
+namespace saccade::plan {
 namespace {
 
 std::int64_t pixel_stride(std::int64_t channels, hal::Type type) {
@@ -131,4 +131,4 @@ hal::View ProgramBuilder::read_fp32(ValueId value) {
   return once(fp32s_, value, [&] { return copy(view, new_like(value, views::dense(view.dims))); });
 }
 
-}  // namespace saccade
+}  // namespace saccade::plan

@@ -8,7 +8,7 @@
 
 #include "runtime/plan/storage.h"
 
-namespace saccade {
+namespace saccade::plan {
 
 /// The pixel stride of the network's input (see hal::kChannelAlignment).
 constexpr int kInputPixelStride = 4;
@@ -66,4 +66,4 @@ class ProgramBuilder {
   std::map<int, int> block_buffers_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::plan

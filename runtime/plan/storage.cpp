@@ -5,7 +5,7 @@
 
 #include "runtime/plan/views.h"
 
-namespace saccade {
+namespace saccade::plan {
 namespace {
 
 template <class... Kinds>
@@ -233,4 +233,4 @@ std::int64_t Storage::copied(const Node& concat) const {
   return numbers;
 }
 
-}  // namespace saccade
+}  // namespace saccade::plan

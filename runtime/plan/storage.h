@@ -7,7 +7,7 @@
 #include "runtime/graph/graph.h"
 #include "runtime/plan/plan.h"
 
-namespace saccade {
+namespace saccade::plan {
 
 /// Whether an operation only picks or renumbers its input, so that its output can be a view.
 bool is_view_op(const Op& op);
@@ -62,4 +62,4 @@ class Storage {
 /// Whether `node` joins images along their channels.
 bool is_channel_concat(const Graph& graph, const Node& node);
 
-}  // namespace saccade
+}  // namespace saccade::plan

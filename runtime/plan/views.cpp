@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace saccade::views {
+namespace saccade::plan::views {
 namespace {
 
 /// The entries that a span picks, unless one entry stands for all.
@@ -117,4 +117,4 @@ std::optional<hal::View> reshape(const hal::View& view, const Shape& dims) {
   return result;
 }
 
-}  // namespace saccade::views
+}  // namespace saccade::plan::views

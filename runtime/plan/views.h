@@ -6,7 +6,7 @@
 
 #include "runtime/graph/graph.h"
 
-namespace saccade::views {
+namespace saccade::plan::views {
 
 /// Row-major, and in no buffer yet. A scalar gets one dim.
 hal::View dense(const Shape& dims, hal::Type type = hal::Type::f32);
@@ -28,4 +28,4 @@ std::optional<hal::View> transpose(const hal::View& view, const std::vector<int>
 std::optional<hal::View> broadcast(const hal::View& view, const Shape& dims);
 std::optional<hal::View> reshape(const hal::View& view, const Shape& dims);
 
-}  // namespace saccade::views
+}  // namespace saccade::plan::views

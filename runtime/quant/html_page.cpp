@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace saccade {
+namespace saccade::quant {
 namespace {
 
 using Form = QuantiseReport::Layer::Form;
@@ -114,4 +114,4 @@ std::string to_html(const QuantiseReport& report) {
          layer_table(report.layers) + "</html>\n";
 }
 
-}  // namespace saccade
+}  // namespace saccade::quant

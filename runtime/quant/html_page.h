@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace saccade {
+namespace saccade::quant {
 
 struct QuantiseReport {
   struct Layer {
@@ -42,4 +42,4 @@ std::string to_text(const QuantiseReport& report);
 /// A page that needs no other file.
 std::string to_html(const QuantiseReport& report);
 
-}  // namespace saccade
+}  // namespace saccade::quant

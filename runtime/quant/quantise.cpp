@@ -12,7 +12,7 @@
 #include "runtime/quant/simulate.h"
 #include "runtime/synthetic/random_weights.h"
 
-namespace saccade {
+namespace saccade::quant {
 namespace {
 
 using namespace quant;
@@ -178,7 +178,7 @@ QuantiseReport quantise(Model& model, const hal::BackendChoice& machine, FrameSo
   const Targets targets = open_targets(machine);
   if (calibration == nullptr) return quantise_unchecked(model, targets.threads);
 
-  require_picture_input(model);
+  plan::require_picture_input(model);
   const Frames frames = choose_frames(*calibration, model, options.progress);
   const SelfCheck check(model, targets, frames.held_out);
   const std::string unverifiable = why_unverifiable(model, check, frames.held_out.size());
@@ -257,12 +257,12 @@ QuantiseReport quantise_on_noise(Model& model, hal::Backend& backend) {
     quantise_in_outline(model);
     return {};
   }
-  require_picture_input(model);
+  plan::require_picture_input(model);
   const Shape& input = model.graph.shape(model.graph.inputs[0]);
   Frame frame;
   frame.width = static_cast<int>(input[3]);
   frame.height = static_cast<int>(input[2]);
-  const std::vector<std::uint8_t> pixels = noise_image(frame.width, frame.height, 1);
+  const std::vector<std::uint8_t> pixels = synthetic::noise_image(frame.width, frame.height, 1);
   frame.planes[0] = {pixels.data(), 3 * frame.width};
   Attempt attempt = calibrated(model, open_targets(backend.choice()), {frame}, {false});
   attempt.method = "calibrated on noise";
@@ -271,4 +271,4 @@ QuantiseReport quantise_on_noise(Model& model, hal::Backend& backend) {
   return adopt(model, std::move(attempt), std::move(report));
 }
 
-}  // namespace saccade
+}  // namespace saccade::quant

@@ -6,7 +6,7 @@
 #include "runtime/image/frame_source.h"
 #include "runtime/quant/html_page.h"
 
-namespace saccade {
+namespace saccade::quant {
 
 /// Whether any value is stored as INT8.
 bool is_quantised(const Graph& graph);
@@ -39,4 +39,4 @@ void apply_precision(Model& model, hal::Backend& backend, FrameSource* calibrati
 /// the same INT8 layers and values, with null codes.
 QuantiseReport quantise_on_noise(Model& model, hal::Backend& backend);
 
-}  // namespace saccade
+}  // namespace saccade::quant

@@ -5,7 +5,7 @@
 
 #include "runtime/synthetic/random_weights.h"
 
-namespace saccade {
+namespace saccade::synthetic {
 namespace {
 
 constexpr int kWidth = 1920, kHeight = 1080;
@@ -66,4 +66,4 @@ Timing time_runs(const std::function<void()>& run, double seconds) {
   return timing;
 }
 
-}  // namespace saccade
+}  // namespace saccade::synthetic

@@ -7,7 +7,7 @@
 
 #include "hal/device/backend.h"
 
-namespace saccade {
+namespace saccade::synthetic {
 
 /// `count` different 1080p NV12 frames of noise, in the backend's own memory.
 std::vector<Frame> benchmark_frames(hal::Backend& backend, int count);
@@ -23,4 +23,4 @@ struct Timing {
 /// or five calls, whichever is longer.
 Timing time_runs(const std::function<void()>& run, double seconds);
 
-}  // namespace saccade
+}  // namespace saccade::synthetic

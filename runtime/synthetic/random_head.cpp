@@ -8,7 +8,7 @@
 #include "runtime/image/image.h"
 #include "runtime/synthetic/random_weights.h"
 
-namespace saccade {
+namespace saccade::synthetic {
 namespace {
 
 constexpr float kBoxSpread = 0.5F;
@@ -28,7 +28,7 @@ Maps measure(Model& model) {
   if (request.precision == hal::Precision::int8) request.precision.reset();
   const bool on_cpu = request.kind == hal::BackendKind::cpu || request.kind == hal::BackendKind::reference;
   const hal::GpuProbe probe = on_cpu ? hal::GpuProbe{} : hal::probe_gpu(request.gpu);
-  const Target target{hal::make_backend(hal::choose_backend(request, probe, hal::usable_cores()))};
+  const Target target{hal::make_backend(hal::choose_backend(request, probe, hal::host::usable_cores()))};
   Image image(1920, 1080);
   image.pixels = noise_image(image.width, image.height, 0);
   Runner runner(model, target, Runner::Feed::frames);
@@ -153,4 +153,4 @@ void aim_random_head(Model& model) {
   }
 }
 
-}  // namespace saccade
+}  // namespace saccade::synthetic

@@ -12,7 +12,7 @@
 #include "base/split_mix.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::synthetic {
 namespace {
 
 constexpr float kTargetSpread = 1.5F;  ///< Of a convolution's sums.
@@ -168,4 +168,4 @@ void randomise_weights(Model& model, std::uint32_t seed) {
   model.has_weights = true;
 }
 
-}  // namespace saccade
+}  // namespace saccade::synthetic

@@ -7,7 +7,7 @@
 
 #include "runtime/graph/model.h"
 
-namespace saccade {
+namespace saccade::synthetic {
 
 /// RGB rows with no padding: coloured blocks of several sizes. It looks the same at any resolution.
 std::vector<std::uint8_t> noise_image(int width, int height, std::uint32_t seed);
@@ -21,4 +21,4 @@ void aim_random_head(Model& model);
 
 constexpr int kRandomCandidates = 300;
 
-}  // namespace saccade
+}  // namespace saccade::synthetic

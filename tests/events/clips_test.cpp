@@ -12,7 +12,7 @@ Packet packet(int number, std::size_t size, int group) {
 }
 
 TEST_CASE("the pre-roll begins at the keyframe that its first picture needs") {
-  PreRoll pre_roll;
+  clips::PreRoll pre_roll;
   for (int number = 7; number < 50; ++number) pre_roll.push(packet(number, 10, 10));
   CHECK(pre_roll[pre_roll.begin()].pts_ms == 1000);
   pre_roll.forget_before(3900);
@@ -23,13 +23,13 @@ TEST_CASE("the pre-roll begins at the keyframe that its first picture needs") {
 TEST_CASE("the pre-roll is bounded in bytes and in packets, even with one keyframe ever") {
   for (const int group : {30, 1 << 30}) {
     for (const std::size_t size : {std::size_t{1}, std::size_t{1} << 20}) {
-      PreRoll pre_roll;
+      clips::PreRoll pre_roll;
       bool bounded = true;
       for (int number = 0; number < 40000; ++number) {
         pre_roll.push(packet(number, size, group));
         const std::size_t held = pre_roll.end() - pre_roll.begin();
-        bounded = bounded && held * size <= PreRoll::kMaxBytes && held <= PreRoll::kMaxPackets &&
-                  (held == 0 || pre_roll[pre_roll.begin()].keyframe);
+        bounded = bounded && held * size <= clips::PreRoll::kMaxBytes &&
+                  held <= clips::PreRoll::kMaxPackets && (held == 0 || pre_roll[pre_roll.begin()].keyframe);
       }
       CHECK(bounded);
       CHECK((pre_roll.bytes() > 0) == (group == 30));
@@ -40,7 +40,7 @@ TEST_CASE("the pre-roll is bounded in bytes and in packets, even with one keyfra
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 /// Returns the name of a new clip of 100 bytes.
-std::string record(ClipStore& store, const test::Scratch& folder, const std::string& camera = "gate") {
+std::string record(clips::ClipStore& store, const test::Scratch& folder, const std::string& camera = "gate") {
   const std::string stem = store.begin(camera, {});
   folder.write(stem + ".mp4", std::string(100, 'x'));
   store.end(stem);
@@ -49,7 +49,7 @@ std::string record(ClipStore& store, const test::Scratch& folder, const std::str
 
 TEST_CASE("the quota deletes our oldest, across a restart, and nobody else's") {
   const test::Scratch folder;
-  ClipStore neighbour(folder.path(), "pole8", 1000), store(folder.path(), "pole7", 250);
+  clips::ClipStore neighbour(folder.path(), "pole8", 1000), store(folder.path(), "pole7", 250);
   const std::string theirs = record(neighbour, folder);
   const std::string lookalike = folder.write("gate-19700101T000000000Z-0123abcd.mp4", std::string(1000, 'x'));
   const std::string first = record(store, folder), second = record(store, folder);
@@ -58,7 +58,7 @@ TEST_CASE("the quota deletes our oldest, across a restart, and nobody else's") {
   CHECK_FALSE(exists(folder.path(first)));
   CHECK(exists(folder.path(second)));
 
-  const ClipStore restarted(folder.path(), "pole7", 150);
+  const clips::ClipStore restarted(folder.path(), "pole7", 150);
   CHECK_FALSE(exists(folder.path(second)));
   for (const std::string& kept : {folder.path(third), folder.path(theirs), lookalike, copy})
     CHECK(exists(kept));
@@ -66,7 +66,7 @@ TEST_CASE("the quota deletes our oldest, across a restart, and nobody else's") {
 
 TEST_CASE("any camera's name makes a plain file name") {
   const test::Scratch folder;
-  ClipStore store(folder.path(), "pole7", 10000);
+  clips::ClipStore store(folder.path(), "pole7", 10000);
   for (const std::string& camera : {std::string("../up"), std::string("a\"b\n#+ c"), std::string(300, 'n')}) {
     const std::string name = record(store, folder, camera);
     CHECK(name.find_first_of("/\"\n#+ ") == std::string::npos);
@@ -76,7 +76,7 @@ TEST_CASE("any camera's name makes a plain file name") {
 
 TEST_CASE("only our own regular files are found") {
   const test::Scratch folder;
-  ClipStore store(folder.path(), "pole7", 10000);
+  clips::ClipStore store(folder.path(), "pole7", 10000);
   const std::string notes = folder.write("notes-on-the-gate.mp4", "x");
   const std::string link = store.begin("gate", {}) + ".mp4";
   REQUIRE(symlink(notes.c_str(), folder.path(link).c_str()) == 0);

@@ -13,15 +13,15 @@ namespace {
 using namespace std::chrono_literals;
 using Words = std::vector<std::string>;
 
-const Polygon kMiddle = {{0.4, 0}, {0.6, 0}, {0.6, 1}, {0.4, 1}};
-const LineSettings kDownTheMiddle = {"door", {0.5, 0}, {0.5, 1}};
+const rules::Polygon kMiddle = {{0.4, 0}, {0.6, 0}, {0.6, 1}, {0.4, 1}};
+const rules::LineSettings kDownTheMiddle = {"door", {0.5, 0}, {0.5, 1}};
 
 /// A camera at 10 frames a second whose detections are given, as one object's feet in a 1000x1000 picture.
 class Scene {
  public:
-  explicit Scene(const RuleSettings& rules) { configure(rules); }
+  explicit Scene(const rules::RuleSettings& rules) { configure(rules); }
 
-  void configure(const RuleSettings& rules) { watcher_.configure({{}, rules}, {}, nullptr); }
+  void configure(const rules::RuleSettings& rules) { watcher_.configure({{}, rules}, {}, nullptr); }
 
   Scene& show(const Detections& boxes) {
     FrameResult frame;
@@ -30,7 +30,7 @@ class Scene {
     frame.width = frame.height = static_cast<int>(1000 * zoom);
     frame.labels = labels;
     frame.detections = boxes;
-    for (Event& event : watcher_.analyse(frame, 0.5F).events) events_.push_back(event);
+    for (rules::Event& event : watcher_.analyse(frame, 0.5F).events) events_.push_back(event);
     reported = frame.detections.size();
     return *this;
   }
@@ -51,38 +51,40 @@ class Scene {
   }
 
   /// Ends the scene. Each is "TYPE [DETAIL] @FRAME".
-  Words story(const std::vector<EventType>& types) {
-    for (Event& event : watcher_.finish()) events_.push_back(event);
+  Words story(const std::vector<rules::EventType>& types) {
+    for (rules::Event& event : watcher_.finish()) events_.push_back(event);
     Words words;
-    for (const Event& event : events_) {
+    for (const rules::Event& event : events_) {
       if (std::count(types.begin(), types.end(), event.type) == 0) continue;
-      std::string& word = words.emplace_back(name_of(event.type));
-      if (event.type == EventType::cross) word += std::string(" ") + name_of(event.direction);
-      if (event.type == EventType::occupancy) word += " " + std::to_string(event.count);
+      std::string& word = words.emplace_back(rules::name_of(event.type));
+      if (event.type == rules::EventType::cross) word += std::string(" ") + rules::name_of(event.direction);
+      if (event.type == rules::EventType::occupancy) word += " " + std::to_string(event.count);
       if (event.duration > 0ms) word += " " + std::to_string(event.duration.count()) + "ms";
       word += " @" + std::to_string(event.time.time_since_epoch() / 100ms);
     }
     return words;
   }
 
-  Words crossings() { return story({EventType::cross}); }
-  Words visits() { return story({EventType::enter, EventType::dwell, EventType::leave}); }
+  Words crossings() { return story({rules::EventType::cross}); }
+  Words visits() {
+    return story({rules::EventType::enter, rules::EventType::dwell, rules::EventType::leave});
+  }
 
   float zoom = 1;
   std::size_t reported = 0;
   std::shared_ptr<const Words> labels = std::make_shared<Words>(Words{"person", "dog"});
 
  private:
-  Watcher watcher_{"gate"};
-  std::vector<Event> events_;
+  analysis::Watcher watcher_{"gate"};
+  std::vector<rules::Event> events_;
   int frames_ = 0;
 };
 
 TEST_CASE("an event and a frame's line give a detection the same numbers") {
-  Event event;
+  rules::Event event;
   event.detection = {0, 0.87654F, 1.234F, 2.346F, 30.456F, 40.567F};
   nlohmann::ordered_json fields;
-  add_fields(event, fields);
+  rules::add_fields(event, fields);
   FrameResult frame;
   frame.detections = {event.detection};
   frame.labels = std::make_shared<const Words>(Words{"person"});
@@ -113,7 +115,7 @@ TEST_CASE("a crossing counts before the track is confirmed, and on its last fram
 }
 
 TEST_CASE("going round the end of a line is no crossing") {
-  const LineSettings stub = {"stub", {0.5, 0}, {0.5, 0.45}};
+  const rules::LineSettings stub = {"stub", {0.5, 0}, {0.5, 0.45}};
   CHECK(Scene({{}, {stub}}).walk(405, 605, 500).crossings().empty());
   CHECK(Scene({{}, {stub}}).walk(405, 605, 400).crossings().size() == 1);
 }
@@ -135,7 +137,7 @@ TEST_CASE("an object cut off by the bottom of the picture is in a zone that reac
 }
 
 TEST_CASE("the notch of a concave zone is outside it") {
-  const Polygon cup = {{.2, .2}, {.4, .2}, {.4, .7}, {.6, .7}, {.6, .2}, {.8, .2}, {.8, .9}, {.2, .9}};
+  const rules::Polygon cup = {{.2, .2}, {.4, .2}, {.4, .7}, {.6, .7}, {.6, .2}, {.8, .2}, {.8, .9}, {.2, .9}};
   CHECK(Scene({{{"cup", cup}}}).walk(105, 905).visits() ==
         Words{"enter @10", "leave 2000ms @30", "enter @50", "leave 2000ms @70"});
 }
@@ -144,21 +146,22 @@ TEST_CASE("an object that vanishes in a zone leaves it when it was last seen") {
   Scene scene({{{"yard", kMiddle}}});
   scene.walk(305, 505);
   for (int i = 0; i < 30; ++i) scene.show({});
-  CHECK(scene.story({EventType::appear, EventType::occupancy, EventType::disappear}) ==
+  CHECK(scene.story({rules::EventType::appear, rules::EventType::occupancy, rules::EventType::disappear}) ==
         Words{"appear @0", "occupancy 1 @10", "occupancy 0 @19", "disappear 1900ms @19"});
 }
 
 TEST_CASE("a flicker is no event") {
   Scene scene({{{"yard", kMiddle}}});
   for (int i = 0; i < 50; ++i) i % 10 == 0 ? scene.at(500) : scene.show({});
-  CHECK(scene.story({EventType::appear, EventType::enter}).empty());
+  CHECK(scene.story({rules::EventType::appear, rules::EventType::enter}).empty());
 }
 
 TEST_CASE("zones, lines and masks heed their classes") {
-  const RuleSettings dogs = {{{"yard", kMiddle, {"dog"}}}, {{"door", {0.5, 0}, {0.5, 1}, {"dog"}}}};
-  CHECK(Scene(dogs).walk(305, 705, 500, 0).story({EventType::enter, EventType::cross}).empty());
-  CHECK(Scene(dogs).walk(305, 705, 500, 1).story({EventType::enter, EventType::cross}).size() == 2);
-  const RuleSettings masked = {{}, {}, {{kMiddle, {"dog"}}}};
+  const rules::RuleSettings dogs = {{{"yard", kMiddle, {"dog"}}}, {{"door", {0.5, 0}, {0.5, 1}, {"dog"}}}};
+  CHECK(Scene(dogs).walk(305, 705, 500, 0).story({rules::EventType::enter, rules::EventType::cross}).empty());
+  CHECK(Scene(dogs).walk(305, 705, 500, 1).story({rules::EventType::enter, rules::EventType::cross}).size() ==
+        2);
+  const rules::RuleSettings masked = {{}, {}, {{kMiddle, {"dog"}}}};
   CHECK(Scene(masked).at(500, 500, 1).reported == 0);
   CHECK(Scene(masked).at(500, 500, 0).reported == 1);
   CHECK(Scene(masked).at(700, 500, 1).reported == 1);
@@ -174,13 +177,13 @@ TEST_CASE("a visit goes on through a change of resolution and a reload") {
 TEST_CASE("a model with other classes ends the tracks") {
   Scene scene({});
   scene.walk(305, 405, 500, 1).labels = std::make_shared<Words>(Words{"cat"});
-  CHECK(scene.walk(405, 505).story({EventType::appear}) == Words{"appear @0", "appear @10"});
+  CHECK(scene.walk(405, 505).story({rules::EventType::appear}) == Words{"appear @0", "appear @10"});
 }
 
 std::int64_t count_one(const std::string& path) {
-  Event event;
-  event.type = EventType::cross;
-  Counts(path).add(event);
+  rules::Event event;
+  event.type = rules::EventType::cross;
+  rules::Counts(path).add(event);
   return event.count;
 }
 
@@ -189,10 +192,10 @@ TEST_CASE("counts go on from their file, and today's start again") {
   const std::string path =
       scratch.write("counts.json", R"({"version": 1, "counts": [{"source": "", "type": "cross",
       "name": "", "direction": "left", "label": "", "total": 411, "day": "2001-01-01", "on_day": 7}]})");
-  CHECK(Counts(path).report()[0]["today"] == 0);
+  CHECK(rules::Counts(path).report()[0]["today"] == 0);
   CHECK(count_one(path) == 412);
   CHECK(count_one(path) == 413);
-  CHECK(Counts(path).report()[0]["today"] == 2);
+  CHECK(rules::Counts(path).report()[0]["today"] == 2);
 }
 
 TEST_CASE("damaged counts are set aside, and later ones are refused") {

@@ -32,7 +32,7 @@ TEST_CASE("the assignment equals an exhaustive search, ties included") {
   for (int trial = 0; trial < 500; ++trial) {
     const int rows = static_cast<int>(random() % 7), columns = static_cast<int>(random() % 7);
     Gains gains(rows, std::vector<float>(columns));
-    std::vector<Pairing> pairings;
+    std::vector<tracking::Pairing> pairings;
     for (int row = 0; row < rows; ++row) {
       for (int column = 0; column < columns; ++column) {
         if (random() % 3 == 0) continue;
@@ -40,7 +40,7 @@ TEST_CASE("the assignment equals an exhaustive search, ties included") {
         pairings.push_back({row, column, gains[row][column]});
       }
     }
-    const std::vector<int> chosen = assign(rows, columns, pairings);
+    const std::vector<int> chosen = tracking::assign(rows, columns, pairings);
     float sum = 0;
     for (int row = 0; row < rows; ++row) {
       if (chosen[row] < 0) continue;
@@ -54,7 +54,7 @@ TEST_CASE("the assignment equals an exhaustive search, ties included") {
 
 TEST_CASE("objects that pass each other keep their ids, with half the frames dropped at random") {
   std::mt19937 random(2);
-  Tracker tracker;
+  tracking::Tracker tracker;
   for (int frame = 0; frame < 100; ++frame)
     if (random() % 2 == 0)
       REQUIRE(tracker.update(frame / 25.0, {box_at(5 * frame), box_at(500 - 5 * frame, 110)}, kScore).ids ==
@@ -62,13 +62,13 @@ TEST_CASE("objects that pass each other keep their ids, with half the frames dro
 }
 
 TEST_CASE("an object whose boxes never overlap is followed") {
-  Tracker tracker;
+  tracking::Tracker tracker;
   for (int frame = 0; frame < 10; ++frame)
     CHECK(tracker.update(frame / 5.0, {box_at(70 * frame)}, kScore).ids == Ids{1});
 }
 
 TEST_CASE("a weak box continues a track and starts none") {
-  Tracker tracker;
+  tracking::Tracker tracker;
   for (int frame = 0; frame < 100; ++frame) {
     const Detections boxes = {box_at(2 * frame, 100, frame < 5 ? 0.9F : 0.2F), box_at(600, 100, 0.2F)};
     REQUIRE(tracker.update(frame / 25.0, boxes, kScore).ids == Ids{1, 0});
@@ -77,7 +77,7 @@ TEST_CASE("a weak box continues a track and starts none") {
 
 TEST_CASE("a track outlasts a second of hiding, and not three") {
   for (const int hidden : {25, 75}) {
-    Tracker tracker;
+    tracking::Tracker tracker;
     int frame = 0;
     for (; frame < 20; ++frame) tracker.update(frame / 25.0, {box_at(4 * frame)}, kScore);
     for (; frame < 20 + hidden; ++frame) tracker.update(frame / 25.0, {}, kScore);
@@ -87,9 +87,9 @@ TEST_CASE("a track outlasts a second of hiding, and not three") {
 
 TEST_CASE("a step in the clock changes neither the ids nor the time that has passed") {
   for (const double step : {3600.0, -3600.0}) {
-    Tracker tracker;
+    tracking::Tracker tracker;
     for (int frame = 0; frame < 40; ++frame) {
-      const TrackedFrame tracked =
+      const tracking::TrackedFrame tracked =
           tracker.update(frame / 25.0 + (frame >= 20 ? step : 0), {box_at(8 * frame)}, kScore);
       REQUIRE(tracked.ids == Ids{1});
       REQUIRE(tracked.time == doctest::Approx(frame / 25.0));
@@ -98,7 +98,7 @@ TEST_CASE("a step in the clock changes neither the ids nor the time that has pas
 }
 
 TEST_CASE("tracks expire even when the clock stands still") {
-  Tracker tracker;
+  tracking::Tracker tracker;
   std::size_t ended = 0;
   for (int frame = 0; frame < 100; ++frame)
     ended += tracker.update(0, {box_at(1000 * frame)}, kScore).ended.size();
@@ -106,18 +106,18 @@ TEST_CASE("tracks expire even when the clock stands still") {
 }
 
 TEST_CASE("a car that is sometimes a truck, and sometimes both, is one car") {
-  Tracker tracker;
+  tracking::Tracker tracker;
   for (int frame = 0; frame < 30; ++frame) {
     Detections boxes = {box_at(3 * frame, 100, 0.9F, frame % 5 == 4 ? 7 : 2)};
     if (frame % 5 == 0) boxes.push_back(box_at(3 * frame + 1, 100, 0.6F, 7));
-    const TrackedFrame tracked = tracker.update(frame / 25.0, boxes, kScore);
+    const tracking::TrackedFrame tracked = tracker.update(frame / 25.0, boxes, kScore);
     REQUIRE(tracked.ids == Ids(boxes.size(), 1));
     REQUIRE(tracked.sightings.at(0).detection.class_id == 2);
   }
 }
 
 TEST_CASE("boxes with no area are tracked like any others") {
-  Tracker tracker;
+  tracking::Tracker tracker;
   for (int frame = 0; frame < 5; ++frame)
     CHECK(tracker.update(frame / 25.0, {{0, 0.9F, 5, 5, 5, 5}, box_at(100)}, kScore).ids == Ids{1, 2});
 }

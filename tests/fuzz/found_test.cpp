@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "runtime/files.h"
+#include "base/files.h"
 #include "tests/fuzz/targets.h"
 
 TEST_CASE("inputs that once were faults are taken or refused") {

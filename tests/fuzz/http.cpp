@@ -27,37 +27,38 @@ const std::string& clip_bytes() {
   return kBytes;
 }
 
-HttpResponse route(const HttpRequest& request) {
+http::HttpResponse route(const http::HttpRequest& request) {
   static const std::string kClip = save("clip", clip_bytes());
   if (!request.authorised) return {401};
   if (request.path == "/clip") return {200, "video/mp4", "", kClip};
   if (request.path == "/folder") return {200, "video/mp4", "", scratch()};
   if (request.path == "/fail") throw Error("as asked");
-  HttpResponse echo{200, "text/plain", request.path};
+  http::HttpResponse echo{200, "text/plain", request.path};
   for (const auto& [name, value] : request.query) echo.body += name + value;
   return echo;
 }
 
 /// All that the client receives.
-std::string converse(const Responder& responder, std::string_view request, std::size_t piece) {
+std::string converse(const http::Responder& responder, std::string_view request, std::size_t piece) {
   static const Bell kNeverRung;
   int ends[2];
   expect(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0, "there is a socket pair");
   const Descriptor client(ends[0]);
-  Connection connection{Descriptor(ends[1])};
-  auto head = Connection::Head::partial;
-  for (std::size_t at = 0; at < request.size() && head == Connection::Head::partial; at += piece) {
+  http::Connection connection{Descriptor(ends[1])};
+  auto head = http::Connection::Head::partial;
+  for (std::size_t at = 0; at < request.size() && head == http::Connection::Head::partial; at += piece) {
     const std::string_view part = request.substr(at, piece);
     send(client.get(), part.data(), part.size(), MSG_NOSIGNAL);
     head = connection.receive();
   }
-  if (head == Connection::Head::whole) responder.answer(connection, kNeverRung);
+  if (head == http::Connection::Head::whole) responder.answer(connection, kNeverRung);
 
   std::string answer;
   char block[4096];
   for (ssize_t count = 0; (count = recv(client.get(), block, sizeof block, 0)) > 0;)
     answer.append(block, static_cast<std::size_t>(count));
-  expect(answer.empty() == (head == Connection::Head::partial), "every head, and only that, is answered");
+  expect(answer.empty() == (head == http::Connection::Head::partial),
+         "every head, and only that, is answered");
   return answer;
 }
 
@@ -100,7 +101,7 @@ void http(std::string_view bytes) {
   const bool has_token = holds(bytes, kToken) || holds(percent_decode(std::string(bytes)), kToken);
   for (const bool guarded : {false, true}) {
     bool let_in = false;
-    const Responder responder(guarded ? kToken : "", [&](const HttpRequest& request) {
+    const http::Responder responder(guarded ? kToken : "", [&](const http::HttpRequest& request) {
       let_in = let_in || request.authorised;
       return route(request);
     });

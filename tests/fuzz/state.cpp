@@ -17,23 +17,25 @@
 namespace saccade::fuzz {
 namespace {
 
-Messages one_message() { return {std::make_shared<Message>(Message{Message::Kind::event, "gate", "{}"})}; }
+outputs::Messages one_message() {
+  return {std::make_shared<outputs::Message>(outputs::Message{outputs::Message::Kind::event, "gate", "{}"})};
+}
 
 void stored_counts(std::string_view bytes) {
-  Counts counts(save("counts.json", bytes));
-  Event event;
-  event.type = EventType::enter;
+  rules::Counts counts(save("counts.json", bytes));
+  rules::Event event;
+  event.type = rules::EventType::enter;
   event.source = event.name = event.label = "a";
   counts.add(event);
   expect(event.count > 0 && !counts.report().empty(), "counting goes on");
 }
 
 void stored_lines(std::string_view bytes) {
-  Alarms alarms;
-  OutputSettings settings;
+  outputs::Alarms alarms;
+  outputs::OutputSettings settings;
   settings.path = save("lines.jsonl", bytes);
-  Messages batch = one_message();
-  make_jsonl_sink(settings, alarms)->write(batch);
+  outputs::Messages batch = one_message();
+  outputs::make_jsonl_sink(settings, alarms)->write(batch);
   const std::string whole_lines(bytes.substr(0, bytes.rfind('\n') + 1)), now = read_file(settings.path);
   expect(now.rfind(whole_lines, 0) == 0, "whole lines are kept");
   expect(("\n" + now).substr(now.size() - 3) == "\n{}\n", "a new line stands alone");
@@ -42,33 +44,33 @@ void stored_lines(std::string_view bytes) {
 void stored_outbox(std::string_view bytes) {
   const std::string path = save("outbox", bytes);
   for (const char* suffix : {"-wal", "-shm", "-journal"}) std::filesystem::remove(path + suffix);
-  Alarms alarms;
-  Outbox outbox(path, alarms);
+  outputs::Alarms alarms;
+  outputs::Outbox outbox(path, alarms);
   outbox.commit(one_message(), 8 << 10);
   try {
-    for (const Outbox::Entry& entry : outbox.peek(0, 8)) outbox.acknowledge(entry.id);
+    for (const outputs::Outbox::Entry& entry : outbox.peek(0, 8)) outbox.acknowledge(entry.id);
   } catch (const Error&) {  // The output reports it, and tries again.
   }
   expect(outbox.depth() >= 0, "an outbox's depth is a count");
 }
 
 void stored_sequence(std::string_view bytes) {
-  Alarms alarms;
+  outputs::Alarms alarms;
   const std::string path = save("sequence", bytes);
-  const std::int64_t first = Sequence(path, alarms).take();
+  const std::int64_t first = outputs::Sequence(path, alarms).take();
   constexpr std::int64_t kLast = 999'999'999'999'999'999;  // that the file has digits for
-  expect(first == kLast || (first > 0 && Sequence(path, alarms).take() > first),
+  expect(first == kLast || (first > 0 && outputs::Sequence(path, alarms).take() > first),
          "numbers rise across a restart");
 }
 
 void line_of_text(const std::string& text) {
-  CameraSettings camera;
+  sources::CameraSettings camera;
   camera.uri = text;
-  redact(text, camera);
-  path_of(text);
+  sources::redact(text, camera);
+  sources::path_of(text);
   parse_url(text);
 
-  ClipStore store(scratch() + "/clips", "device", 1);
+  clips::ClipStore store(scratch() + "/clips", "device", 1);
   expect(store.find(text).empty(), "only a clip is served");
   expect(store.begin(text, {}).find_first_of("/.") == std::string::npos, "a clip stays in its directory");
 }

@@ -52,7 +52,7 @@ bool is_small(const Graph& graph) {
 
 void run_once(Model model) {
   if (model.head) {
-    Detector detector = open_detector(std::move(model));
+    Detector detector = load::open_detector(std::move(model));
     detector.submit({to_frame(Image(24, 16))});
     try {
       detector.collect();
@@ -75,12 +75,12 @@ void load_and_run(const std::string& path, const std::string& weights, std::size
   options.weights = weights;
   options.backend = "cpu";
   options.threads = 1;
-  LoadOptions load;
-  load.weights = LoadOptions::Weights::optional;
+  formats::LoadOptions load;
+  load.weights = formats::LoadOptions::Weights::optional;
   load.for_detection = length % 4 != 0;
-  Model model = load_model(options, load);
+  Model model = load::load_model(options, load);
   if (!is_small(model.graph)) return;
-  if (!model.has_weights) randomise_weights(model, 1);
+  if (!model.has_weights) synthetic::randomise_weights(model, 1);
   run_once(std::move(model));
 }
 
@@ -106,16 +106,16 @@ void sac(std::string_view bytes) {
   load_and_run(save("net.sac", file), "", 1);
 }
 
-void card(std::string_view bytes) { read_card(save("card.yaml", bytes)); }
+void card(std::string_view bytes) { load::read_card(save("card.yaml", bytes)); }
 
 void labels(std::string_view bytes) {
   const bool yaml = bytes.find("names:") != std::string_view::npos;
   const bool data =
       !yaml && bytes.find("names") != std::string_view::npos && bytes.find('/') == std::string_view::npos;
-  read_labels(save(yaml ? "set.yaml" : data ? "set.data" : "set.names", bytes));
+  load::read_labels(save(yaml ? "set.yaml" : data ? "set.data" : "set.names", bytes));
 }
 
-void npy(std::string_view bytes) { read_npy(save("x.npy", bytes)); }
+void npy(std::string_view bytes) { npy::read_npy(save("x.npy", bytes)); }
 
 void image(std::string_view bytes) { decode_image(bytes, scratch()); }
 
@@ -124,10 +124,10 @@ void score(const std::string& folder, const std::string& name, std::string_view 
   const std::string images = scratch() + "/" + folder;
   if (fs::create_directory(images)) save(folder + "/a.jpg", "");
   const std::string path = save(folder + "/" + name, bytes);
-  const Annotations annotations = read_annotations(folder == "coco" ? path : images, images);
-  match_categories(annotations, {"circle", "square"}, -1);
-  AveragePrecision precision;
-  for (const AnnotatedImage& annotated : annotations.images)
+  const eval::Annotations annotations = eval::read_annotations(folder == "coco" ? path : images, images);
+  eval::match_categories(annotations, {"circle", "square"}, -1);
+  eval::AveragePrecision precision;
+  for (const eval::AnnotatedImage& annotated : annotations.images)
     precision.add(annotated.objects, {{0, 0.5F, 0, 0, 1, 1}});
   precision.result();
 }
@@ -139,14 +139,16 @@ void yolo(std::string_view bytes) { score("yolo", "a.txt", bytes); }
 /// Parsing opens no camera and no output.
 void config(std::string_view bytes) {
   Problems problems(save("saccade.yaml", bytes));
-  parse_config(problems);
+  config::parse_config(problems);
   problems.throw_if_any();
 }
 
-void mot(std::string_view bytes) { track_mot(read_mot(save("det.txt", bytes)), 25, 0.5F); }
+void mot(std::string_view bytes) {
+  tracking::track_mot(tracking::read_mot(save("det.txt", bytes)), 25, 0.5F);
+}
 
 /// The headers that tell a video's length. Its streams are GStreamer's to parse.
-void container(std::string_view bytes) { check_not_truncated(save("video", bytes)); }
+void container(std::string_view bytes) { sources::check_not_truncated(save("video", bytes)); }
 
 }  // namespace
 

@@ -46,13 +46,14 @@ inline float relative_error(const Numbers& actual, const Numbers& expected) {
   return error / largest;
 }
 
-inline Model load(const std::string& path, LoadOptions::Weights weights, const std::string& size = "") {
+inline Model load(const std::string& path, formats::LoadOptions::Weights weights,
+                  const std::string& size = "") {
   ModelOptions options;
   options.model = path;
   options.size = size;
   options.backend = "cpu";
   options.threads = 1;
-  return load_model(options, {weights});
+  return load::load_model(options, {weights});
 }
 
 template <class Kind>

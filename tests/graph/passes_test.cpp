@@ -226,7 +226,7 @@ TEST_CASE("every pass keeps the outputs of random graphs") {
       {"pools", [](Model& m) { passes::cascade_pools(m.graph); }},
       {"siblings", [](Model& m) { passes::merge_siblings(m.graph, {}); }},
       {"compaction", passes::compact},
-      {"all again", optimise}};
+      {"all again", passes::optimise}};
   std::map<std::string, int> changes;
   for (unsigned seed = 0; seed < 300; ++seed) {
     Model model = RandomGraph(seed).build();
@@ -252,7 +252,7 @@ TEST_CASE("every pass keeps the outputs of random graphs") {
 }
 
 TEST_CASE("yolov4 becomes convolutions, views and three small pools" * needs_data()) {
-  const Graph graph = load(data("architectures/yolov4.cfg"), LoadOptions::Weights::optional).graph;
+  const Graph graph = load(data("architectures/yolov4.cfg"), formats::LoadOptions::Weights::optional).graph;
   CHECK(count_of<op::Unary>(graph) == 0);
   CHECK(count_of<op::Binary>(graph) == 0);
   CHECK(count_of<op::Conv>(graph) == 110 - 5);  // Each of five CSP stages begins with a pair.
@@ -272,7 +272,7 @@ TEST_CASE("a layer that is to stay in float is followed through fusion and is no
     model.graph.outputs.push_back(builder.unary(name + "/tanh", Unary::tanh, y));
   }
   model.hints.float_layers = {"a/relu"};
-  optimise(model);
+  passes::optimise(model);
   CHECK(model.hints.float_layers == std::vector<std::string>{"a"});
   CHECK(count_of<op::Conv>(model.graph) == 2);
 }

@@ -12,7 +12,7 @@ namespace {
 
 Frame noise(std::uint32_t seed) {
   Image image(1920, 1080);
-  image.pixels = noise_image(image.width, image.height, seed);
+  image.pixels = synthetic::noise_image(image.width, image.height, seed);
   return to_frame(std::move(image));
 }
 
@@ -54,7 +54,7 @@ TEST_CASE("random weights keep every layer alive and pass a few hundred candidat
       {"architectures/jacinto-ssd-quantize.prototxt", "256x192"}};
   for (const auto& network : networks) {
     INFO(network.first);
-    const Model model = load(data(network.first), LoadOptions::Weights::random, network.second);
+    const Model model = load(data(network.first), formats::LoadOptions::Weights::random, network.second);
     check_alive(model);
     Detector detector = DetectorAccess::open(model, host_target(hal::BackendKind::cpu));
     detector.detect(noise(3));

@@ -9,19 +9,19 @@ namespace {
 
 using test::contains;
 
-Outcome outcome_on(Planner planner, const Case& test) {
-  const auto backend = make_host_backend({BackendKind::reference}, planner);
+Outcome outcome_on(host::Planner planner, const Case& test) {
+  const auto backend = host::make_host_backend({BackendKind::reference}, planner);
   return execute(test, *backend, *backend->compile(test.program, test.options), false);
 }
 
 /// In how many of 12 cases the harness tells `faulty` from the reference.
-int caught(const std::function<void(Draft&)>& draw, Planner faulty) {
+int caught(const std::function<void(Draft&)>& draw, host::Planner faulty) {
   int count = 0;
   for (int seed = 1; seed <= 12; ++seed) {
     Draft draft(seed);
     draw(draft);
     const Case test = draft.finish();
-    count += compare(test, outcome_on(plan_plain, test), outcome_on(faulty, test)).empty() ? 0 : 1;
+    count += compare(test, outcome_on(host::plan_plain, test), outcome_on(faulty, test)).empty() ? 0 : 1;
   }
   return count;
 }
@@ -37,46 +37,46 @@ Case copy_of_five_floats() {
 }
 
 template <int kElement>
-Launch stray_store(const Operation& operation, const Site& site) {
+host::Launch stray_store(const Operation& operation, const host::Site& site) {
   auto* output = static_cast<float*>(site.memory.address(0));
-  return {[=, copy = plan_plain(operation, site).run](Sample& sample) {
+  return {[=, copy = host::plan_plain(operation, site).run](host::Sample& sample) {
     copy(sample);
     output[kElement] = 0;
   }};
 }
 
 TEST_CASE("the harness catches a window that is one pixel out, in every precision") {
-  const Planner shifted = [](const Operation& operation, const Site& site) {
+  const host::Planner shifted = [](const Operation& operation, const host::Site& site) {
     Conv conv = std::get<Conv>(operation.op);
     ++conv.window.pad_left;
-    return plan_plain({"", conv}, site);
+    return host::plan_plain({"", conv}, site);
   };
   for (const Type type : {Type::f32, Type::f16, Type::i8})
     CHECK(caught([&](Draft& draft) { draw_first_conv(draft, type); }, shifted) == 12);
 }
 
 TEST_CASE("the harness catches INT8 results that are a fraction of a step out") {
-  const Planner nudged = [](const Operation& operation, const Site& site) {
+  const host::Planner nudged = [](const Operation& operation, const host::Site& site) {
     Conv conv = std::get<Conv>(operation.op);
     for (float& bias : conv.bias) bias += 0.001F;
-    return plan_plain({"", conv}, site);
+    return host::plan_plain({"", conv}, site);
   };
   // The others have smooth activations, which are allowed a step.
   CHECK(caught([](Draft& draft) { draw_depthwise(draft, Type::i8); }, nudged) >= 4);
 }
 
 TEST_CASE("the harness catches a wrong overlap limit") {
-  const Planner lenient = [](const Operation& operation, const Site& site) {
+  const host::Planner lenient = [](const Operation& operation, const host::Site& site) {
     Detect detect = std::get<Detect>(operation.op);
     detect.suppression.iou += 0.15F;
-    return plan_plain({"", detect}, site);
+    return host::plan_plain({"", detect}, site);
   };
   CHECK(caught(draw_detect, lenient) >= 3);
 }
 
 TEST_CASE("the harness catches a store beside a view, and the guards one beside a buffer") {
   const Case test = copy_of_five_floats();
-  CHECK(contains(compare(test, outcome_on(plan_plain, test), outcome_on(stray_store<5>, test)),
+  CHECK(contains(compare(test, outcome_on(host::plan_plain, test), outcome_on(stray_store<5>, test)),
                  "outside every output"));
   CHECK_THROWS_WITH_AS(outcome_on(stray_store<-1>, test), "copy_f32_ wrote outside its buffer", Error);
 }
@@ -85,7 +85,7 @@ TEST_CASE("the crowded heads have 8,000 candidates, and more than the cap") {
   const auto result_of = [](int seed) {
     Draft draft(seed);
     draw_detect(draft);
-    return outcome_on(plan_plain, draft.finish()).results.front();
+    return outcome_on(host::plan_plain, draft.finish()).results.front();
   };
   CHECK(result_of(2).candidates == 8000);
   CHECK(result_of(3).candidates > 2 * Suppression().max_candidates);

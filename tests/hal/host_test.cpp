@@ -88,18 +88,19 @@ TEST_CASE("FP16 holds every one of its values, and rounds ties to even") {
 }
 
 TEST_CASE("the arena shares memory only between blocks that are never alive together") {
-  CHECK(plan_arena({{1000, 0, 1}, {500, 1, 2}, {1000, 2, 3}}).bytes == 1024 + 512);
+  CHECK(lower::plan_arena({{1000, 0, 1}, {500, 1, 2}, {1000, 2, 3}}).bytes == 1024 + 512);
   harness::Random random(7);
-  std::vector<Block> blocks(200);
-  for (Block& block : blocks) {
+  std::vector<lower::Block> blocks(200);
+  for (lower::Block& block : blocks) {
     block.bytes = random.between(1, 5000);
     block.first = random.between(0, 60);
     block.last = block.first + random.between(0, 9);
   }
-  const Arena arena = plan_arena(blocks);
+  const lower::Arena arena = lower::plan_arena(blocks);
   int faults = 0;
   for (std::size_t a = 0; a < blocks.size(); ++a) {
-    faults += arena.offsets[a] % kArenaAlignment != 0 || arena.offsets[a] + blocks[a].bytes > arena.bytes;
+    faults +=
+        arena.offsets[a] % lower::kArenaAlignment != 0 || arena.offsets[a] + blocks[a].bytes > arena.bytes;
     for (std::size_t b = 0; b < a; ++b)
       faults += blocks[a].first <= blocks[b].last && blocks[b].first <= blocks[a].last &&
                 arena.offsets[a] < arena.offsets[b] + blocks[b].bytes &&
@@ -109,7 +110,7 @@ TEST_CASE("the arena shares memory only between blocks that are never alive toge
 }
 
 TEST_CASE("the pool runs each index once, job after job") {
-  ThreadPool pool(5);
+  host::ThreadPool pool(5);
   int faults = 0;
   for (int job = 0; job < 2000; ++job) {
     std::vector<std::atomic<int>> runs(job % 40);

@@ -17,9 +17,9 @@ namespace {
 
 using test::needs_gpu;
 
-Harness& shared_harness() {
-  static Harness harness([] {
-    HarnessOptions options;
+harness::Harness& shared_harness() {
+  static harness::Harness harness([] {
+    harness::HarnessOptions options;
     if (const char* text = std::getenv("SACCADE_HARNESS_CASES")) options.configurations = std::atoi(text);
     if (const char* text = std::getenv("SACCADE_HARNESS_SEED")) options.first_seed = std::atoi(text);
     if (const char* text = std::getenv("SACCADE_HARNESS_FAMILIES")) options.families = text;
@@ -31,7 +31,7 @@ Harness& shared_harness() {
 void check_choice(const BackendChoice& choice) {
   constexpr std::size_t kShown = 3;
   int ran = 0;
-  for (const FamilyReport& report : shared_harness().check(choice)) {
+  for (const harness::FamilyReport& report : shared_harness().check(choice)) {
     ran += report.configurations;
     std::string text =
         std::to_string(report.failures.size()) + " of " + std::to_string(report.configurations);

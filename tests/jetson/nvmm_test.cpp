@@ -21,7 +21,7 @@ constexpr int kNv12Bt709Full = 34;
 Frame import(std::vector<char>& descriptor, std::shared_ptr<const void> owner = nullptr) {
   Frame frame{Picture::kWidth, Picture::kHeight, PixelFormat::nv12};
   frame.owner = std::move(owner);
-  return hal::import_nvmm({descriptor.data(), descriptor.size(), true}, std::move(frame), 0);
+  return hal::frames::import_nvmm({descriptor.data(), descriptor.size(), true}, std::move(frame), 0);
 }
 
 void check_planes(const Frame& frame, const Picture& picture) {
@@ -98,7 +98,7 @@ TEST_CASE("an import that fails at any step names it, and leaves nothing behind"
 }
 
 struct Played {
-  SourceInfo info;
+  sources::SourceInfo info;
   int frames = 0;
   int copies = 0;
   Memory memory = Memory::host;
@@ -108,13 +108,13 @@ struct Played {
 Played play(const std::string& uri, std::set<std::string> refused = {}) {
   stand_in::install_elements();
   stand_in::reset(std::move(refused));
-  CameraSettings settings;
+  sources::CameraSettings settings;
   settings.name = settings.uri = uri;
-  SourceOptions options;
+  sources::SourceOptions options;
   options.gpu = 0;
   Played played;
-  for (const auto source = open_source(settings, options); !source->ended() && played.frames < 50;) {
-    const std::optional<Capture> capture = source->read();
+  for (const auto source = sources::open_source(settings, options); !source->ended() && played.frames < 50;) {
+    const std::optional<sources::Capture> capture = source->read();
     if (!capture) continue;
     const Plane& plane = capture->frame.planes[0];
     const void* luma = plane.texture != 0 ? reinterpret_cast<const void*>(plane.texture) : plane.data;

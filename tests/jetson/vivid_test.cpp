@@ -28,19 +28,19 @@ void check_bars(Frame frame) {
 /// Holds on to some frames as a detector does, and to the last of them until the device is closed.
 std::string stream(const std::string& device, const std::string& format, int gpu, int frames, bool copied) {
   INFO(device, " ", format);
-  CameraSettings settings;
+  sources::CameraSettings settings;
   settings.uri = device;
   settings.format = format;
   settings.width = 320;
   settings.height = 180;
-  SourceOptions options;
+  sources::SourceOptions options;
   options.gpu = gpu;
-  std::deque<Capture> held;
-  std::unique_ptr<Source> source = open_source(settings, options);
+  std::deque<sources::Capture> held;
+  std::unique_ptr<sources::Source> source = sources::open_source(settings, options);
   const std::string route = source->info().route;
-  const SteadyClock::time_point deadline = SteadyClock::now() + std::chrono::seconds(60);
-  while (frames > 0 && SteadyClock::now() < deadline) {
-    std::optional<Capture> capture = source->read();
+  const sources::SteadyClock::time_point deadline = sources::SteadyClock::now() + std::chrono::seconds(60);
+  while (frames > 0 && sources::SteadyClock::now() < deadline) {
+    std::optional<sources::Capture> capture = source->read();
     if (!capture) continue;
     if (!held.empty()) CHECK(capture->pts_ms > held.back().pts_ms);
     held.push_back(std::move(*capture));
@@ -49,7 +49,7 @@ std::string stream(const std::string& device, const std::string& format, int gpu
   }
   REQUIRE(frames == 0);
   source.reset();
-  open_source(settings, {});
+  sources::open_source(settings, {});
   CHECK(held.back().copied == copied);
   check_bars(held.back().frame);
   held.clear();
@@ -72,7 +72,7 @@ TEST_CASE("vivid streams by USERPTR, else DMABUF, else registered MMAP, else a c
          {std::pair("USERPTR", "cuMemHostAlloc"), std::pair("DMABUF", "cuImportExternalMemory"),
           std::pair("MMAP", "cuMemHostRegister_v2"), std::pair("copied once", "")}) {
       stand_in::reset(refused);
-      CHECK(contains(stream(device, "yuyv", 0, 2 * kFramesLent, refused.size() == 3), route));
+      CHECK(contains(stream(device, "yuyv", 0, 2 * sources::kFramesLent, refused.size() == 3), route));
       refused.insert(call);
     }
   }

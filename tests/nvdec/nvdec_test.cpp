@@ -41,7 +41,7 @@ bool has_plugins() {
 }
 
 struct Played {
-  SourceInfo info;
+  sources::SourceInfo info;
   int frames = 0;
   int on_device = 0;
   int copies = 0;
@@ -50,19 +50,19 @@ struct Played {
 
 /// Holds as many frames as a camera may, so that one written over while held would show.
 Played play(const std::string& path, int repeat) {
-  CameraSettings settings;
+  sources::CameraSettings settings;
   settings.name = settings.uri = path;
   settings.repeat = repeat;
-  SourceOptions options;
+  sources::SourceOptions options;
   options.gpu = 0;
   Played played;
-  std::deque<Capture> held;
+  std::deque<sources::Capture> held;
   double previous_ms = -1;
-  for (const auto source = open_source(settings, options); !source->ended() || !held.empty();) {
-    if (std::optional<Capture> capture = source->read()) held.push_back(std::move(*capture));
+  for (const auto source = sources::open_source(settings, options); !source->ended() || !held.empty();) {
+    if (std::optional<sources::Capture> capture = source->read()) held.push_back(std::move(*capture));
     if (!source->ended()) played.info = source->info();
-    if (held.empty() || (held.size() < kFramesLent && !source->ended())) continue;
-    const Capture& oldest = held.front();
+    if (held.empty() || (held.size() < sources::kFramesLent && !source->ended())) continue;
+    const sources::Capture& oldest = held.front();
     const Frame& frame = oldest.frame;
     const auto holds_its_number = [&](const Plane& plane) {
       return *static_cast<const std::uint8_t*>(plane.data) == oldest.file_index % 256;

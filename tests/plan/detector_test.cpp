@@ -83,7 +83,7 @@ void check_geometry(const char* backend) {
   }
   for (const Size network : {Size{96, 96}, Size{160, 96}, Size{64, 128}}) {
     for (const Fit fit : {Fit::stretch, Fit::letterbox, Fit::top_left}) {
-      Detector detector = open_detector(rectangle_finder(network, fit, backend));
+      Detector detector = load::open_detector(rectangle_finder(network, fit, backend));
       detector.submit(frames);
       const std::vector<Detections> found = detector.collect();
       for (std::size_t i = 0; i < sources.size(); ++i) {
@@ -104,12 +104,12 @@ TEST_CASE("detector: boxes land within a network pixel, on the gpu" * test::need
 }
 
 TEST_CASE("detector: a box that pokes into the letterbox is clipped") {
-  Detector detector = open_detector(rectangle_finder({64, 64}, Fit::letterbox, "cpu", 4));
+  Detector detector = load::open_detector(rectangle_finder({64, 64}, Fit::letterbox, "cpu", 4));
   check_box(detector.detect(picture({640, 360}, {0, 0, 200, 0, 400, 360})), {0, 0, 160, 0, 440, 360}, 1, 0);
 }
 
 TEST_CASE("detector: boxes are in the upright picture") {
-  Detector detector = open_detector(rectangle_finder({64, 64}, Fit::letterbox, "cpu"));
+  Detector detector = load::open_detector(rectangle_finder({64, 64}, Fit::letterbox, "cpu"));
   Frame frame = picture({640, 360}, {0, 0, 100, 40, 300, 200});
   frame.rotation = 90;
   check_box(detector.detect(frame), {0, 0, 160, 100, 320, 300}, 1, 1);
@@ -118,13 +118,13 @@ TEST_CASE("detector: boxes are in the upright picture") {
 TEST_CASE("detector: a NaN in the head is an error and not an empty scene, and the next frame is served") {
   Model model = rectangle_finder({64, 64}, Fit::stretch, "cpu");
   model.head->levels[0].scores.offset = 0;  // the centre, which is 0 / 0 when nothing is lit
-  Detector detector = open_detector(std::move(model));
+  Detector detector = load::open_detector(std::move(model));
   CHECK_THROWS_AS(detector.detect(picture({64, 64}, {})), Error);
   CHECK(detector.detect(picture({64, 64}, {0, 0, 8, 8, 16, 16})).size() == 1);
 }
 
 TEST_CASE("detector: misuse is refused, and loses nothing") {
-  Detector detector = open_detector(rectangle_finder({64, 64}, Fit::stretch, "cpu"));
+  Detector detector = load::open_detector(rectangle_finder({64, 64}, Fit::stretch, "cpu"));
   const Frame frame = picture({64, 64}, {0, 0, 8, 8, 16, 16});
   CHECK_THROWS_AS(detector.collect(), Error);
   CHECK_THROWS_AS(detector.submit({}), InputError);
@@ -156,10 +156,10 @@ static_assert(kShowsEngine<DetectorAccess> && !kShowsEngine<Detector> && !kShows
 static_assert(!std::is_constructible_v<Detector, std::unique_ptr<DetectorEngine>>);
 
 TEST_CASE("detector: frames with more candidates than NMS takes are counted") {
-  Model model = load_model(sample("cpu"));
+  Model model = load::load_model(sample("cpu"));
   model.score = 0;
   model.head->suppression.max_candidates = 10;
-  Detector detector = open_detector(std::move(model));
+  Detector detector = load::open_detector(std::move(model));
   CHECK(detector.detect(read_image("models/sample/picture.jpg")).size() <= 10);
   CHECK(DetectorAccess::engine(detector).counts().capped == 1);
   CHECK(DetectorAccess::engine(detector).counts().candidates > 10);

@@ -88,7 +88,8 @@ class Example {
     for (const ValueId value : last) model.graph.outputs.push_back(conv(value, 64));
     check();
     std::int64_t numbers = 0;
-    for (const hal::Operation& operation : plan_model(model, {true, false, true, false}).program.operations)
+    for (const hal::Operation& operation :
+         plan::plan_model(model, {true, false, true, false}).program.operations)
       if (const auto* copy = std::get_if<hal::Copy>(&operation.op))
         numbers += hal::element_count(copy->output);
     return numbers / kArea;
@@ -206,7 +207,7 @@ TEST_CASE("plan: in FP16, what follows the last convolution stays FP32") {
   Example e;
   const ValueId last = e.conv(e.conv(e.input, 8), 8);
   e.model.graph.outputs = {e.shuffle(last)};
-  const hal::Program program = plan_model(e.model, {true, true, true, false}).program;
+  const hal::Program program = plan::plan_model(e.model, {true, true, true, false}).program;
   const auto& conv = std::get<hal::Conv>(program.operations.at(2).op);
   CHECK(conv.input.type == hal::Type::f16);
   CHECK(conv.output.type == hal::Type::f32);
@@ -218,7 +219,7 @@ TEST_CASE("plan: in FP16, float convolutions share one widened copy of an INT8 i
   const ValueId x = e.conv(e.input, 16);
   e.quantise(x, true);
   e.model.graph.outputs = {e.conv(x, 8), e.conv(x, 4)};
-  const hal::Program program = plan_model(e.model, {true, true, true, false}).program;
+  const hal::Program program = plan::plan_model(e.model, {true, true, true, false}).program;
   REQUIRE(program.operations.size() == 5);
   const hal::View& wide = std::get<hal::Copy>(program.operations[2].op).output;
   CHECK(wide.type == hal::Type::f16);
@@ -232,10 +233,10 @@ TEST_CASE("plan: the YOLO networks need no copies" * test::needs_data()) {
         "architectures/yolov4.cfg", "models/onnx/yolov8n.onnx"}) {
     ModelOptions options;
     options.model = test::data(name);
-    LoadOptions load;
-    load.weights = LoadOptions::Weights::optional;
+    formats::LoadOptions load;
+    load.weights = formats::LoadOptions::Weights::optional;
     for (const hal::Operation& operation :
-         plan_model(load_model(options, load), {true, true}).program.operations)
+         plan::plan_model(load::load_model(options, load), {true, true}).program.operations)
       CHECK_MESSAGE(!std::holds_alternative<hal::Copy>(operation.op), options.model, ": ", operation.name);
   }
 }

@@ -16,7 +16,8 @@ class NoiseFrames : public FrameSource {
 
   std::optional<Frame> next() override {
     if (left_-- <= 0) return std::nullopt;
-    const auto pixels = std::make_shared<std::vector<std::uint8_t>>(noise_image(kSide, kSide, seed_++));
+    const auto pixels =
+        std::make_shared<std::vector<std::uint8_t>>(synthetic::noise_image(kSide, kSide, seed_++));
     Frame frame;
     frame.width = frame.height = kSide;
     frame.planes[0] = {pixels->data(), 3 * kSide};
@@ -114,7 +115,7 @@ class RandomNetwork {
 
 inline Model quantised(Model model) {
   NoiseFrames frames(16);
-  quantise(model, {}, &frames);
+  quant::quantise(model, {}, &frames);
   return model;
 }
 

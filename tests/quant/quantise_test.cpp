@@ -141,7 +141,7 @@ TEST_CASE("a long source is sampled evenly, into a bounded number of frames") {
 TEST_CASE("the self-check does not warn of the cap on NMS, which it never runs") {
   ModelOptions options;
   options.model = "models/sample/sample.yaml";
-  Model model = load_model(options);
+  Model model = load::load_model(options);
   model.head->suppression.max_candidates = 1;
   int warnings = 0;
   log::set_sink([&](log::Level level, const std::string&) { warnings += level == log::Level::warning; });

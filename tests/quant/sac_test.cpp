@@ -65,8 +65,8 @@ TEST_CASE("a .sac holds every kind of node, in bytes that never change") {
   std::set<std::size_t> kinds;
   for (const Node& node : model.graph.nodes) kinds.insert(node.op.index());
   CHECK(kinds.size() == std::variant_size_v<Op>);
-  const std::string bytes = encode_sac(model);
-  CHECK(run_on_noise(decode_sac(bytes, "a.sac")) == run_on_noise(model));
+  const std::string bytes = sac::encode_sac(model);
+  CHECK(run_on_noise(sac::decode_sac(bytes, "a.sac")) == run_on_noise(model));
   // A failure here means that old files would be misread: make the change a new version instead.
   CHECK(checksum_of(bytes) == 1972661190U);
 }
@@ -75,9 +75,9 @@ TEST_CASE("random networks come back from a .sac unchanged") {
   for (unsigned seed = 100; seed < 120; ++seed) {
     CAPTURE(seed);
     const Model model = seed % 4 == 0 ? RandomNetwork(seed).build() : quantised(RandomNetwork(seed).build());
-    const std::string bytes = encode_sac(model);
-    const Model read = decode_sac(bytes, "a.sac");
-    CHECK(encode_sac(read) == bytes);
+    const std::string bytes = sac::encode_sac(model);
+    const Model read = sac::decode_sac(bytes, "a.sac");
+    CHECK(sac::encode_sac(read) == bytes);
     for (const bool int8 : {true, false})
       CHECK(run_on_noise(read, hal::BackendKind::cpu, int8) ==
             run_on_noise(model, hal::BackendKind::cpu, int8));
@@ -85,9 +85,9 @@ TEST_CASE("random networks come back from a .sac unchanged") {
 }
 
 TEST_CASE("a .sac that is cut short or has any byte changed is refused") {
-  const std::string whole = encode_sac(every_operation());
+  const std::string whole = sac::encode_sac(every_operation());
   const auto refusal = [](const std::string& bytes) {
-    return input_error([&] { decode_sac(bytes, "a.sac"); });
+    return input_error([&] { sac::decode_sac(bytes, "a.sac"); });
   };
   for (std::size_t at = 0; at < whole.size(); ++at) {
     std::string changed = whole;
@@ -102,10 +102,10 @@ TEST_CASE("a .sac that is cut short or has any byte changed is refused") {
 
 TEST_CASE("nonsense under a right checksum is refused, or can be planned") {
   std::mt19937 random(1);
-  Model sample = load("models/sample/sample.yaml", LoadOptions::Weights::required);
+  Model sample = load("models/sample/sample.yaml", formats::LoadOptions::Weights::required);
   int refused = 0, planned = 0;
   for (const Model& model : {every_operation(), quantised(RandomNetwork(3).build()), sample}) {
-    const std::string whole = encode_sac(model);
+    const std::string whole = sac::encode_sac(model);
     const std::size_t span = std::min<std::size_t>(whole.size() - kHeaderBytes, 4000);
     for (int trial = 0; trial < 1000; ++trial) {
       std::string bytes = whole;
@@ -113,8 +113,8 @@ TEST_CASE("nonsense under a right checksum is refused, or can be planned") {
       const std::uint32_t sum = checksum_of(bytes);
       std::memcpy(&bytes[kChecksumAt], &sum, sizeof sum);
       const std::string error = input_error([&] {
-        const Model read = decode_sac(bytes, "a.sac");
-        plan_model(read, {true, false, true, read.head.has_value()});
+        const Model read = sac::decode_sac(bytes, "a.sac");
+        plan::plan_model(read, {true, false, true, read.head.has_value()});
       });
       ++(error.empty() ? planned : refused);
     }

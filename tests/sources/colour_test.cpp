@@ -72,7 +72,7 @@ Frame bars(Frame frame) {
   const auto planes = std::make_shared<std::array<std::vector<std::uint8_t>, 3>>();
   std::minstd_rand junk(7);
   int index = 0;
-  for (const hal::PlaneSize& size : hal::plane_sizes(frame)) {
+  for (const hal::frames::PlaneSize& size : hal::frames::plane_sizes(frame)) {
     const int pitch = size.row_bytes + 37 + index;
     std::vector<std::uint8_t>& bytes = (*planes)[index];
     bytes.resize(static_cast<std::size_t>(pitch) * size.rows);
@@ -170,7 +170,7 @@ void check_bars(Preprocessor& preprocessor, const std::function<Frame(const Fram
 
 /// What a Jetson's EGL gives for a block-linear surface: a CUDA array for each plane.
 Frame as_textures(const Frame& frame) {
-  using hal::interop::call;
+  using hal::frames::call;
   struct ArrayDescription {
     std::size_t width, height;
     int format;
@@ -190,10 +190,10 @@ Frame as_textures(const Frame& frame) {
   };
   constexpr int kUnsignedBytes = 1, kHost = 1, kArray = 3;
   if (frame.format != PixelFormat::nv12 && frame.format != PixelFormat::i420) return frame;
-  const hal::interop::ContextScope scope(0);
-  const auto lease = std::make_shared<hal::interop::Lease>(0, nullptr);
+  const hal::frames::ContextScope scope(0);
+  const auto lease = std::make_shared<hal::frames::Lease>(0, nullptr);
   std::vector<void*> arrays;
-  for (const hal::PlaneSize& size : hal::plane_sizes(frame)) {
+  for (const hal::frames::PlaneSize& size : hal::frames::plane_sizes(frame)) {
     const Plane& plane = frame.planes[arrays.size()];
     const unsigned channels = frame.format == PixelFormat::nv12 && !arrays.empty() ? 2 : 1;
     const auto row_bytes = static_cast<std::size_t>(size.row_bytes),
@@ -212,12 +212,12 @@ Frame as_textures(const Frame& frame) {
   call("cuCtxSynchronize");
   Frame described = frame;
   described.owner = lease;
-  return hal::import_arrays(arrays.data(), described, 0);
+  return hal::frames::import_arrays(arrays.data(), described, 0);
 }
 
 Frame in_pinned_memory(const Frame& frame) {
-  const hal::SharedMemory memory = hal::allocate_pinned(hal::packed_size(frame), 0);
-  Frame pinned = hal::pack_frame(frame, memory.host, memory.device);
+  const hal::frames::SharedMemory memory = hal::frames::allocate_pinned(hal::frames::packed_size(frame), 0);
+  Frame pinned = hal::frames::pack_frame(frame, memory.host, memory.device);
   pinned.memory = Memory::device;
   pinned.owner = memory.owner;
   return pinned;

@@ -31,8 +31,9 @@ std::shared_ptr<Detector> sample_detector(const char* backend, int batch, const 
   return std::make_shared<Detector>(options);
 }
 
-CameraSettings camera(const std::string& name, const std::string& uri, const std::string& gstreamer = "") {
-  CameraSettings settings;
+sources::CameraSettings camera(const std::string& name, const std::string& uri,
+                               const std::string& gstreamer = "") {
+  sources::CameraSettings settings;
   settings.name = name;
   settings.uri = uri;
   settings.gstreamer = gstreamer;
@@ -40,13 +41,13 @@ CameraSettings camera(const std::string& name, const std::string& uri, const std
   return settings;
 }
 
-std::vector<Capture> read_all(const CameraSettings& settings, int gpu = -1) {
-  SourceOptions options;
+std::vector<sources::Capture> read_all(const sources::CameraSettings& settings, int gpu = -1) {
+  sources::SourceOptions options;
   options.gpu = gpu;
-  const std::unique_ptr<Source> source = open_source(settings, options);
-  std::vector<Capture> captures;
+  const std::unique_ptr<sources::Source> source = sources::open_source(settings, options);
+  std::vector<sources::Capture> captures;
   while (!source->ended())
-    if (std::optional<Capture> capture = source->read()) captures.push_back(std::move(*capture));
+    if (std::optional<sources::Capture> capture = source->read()) captures.push_back(std::move(*capture));
   return captures;
 }
 
@@ -91,7 +92,8 @@ TEST_CASE("GStreamer's formats, matrices and ranges keep their colour" * needs_v
       INFO(format, " ", colour.name);
       const std::string repack =
           " ! videoconvert dither=none ! video/x-raw,format=" + format + ",colorimetry=";
-      const CameraSettings settings = camera("flat", "", source + colour.name + repack + colour.name);
+      const sources::CameraSettings settings =
+          camera("flat", "", source + colour.name + repack + colour.name);
       CHECK(difference(read_all(settings).at(0).frame, wanted) <= 2);
     }
   }
@@ -103,7 +105,7 @@ TEST_CASE("a file loses no frame while models are swapped and other cameras come
   std::mutex mutex;
   std::map<std::string, std::vector<std::int64_t>> seen;
   std::vector<std::string> ended;
-  Pipeline::Callbacks callbacks;
+  batching::Pipeline::Callbacks callbacks;
   callbacks.on_result = [&](FrameResult&& result) {
     const std::lock_guard<std::mutex> lock(mutex);
     seen[result.camera].push_back(result.index);
@@ -112,15 +114,15 @@ TEST_CASE("a file loses no frame while models are swapped and other cameras come
     const std::lock_guard<std::mutex> lock(mutex);
     ended.push_back(name);
   };
-  Pipeline pipeline(callbacks);
+  batching::Pipeline pipeline(callbacks);
   pipeline.set_model("m", sample_detector("cpu", 2, "64x64"));
-  CameraSettings file = camera("file", kClip);
+  sources::CameraSettings file = camera("file", kClip);
   file.repeat = 3;
   pipeline.set_camera(file);
   for (int i = 0; i < 6; ++i) {
     pipeline.set_camera(camera("live", "", "videotestsrc is-live=true ! video/x-raw,width=32,height=32"));
     pipeline.set_model("m", sample_detector("cpu", 1 + i % 3, "64x64"));
-    file.priority = i % 2 == 0 ? Priority::high : Priority::low;
+    file.priority = i % 2 == 0 ? sources::Priority::high : sources::Priority::low;
     pipeline.set_camera(file);
     pipeline.remove_camera("live");
   }
@@ -137,7 +139,7 @@ TEST_CASE("packets come ahead of their frames, on the same clock" * needs_video(
   std::mutex mutex;
   std::vector<Packet> packets;
   int matched = 0;
-  Pipeline::Callbacks callbacks;
+  batching::Pipeline::Callbacks callbacks;
   callbacks.on_packet = [&](const std::string&, const Packet& packet) {
     const std::lock_guard<std::mutex> lock(mutex);
     packets.push_back(packet);
@@ -146,9 +148,9 @@ TEST_CASE("packets come ahead of their frames, on the same clock" * needs_video(
     const std::lock_guard<std::mutex> lock(mutex);
     for (const Packet& packet : packets) matched += std::abs(packet.pts_ms - result.pts_ms) < 0.01 ? 1 : 0;
   };
-  Pipeline pipeline(callbacks);
+  batching::Pipeline pipeline(callbacks);
   pipeline.set_model("m", sample_detector("cpu", 1, "64x64"));
-  CameraSettings file = camera("file", kClip);
+  sources::CameraSettings file = camera("file", kClip);
   file.packets = true;
   file.fps = 5;
   pipeline.set_camera(file);
@@ -164,13 +166,13 @@ TEST_CASE("packets come ahead of their frames, on the same clock" * needs_video(
 
 TEST_CASE("a stuck callback shows as a stall, and one that throws is fatal") {
   std::atomic<bool> released{false};
-  Pipeline pipeline({[&](FrameResult&&) {
+  batching::Pipeline pipeline({[&](FrameResult&&) {
     while (!released) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     throw Error("no room");
   }});
   pipeline.set_model("m", sample_detector("cpu", 1, "64x64"));
   CHECK(pipeline.stalled_for().count() == 0);
-  CameraSettings images = camera("images", "");
+  sources::CameraSettings images = camera("images", "");
   images.files.assign(20, "models/sample/picture.jpg");
   pipeline.set_camera(images);
   while (pipeline.stalled_for().count() < 50) REQUIRE(!pipeline.wait(std::chrono::milliseconds(5)));
@@ -179,8 +181,8 @@ TEST_CASE("a stuck callback shows as a stall, and one that throws is fatal") {
 }
 
 TEST_CASE("calibration takes frames from the whole length of a video" * needs_video()) {
-  const std::vector<Capture> all = read_all(camera("clip", kClip));
-  const std::unique_ptr<FrameSource> source = open_inputs({kClip, "models/sample/picture.jpg"}, 5);
+  const std::vector<sources::Capture> all = read_all(camera("clip", kClip));
+  const std::unique_ptr<FrameSource> source = sources::open_inputs({kClip, "models/sample/picture.jpg"}, 5);
   for (int i = 0; i < 5; ++i) CHECK(difference(source->next().value(), all.at(10 * i).frame) == 0);
   CHECK(source->next().value().format == PixelFormat::rgb);
   CHECK(!source->next());
@@ -188,8 +190,8 @@ TEST_CASE("calibration takes frames from the whole length of a video" * needs_vi
 
 TEST_CASE("NVDEC's frames are read in place, and equal those brought to the host" * needs_video() *
           needs_gpu()) {
-  const std::vector<Capture> host = read_all(camera("clip", kClip));
-  const std::vector<Capture> device = read_all(camera("clip", kClip), 0);
+  const std::vector<sources::Capture> host = read_all(camera("clip", kClip));
+  const std::vector<sources::Capture> device = read_all(camera("clip", kClip), 0);
   REQUIRE(device.size() == kClipFrames);
   for (int i = 0; i < kClipFrames; ++i) {
     CHECK(device[i].frame.memory == Memory::device);
@@ -215,7 +217,7 @@ TEST_CASE("Motion JPEG keeps its colour, whichever decoder a GPU gets" * needs_v
 
 TEST_CASE("streams that share batches on the GPU get a solo run's boxes, with no copy" * needs_video() *
           needs_gpu()) {
-  const StreamBench bench = bench_streams(sample_detector("cuda", 8), kClip, 4, 0.2);
+  const batching::StreamBench bench = batching::bench_streams(sample_detector("cuda", 8), kClip, 4, 0.2);
   CHECK(bench.frames == 4 * kClipFrames * bench.repeats);
   CHECK(bench.copies == 0);
   CHECK(bench.mismatches == 0);

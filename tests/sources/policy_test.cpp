@@ -16,33 +16,34 @@ namespace {
 TEST_CASE("credentials are split from an address, however the password is written") {
   for (const std::string password : {"plain", "p@ss", "a#b?c", "a/b", "a:b", "a b", "a@b c", "a/b c"}) {
     const std::string uri = "RTSP://admin:" + password + "@gate.example:554/live?channel=1";
-    const Address address = split_credentials(uri);
+    const sources::Address address = sources::split_credentials(uri);
     CHECK(address.location == "rtsp://gate.example:554/live?channel=1");
     CHECK(address.username == "admin");
     CHECK(address.password == password);
-    CHECK(redact(uri) == "RTSP://admin:***@gate.example:554/live?channel=1");
+    CHECK(sources::redact(uri) == "RTSP://admin:***@gate.example:554/live?channel=1");
   }
-  CHECK(split_credentials("rtsp://a%40b:c%2Fd@gate.example").password == "c/d");
-  CHECK(split_credentials("http://gate.example:80/a@b").location == "http://gate.example:80/a@b");
-  CHECK(split_credentials("http://[::1]/a@b").location == "http://[::1]/a@b");
-  CHECK(path_of("file:///a%20b.mp4") == "/a b.mp4");
-  CHECK(path_of("100%25.mp4") == "100%25.mp4");
+  CHECK(sources::split_credentials("rtsp://a%40b:c%2Fd@gate.example").password == "c/d");
+  CHECK(sources::split_credentials("http://gate.example:80/a@b").location == "http://gate.example:80/a@b");
+  CHECK(sources::split_credentials("http://[::1]/a@b").location == "http://[::1]/a@b");
+  CHECK(sources::path_of("file:///a%20b.mp4") == "/a b.mp4");
+  CHECK(sources::path_of("100%25.mp4") == "100%25.mp4");
 }
 
 TEST_CASE("passwords are hidden in queries, pipelines and messages") {
-  CHECK(redact("http://gate.example/v.cgi?user=a&PWD=b&n=1") ==
+  CHECK(sources::redact("http://gate.example/v.cgi?user=a&PWD=b&n=1") ==
         "http://gate.example/v.cgi?user=a&PWD=***&n=1");
-  CHECK(redact("rtspsrc user-pw=\"a b\" ! queue") == "rtspsrc user-pw=\"***\" ! queue");
-  CHECK(redact("rtsp://gate.example:554/live is down") == "rtsp://gate.example:554/live is down");
-  CHECK(redact("rtsp://a:b@gate.example/live, rtsp://c:d@yard.example/live") ==
+  CHECK(sources::redact("rtspsrc user-pw=\"a b\" ! queue") == "rtspsrc user-pw=\"***\" ! queue");
+  CHECK(sources::redact("rtsp://gate.example:554/live is down") == "rtsp://gate.example:554/live is down");
+  CHECK(sources::redact("rtsp://a:b@gate.example/live, rtsp://c:d@yard.example/live") ==
         "rtsp://a:***@gate.example/live, rtsp://c:***@yard.example/live");
-  CHECK(redact("rtsp://a:123/b c@gate.example/live is down") == "rtsp://a:***@gate.example/live is down");
-  CHECK(redact("rtsp://a b:c@gate.example/live") == "rtsp://a b:***@gate.example/live");
-  CHECK(redact("rtsp://gate.example:554/live, rtsp://gate.example or rtsp://c:d@yard.example") ==
+  CHECK(sources::redact("rtsp://a:123/b c@gate.example/live is down") ==
+        "rtsp://a:***@gate.example/live is down");
+  CHECK(sources::redact("rtsp://a b:c@gate.example/live") == "rtsp://a b:***@gate.example/live");
+  CHECK(sources::redact("rtsp://gate.example:554/live, rtsp://gate.example or rtsp://c:d@yard.example") ==
         "rtsp://gate.example:554/live, rtsp://gate.example or rtsp://c:***@yard.example");
-  CameraSettings settings;
+  sources::CameraSettings settings;
   settings.password = "hunter2";
-  CHECK(redact("refused hunter2, then hunter2", settings) == "refused ***, then ***");
+  CHECK(sources::redact("refused hunter2, then hunter2", settings) == "refused ***, then ***");
 }
 
 TEST_CASE("any bytes make a valid JSON string") {
@@ -53,7 +54,7 @@ TEST_CASE("any bytes make a valid JSON string") {
 
 TEST_CASE("a rate limit keeps evenly spaced frames, through jitter") {
   for (const double fps : {1.0, 7.0, 10.0, 15.0, 24.0, 30.0, 60.0}) {
-    RateLimit limit;
+    batching::RateLimit limit;
     int kept = 0, longest_gap = 0, previous = 0;
     for (int i = 0; i < 600; ++i) {
       if (!limit.admit(i * 1000.0 / 30 + (i * 7 % 5 - 2), fps)) continue;
@@ -67,12 +68,12 @@ TEST_CASE("a rate limit keeps evenly spaced frames, through jitter") {
 }
 
 struct Queue {
-  Queue(Batcher& owner, const char* camera, Priority priority, bool is_live = true)
+  Queue(batching::Batcher& owner, const char* camera, sources::Priority priority, bool is_live = true)
       : batcher(owner), name(camera), live(is_live), lane(owner.add_lane(meter, priority)) {}
 
   void push(int count = 1) {
     for (int i = 0; i < count; ++i) {
-      Batcher::Item item;
+      batching::Batcher::Item item;
       item.result.camera = name;
       item.result.index = next++;
       item.result.live = live;
@@ -80,18 +81,18 @@ struct Queue {
     }
   }
 
-  Batcher& batcher;
+  batching::Batcher& batcher;
   std::string name;
   bool live;
-  Meter meter;
-  Batcher::Lane* lane;
+  batching::Meter meter;
+  batching::Batcher::Lane* lane;
   int next = 0;
 };
 
 /// Such as "a0 b0 a1".
-std::string take(Batcher& batcher) {
+std::string take(batching::Batcher& batcher) {
   std::string names;
-  for (Batcher::Item& item : batcher.take()) {
+  for (batching::Batcher::Item& item : batcher.take()) {
     names += (names.empty() ? "" : " ") + item.result.camera + std::to_string(item.result.index);
     batcher.finish(std::move(item), true);
   }
@@ -99,10 +100,10 @@ std::string take(Batcher& batcher) {
 }
 
 TEST_CASE("a batch takes high priority first, and equals in turn") {
-  Batcher batcher;
+  batching::Batcher batcher;
   batcher.set_batch(3);
-  Queue low(batcher, "l", Priority::low, false), a(batcher, "a", Priority::normal, false),
-      b(batcher, "b", Priority::normal, false), high(batcher, "h", Priority::high, false);
+  Queue low(batcher, "l", sources::Priority::low, false), a(batcher, "a", sources::Priority::normal, false),
+      b(batcher, "b", sources::Priority::normal, false), high(batcher, "h", sources::Priority::high, false);
   for (Queue* queue : {&low, &a, &b, &high}) queue->push(2);
   CHECK(take(batcher) == "h0 h1 a0");
   CHECK(take(batcher) == "b0 a1 b1");
@@ -112,19 +113,19 @@ TEST_CASE("a batch takes high priority first, and equals in turn") {
 }
 
 TEST_CASE("a live camera drops its oldest frames, and counts them") {
-  Batcher batcher;
+  batching::Batcher batcher;
   batcher.set_batch(64);
-  Queue camera(batcher, "c", Priority::normal);
+  Queue camera(batcher, "c", sources::Priority::normal);
   camera.push(50);
-  CHECK(camera.meter.read().drops > 50 - kFramesLent);
-  std::this_thread::sleep_for(Batcher::kPatience * 1.1);
+  CHECK(camera.meter.read().drops > 50 - sources::kFramesLent);
+  std::this_thread::sleep_for(batching::Batcher::kPatience * 1.1);
   CHECK(take(batcher) == "c49");
   CHECK(camera.meter.read().drops == 49);
 }
 
 TEST_CASE("a file waits for room, and loses nothing") {
-  Batcher batcher;
-  Queue file(batcher, "f", Priority::normal, false);
+  batching::Batcher batcher;
+  Queue file(batcher, "f", sources::Priority::normal, false);
   std::future<void> reading = std::async(std::launch::async, [&] { file.push(50); });
   CHECK(reading.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout);
   for (int i = 0; i < 50; ++i) CHECK(take(batcher) == "f" + std::to_string(i));
@@ -140,7 +141,7 @@ TEST_CASE("a camera's mode is the size asked for, at a full rate, and raw if tha
                                           mode("mjpeg", 1280, 720, 60), mode("mjpeg", 1280, 720, 30),
                                           mode("mjpeg", 1920, 1080, 30)};
   const auto choose = [&](int width, int height, const char* format) {
-    CameraSettings settings;
+    sources::CameraSettings settings;
     settings.width = width;
     settings.height = height;
     settings.format = format;

@@ -18,7 +18,7 @@ struct Stack {
   Steps steps;
 
   /// `row_axis` may be -1, for single rows.
-  Stack(const View& view, int row_axis, int column_axis, HostMemory& memory)
+  Stack(const View& view, int row_axis, int column_axis, host::HostMemory& memory)
       : steps(bind_tensor(view, memory).steps) {
     operand = {view, row_axis < 0 ? Cell{} : steps.along[row_axis], steps.along[column_axis], memory};
   }
@@ -38,7 +38,7 @@ std::pair<Walk, std::int64_t> walk_of(const std::vector<std::int64_t>& dims) {
 /// Each task packs one panel of B as if it were weights, and multiplies a block of A's rows by it.
 class MatrixProduct {
  public:
-  MatrixProduct(const MatMul& op, const Kernels& kernels, const Site& site)
+  MatrixProduct(const MatMul& op, const Kernels& kernels, const host::Site& site)
       : kernels_(kernels),
         memory_(site.memory),
         pool_(site.pool),
@@ -58,7 +58,7 @@ class MatrixProduct {
     memory_.reserve_scratch(sizeof(float) * ((1 + length_ + kTilePixels) * width_ + kTilePixels * length_));
   }
 
-  void operator()(Sample& sample) const {
+  void operator()(host::Sample& sample) const {
     pool_.run(count_,
               [&](std::int64_t task, int thread) { run_task(sample.index, tasks_.locate(task), thread); });
   }
@@ -102,8 +102,8 @@ class MatrixProduct {
   }
 
   Kernels kernels_;
-  HostMemory& memory_;
-  ThreadPool& pool_;
+  host::HostMemory& memory_;
+  host::ThreadPool& pool_;
   int row_axis_;
   Stack a_, b_, output_;
   int rows_, columns_, length_, vectors_, width_;
@@ -115,7 +115,7 @@ class MatrixProduct {
 /// first.
 class Reducer {
  public:
-  Reducer(const Reduce& op, const ReduceKernel& bound, const Kernels& kernels, const Site& site)
+  Reducer(const Reduce& op, const ReduceKernel& bound, const Kernels& kernels, const host::Site& site)
       : kernels_(kernels),
         pool_(site.pool),
         bound_(bound),
@@ -126,7 +126,7 @@ class Reducer {
     for (int axis = 0; axis < tasks_.rank; ++axis) count_ *= tasks_.dims[axis];
   }
 
-  void operator()(Sample& sample) const {
+  void operator()(host::Sample& sample) const {
     pool_.run_ranges(count_, kTaskElements / bound_.count,
                      [&](std::int64_t begin, std::int64_t end, int /*thread*/) {
                        for (std::int64_t task = begin; task < end; ++task)
@@ -155,7 +155,7 @@ class Reducer {
   }
 
   Kernels kernels_;
-  ThreadPool& pool_;
+  host::ThreadPool& pool_;
   ReduceKernel bound_;
   Walk tasks_;
   Operand input_, output_;
@@ -172,23 +172,23 @@ struct Ranked {
 
 }  // namespace
 
-Plan plan(const Reduce& op, const Kernels& kernels, const Site& site) {
+Plan plan(const Reduce& op, const Kernels& kernels, const host::Site& site) {
   if (op.kind == ReduceKind::min || op.kind == ReduceKind::arg_max || op.kind == ReduceKind::arg_min)
     return {};
   if (op.input.type == Type::f16 || op.output.type == Type::f16 || element_count(op.input) == 0) return {};
   const auto bound = std::get<ReduceKernel>(hal::bind({"", op}, site.memory).kernel);
   if (bound.walk.rank == 0 || bound.reduced.rank != 1 || bound.reduced_steps.along[0].channel != 0) return {};
-  return Launch{Reducer(op, bound, kernels, site), "vector", ""};
+  return host::Launch{Reducer(op, bound, kernels, site), "vector", ""};
 }
 
-Plan plan(const Softmax& op, const Kernels& kernels, const Site& site) {
+Plan plan(const Softmax& op, const Kernels& kernels, const host::Site& site) {
   if (op.input.type == Type::f16 || op.output.type == Type::f16 || element_count(op.input) == 0) return {};
   std::vector<std::int64_t> dims = op.input.dims;
   const int length = static_cast<int>(std::exchange(dims[op.axis], 1));
   site.memory.reserve_scratch(sizeof(float) * (length + 4 * kMaxLanes));
   const auto run = [&pool = site.pool, &memory = site.memory, kernels, length, rows = walk_of(dims),
                     input = Stack(op.input, -1, op.axis, site.memory),
-                    output = Stack(op.output, -1, op.axis, site.memory)](Sample& sample) {
+                    output = Stack(op.output, -1, op.axis, site.memory)](host::Sample& sample) {
     pool.run_ranges(
         rows.second, kTaskElements / length, [&](std::int64_t begin, std::int64_t end, int thread) {
           auto* values = static_cast<float*>(memory.scratch(thread));
@@ -202,10 +202,10 @@ Plan plan(const Softmax& op, const Kernels& kernels, const Site& site) {
           }
         });
   };
-  return Launch{run, "vector", ""};
+  return host::Launch{run, "vector", ""};
 }
 
-Plan plan(const MatMul& op, const Kernels& kernels, const Site& site) {
+Plan plan(const MatMul& op, const Kernels& kernels, const host::Site& site) {
   constexpr std::int64_t kMostLength = 1 << 20;
   for (const View* view : {&op.a, &op.b, &op.output}) {
     const bool scale_each_row =
@@ -213,10 +213,10 @@ Plan plan(const MatMul& op, const Kernels& kernels, const Site& site) {
     if (view->type == Type::f16 || element_count(*view) == 0 || scale_each_row) return {};
   }
   if (op.a.dims.back() > kMostLength) return {};
-  return Launch{MatrixProduct(op, kernels, site), "panels", kernels.floats.instruction};
+  return host::Launch{MatrixProduct(op, kernels, site), "panels", kernels.floats.instruction};
 }
 
-Plan plan(const TopK& op, const Kernels& /*kernels*/, const Site& site) {
+Plan plan(const TopK& op, const Kernels& /*kernels*/, const host::Site& site) {
   if (element_count(op.output) == 0) return {};
   std::vector<std::int64_t> dims = op.input.dims;
   const int length = static_cast<int>(std::exchange(dims[op.axis], 1));
@@ -224,7 +224,7 @@ Plan plan(const TopK& op, const Kernels& /*kernels*/, const Site& site) {
   const auto run = [&pool = site.pool, &memory = site.memory, length, rows = walk_of(dims), axis = op.axis,
                     largest = op.largest, keep = static_cast<int>(op.output.dims[op.axis]),
                     input = bind_tensor(op.input, site.memory), output = bind_tensor(op.output, site.memory),
-                    indices = bind_tensor(op.indices, site.memory)](Sample& sample) {
+                    indices = bind_tensor(op.indices, site.memory)](host::Sample& sample) {
     pool.run_ranges(rows.second, kTaskElements / length,
                     [&](std::int64_t begin, std::int64_t end, int thread) {
                       auto* ranked = static_cast<Ranked*>(memory.scratch(thread));
@@ -244,7 +244,7 @@ Plan plan(const TopK& op, const Kernels& /*kernels*/, const Site& site) {
                       }
                     });
   };
-  return Launch{run, "heap", ""};
+  return host::Launch{run, "heap", ""};
 }
 
 }  // namespace saccade::hal::cpu

@@ -11,8 +11,8 @@ namespace {
 /// Sums of so many INT8 products are exact in a float.
 constexpr int kMostDepthwiseCells = 1024;
 
-Launch launch_sweep(const Conv& op, Sweep sweep, std::string variant, const char* instruction,
-                    const Kernels& kernels, const Site& site) {
+host::Launch launch_sweep(const Conv& op, Sweep sweep, std::string variant, const char* instruction,
+                          const Kernels& kernels, const host::Site& site) {
   sweep.residual = op.residual;
   sweep.multiplier = op.multiplier;
   sweep.bias = op.bias;
@@ -22,7 +22,7 @@ Launch launch_sweep(const Conv& op, Sweep sweep, std::string variant, const char
   return {plan_sweep(sweep, kernels, site), std::move(variant), instruction};
 }
 
-Launch plan_dense(const Conv& op, const Kernels& kernels, const Site& site) {
+host::Launch plan_dense(const Conv& op, const Kernels& kernels, const host::Site& site) {
   const Multiplier& multiplier = op.arithmetic == Arithmetic::floating ? kernels.floats
                                  : op.arithmetic == Arithmetic::int8   ? kernels.codes
                                                                        : kernels.signs;
@@ -37,7 +37,7 @@ Launch plan_dense(const Conv& op, const Kernels& kernels, const Site& site) {
   return launch_sweep(op, std::move(sweep), std::move(variant), multiplier.instruction, kernels, site);
 }
 
-Launch plan_depthwise(const Conv& op, const Kernels& kernels, const Site& site) {
+host::Launch plan_depthwise(const Conv& op, const Kernels& kernels, const host::Site& site) {
   const bool codes = op.arithmetic == Arithmetic::int8;
   Sweep sweep = channelwise_sweep(op.input, op.output, op.window, kernels.depthwise, 0, kernels);
   if (codes) {
@@ -59,7 +59,7 @@ Launch plan_depthwise(const Conv& op, const Kernels& kernels, const Site& site) 
   return launch_sweep(op, std::move(sweep), "depthwise", kernels.floats.instruction, kernels, site);
 }
 
-Launch plan_regular(const Conv& op, const Kernels& kernels, const Site& site) {
+host::Launch plan_regular(const Conv& op, const Kernels& kernels, const host::Site& site) {
   const bool depthwise = op.groups > 1 && op.groups == op.input.dims[1] && op.groups == op.output.dims[1] &&
                          op.arithmetic != Arithmetic::binary &&
                          op.window.height * op.window.width <= kMostDepthwiseCells;
@@ -68,19 +68,19 @@ Launch plan_regular(const Conv& op, const Kernels& kernels, const Site& site) {
 }
 
 /// The main launch, between others.
-Launch surround(std::vector<Launch> before, Launch main, std::vector<Launch> after) {
+host::Launch surround(std::vector<host::Launch> before, host::Launch main, std::vector<host::Launch> after) {
   main.run = [before = std::move(before), run = std::move(main.run),
-              after = std::move(after)](Sample& sample) {
-    for (const Launch& launch : before) launch.run(sample);
+              after = std::move(after)](host::Sample& sample) {
+    for (const host::Launch& launch : before) launch.run(sample);
     run(sample);
-    for (const Launch& launch : after) launch.run(sample);
+    for (const host::Launch& launch : after) launch.run(sample);
   };
   return main;
 }
 
 /// Tensors of other layouts, and of FP16, go through copies.
-Launch plan_with_copies(Conv op, const Kernels& kernels, const Site& site) {
-  std::vector<Launch> before, after;
+host::Launch plan_with_copies(Conv op, const Kernels& kernels, const host::Site& site) {
+  std::vector<host::Launch> before, after;
   const auto replace = [&](View& view, bool output) {
     if (is_pixel_matrix(view)) return;
     const View copy = add_temporary(view, view.type == Type::i8 ? Type::i8 : Type::f32, site.memory);
@@ -90,7 +90,7 @@ Launch plan_with_copies(Conv op, const Kernels& kernels, const Site& site) {
   replace(op.input, false);
   if (op.residual) replace(*op.residual, false);
   replace(op.output, true);
-  Launch main = plan_regular(op, kernels, site);
+  host::Launch main = plan_regular(op, kernels, site);
   if (before.empty() && after.empty()) return main;
   main.variant += "_copied";
   return surround(std::move(before), std::move(main), std::move(after));
@@ -98,13 +98,13 @@ Launch plan_with_copies(Conv op, const Kernels& kernels, const Site& site) {
 
 }  // namespace
 
-Plan plan(const Conv& op, const Kernels& kernels, const Site& site) {
+Plan plan(const Conv& op, const Kernels& kernels, const host::Site& site) {
   if (op.input.dims[0] != 1 || !can_sweep(op.input, op.output, op.window)) return {};
   return plan_with_copies(op, kernels, site);
 }
 
 /// A convolution, with the window turned round, of the input spread out among zeros.
-Plan plan(const Deconv& op, const Kernels& kernels, const Site& site) {
+Plan plan(const Deconv& op, const Kernels& kernels, const host::Site& site) {
   constexpr int kMostSpread = 64;
   const Window& w = op.window;
   if (op.input.dims[0] != 1 || std::int64_t{w.stride_y} * w.stride_x > kMostSpread ||
@@ -136,7 +136,8 @@ Plan plan(const Deconv& op, const Kernels& kernels, const Site& site) {
                   weights->data() + (output * cells + cells - 1 - cell) * inputs);
   const Conv conv{spread,  op.output, std::nullopt, turned,  op.groups,    Arithmetic::floating,
                   weights, nullptr,   {},           op.bias, op.activation};
-  return surround({plan_fast({"", Copy{op.input, sparse}}, site)}, plan_with_copies(conv, kernels, site), {});
+  return surround({cpu::plan_fast({"", Copy{op.input, sparse}}, site)}, plan_with_copies(conv, kernels, site),
+                  {});
 }
 
 }  // namespace saccade::hal::cpu

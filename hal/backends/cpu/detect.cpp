@@ -22,10 +22,10 @@ float hopeless(ScoreFunction function, float threshold) {
 
 class Screen {
  public:
-  Screen(const Detect& op, const Kernels& kernels, const Site& site)
+  Screen(const Detect& op, const Kernels& kernels, const host::Site& site)
       : detection_(op, site.memory), class_enabled_(op.class_enabled), any_above_(kernels.any_above) {}
 
-  void operator()(Sample& sample) {
+  void operator()(host::Sample& sample) {
     for (const Level& level : detection_.levels()) screen_level(level, sample.index);
     sample.result = detection_.finish(sample.index);
   }
@@ -74,15 +74,15 @@ class Screen {
     return false;
   }
 
-  HostDetection detection_;
+  host::HostDetection detection_;
   std::vector<std::uint8_t> class_enabled_;
   decltype(Kernels::any_above) any_above_;
 };
 
 }  // namespace
 
-Plan plan(const Detect& op, const Kernels& kernels, const Site& site) {
-  return Launch{Screen(op, kernels, site), "screened", ""};
+Plan plan(const Detect& op, const Kernels& kernels, const host::Site& site) {
+  return host::Launch{Screen(op, kernels, site), "screened", ""};
 }
 
 }  // namespace saccade::hal::cpu

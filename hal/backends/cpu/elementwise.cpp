@@ -17,7 +17,7 @@ struct Walked {
   Steps steps{};
 
   Walked() = default;
-  Walked(const View& view, const Tensor& bound, HostMemory& memory)
+  Walked(const View& view, const Tensor& bound, host::HostMemory& memory)
       : operand(view, bound.steps.along[1], bound.steps.along[0], memory), steps(bound.steps) {}
 
   Matrix at(int sample, const Position& position) const { return operand.at(sample, steps.cell(position)); }
@@ -33,7 +33,7 @@ class Mapper {
  public:
   /// `map` has everything but its matrices.
   Mapper(const Walk& walk, const Map& map, const Walked (&operands)[3], decltype(Kernels::map) kernel,
-         ThreadPool& pool)
+         host::ThreadPool& pool)
       : map_(map),
         a_(operands[0]),
         b_(operands[1]),
@@ -57,7 +57,7 @@ class Mapper {
     for (int axis = 0; axis < pieces_.rank; ++axis) count_ *= pieces_.dims[axis];
   }
 
-  void operator()(Sample& sample) const {
+  void operator()(host::Sample& sample) const {
     pool_.run_ranges(count_, kPieceElements / piece_rows_ / piece_columns_,
                      [&](std::int64_t begin, std::int64_t end, int /*thread*/) {
                        for (std::int64_t piece = begin; piece < end; ++piece)
@@ -80,7 +80,7 @@ class Mapper {
   Map map_;
   Walked a_, b_, output_;
   decltype(Kernels::map) kernel_;
-  ThreadPool& pool_;
+  host::ThreadPool& pool_;
   Walk pieces_;
   int rows_ = 0, columns_ = 0, piece_rows_ = 0, piece_columns_ = 0;
   std::int64_t count_ = 1;
@@ -89,7 +89,7 @@ class Mapper {
 bool suits(const View& view) { return view.type != Type::f16 && element_count(view) > 0; }
 
 Plan plan_one_input(const View& input, const View& output, const Map& map, bool may_copy,
-                    const Kernels& kernels, const Site& site) {
+                    const Kernels& kernels, const host::Site& site) {
   if (!suits(input) || !suits(output)) return {};
   const auto bound = std::get<CopyKernel>(hal::bind({"", Copy{input, output}}, site.memory).kernel);
   const bool copies =
@@ -97,7 +97,7 @@ Plan plan_one_input(const View& input, const View& output, const Map& map, bool 
   const Mapper mapper(bound.walk, map,
                       {{input, bound.input, site.memory}, {}, {output, bound.output, site.memory}},
                       copies ? copy_rows : kernels.map, site.pool);
-  return Launch{mapper, copies ? "rows" : "vector", ""};
+  return host::Launch{mapper, copies ? "rows" : "vector", ""};
 }
 
 std::optional<Map::Op> vector_form(BinaryKind kind) {
@@ -115,12 +115,12 @@ std::optional<Map::Op> vector_form(BinaryKind kind) {
 
 }  // namespace
 
-Plan plan(const Copy& op, const Kernels& kernels, const Site& site) {
+Plan plan(const Copy& op, const Kernels& kernels, const host::Site& site) {
   return plan_one_input(op.input, op.output, {Map::Op::first}, same_encoding(op.input, op.output), kernels,
                         site);
 }
 
-Plan plan(const Unary& op, const Kernels& kernels, const Site& site) {
+Plan plan(const Unary& op, const Kernels& kernels, const host::Site& site) {
   Map map{Map::Op::first, {}, {}, {}, {}, op.alpha, op.beta};
   switch (op.kind) {
     case UnaryKind::activation: map.activation = op.activation; break;
@@ -131,15 +131,15 @@ Plan plan(const Unary& op, const Kernels& kernels, const Site& site) {
   return plan_one_input(op.input, op.output, map, false, kernels, site);
 }
 
-Plan plan(const Binary& op, const Kernels& kernels, const Site& site) {
+Plan plan(const Binary& op, const Kernels& kernels, const host::Site& site) {
   const std::optional<Map::Op> form = vector_form(op.kind);
   if (!form || !suits(op.a) || !suits(op.b) || !suits(op.output)) return {};
-  HostMemory& memory = site.memory;
+  host::HostMemory& memory = site.memory;
   const auto bound = std::get<BinaryKernel>(hal::bind({"", op}, memory).kernel);
   const Mapper mapper(bound.walk, {*form, {}, {}, {}, op.activation},
                       {{op.a, bound.a, memory}, {op.b, bound.b, memory}, {op.output, bound.output, memory}},
                       kernels.map, site.pool);
-  return Launch{mapper, "vector", ""};
+  return host::Launch{mapper, "vector", ""};
 }
 
 }  // namespace saccade::hal::cpu

@@ -8,7 +8,7 @@
 
 namespace saccade::hal::cpu {
 
-Operand::Operand(const View& view, Cell row, Cell column, HostMemory& memory)
+Operand::Operand(const View& view, Cell row, Cell column, host::HostMemory& memory)
     : sample_bytes_(memory.sample_bytes(view.buffer)) {
   const int size = size_of(view.type);
   matrix_ = {static_cast<char*>(memory.address(view.buffer)) + view.offset * size, row.offset * size,
@@ -34,17 +34,17 @@ Operand::Operand(const View& view, Cell row, Cell column, HostMemory& memory)
 
 bool is_pixel_matrix(const View& view) { return view.type != Type::f16 && is_fast_image(view, 1); }
 
-Operand pixel_matrix(const View& image, HostMemory& memory) {
+Operand pixel_matrix(const View& image, host::HostMemory& memory) {
   const bool each_channel = image.scale.size() > 1 || image.zero_point.size() > 1;
   return {image, {image.strides[3], 0}, {1, each_channel ? 1 : 0}, memory};
 }
 
 const float* WindowOperands::place_floats(const std::vector<float>& values, std::int64_t count,
-                                          float otherwise, HostMemory& memory) {
+                                          float otherwise, host::HostMemory& memory) {
   return memory.place(values.empty() ? std::vector<float>(count, otherwise) : values);
 }
 
-View add_temporary(const View& like, Type type, HostMemory& memory) {
+View add_temporary(const View& like, Type type, host::HostMemory& memory) {
   Program holder;
   View view = add_image(holder, type, like.dims[1], like.dims[2], like.dims[3]);
   view.buffer = memory.add_buffer(holder.buffers.front().bytes);

@@ -13,7 +13,7 @@ class Operand {
  public:
   Operand() = default;
   /// `row` and `column` are steps of the view. Scales must not change along a row step that is taken.
-  Operand(const View& view, Cell row, Cell column, HostMemory& memory);
+  Operand(const View& view, Cell row, Cell column, host::HostMemory& memory);
 
   /// The matrix whose first element is `start`.
   Matrix at(int sample, Cell start = {0, 0}) const {
@@ -34,7 +34,7 @@ class Operand {
 bool is_pixel_matrix(const View& view);
 
 /// Such an image, with a row for each pixel.
-Operand pixel_matrix(const View& image, HostMemory& memory);
+Operand pixel_matrix(const View& image, host::HostMemory& memory);
 
 /// A matrix of floats in scratch memory.
 inline Matrix dense_matrix(float* data, std::int64_t columns) {
@@ -46,7 +46,7 @@ class WindowOperands {
  public:
   /// `op` is a Conv or a Sweep, whose views satisfy `is_pixel_matrix`.
   template <class Op>
-  WindowOperands(const Op& op, HostMemory& memory)
+  WindowOperands(const Op& op, host::HostMemory& memory)
       : input_(pixel_matrix(op.input, memory)),
         output_(pixel_matrix(op.output, memory)),
         residual_(op.residual ? pixel_matrix(*op.residual, memory) : Operand()),
@@ -63,7 +63,7 @@ class WindowOperands {
  private:
   /// `count` floats: `values`, or where there are none, copies of `otherwise`.
   static const float* place_floats(const std::vector<float>& values, std::int64_t count, float otherwise,
-                                   HostMemory& memory);
+                                   host::HostMemory& memory);
 
   Operand input_, output_, residual_;
   const float *multiplier_, *bias_;
@@ -72,7 +72,7 @@ class WindowOperands {
 };
 
 /// An image in the fast layout with the dims and, for `i8`, the scales of `like`, in new zeroed memory.
-View add_temporary(const View& like, Type type, HostMemory& memory);
+View add_temporary(const View& like, Type type, host::HostMemory& memory);
 
 /// While it lives, this thread takes denormal numbers for 0. Dead channels of trained networks are full of
 /// them, and x86 processors multiply them a hundred times more slowly.

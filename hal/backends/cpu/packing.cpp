@@ -33,7 +33,7 @@ std::uint32_t sum_start(Word word, const std::int8_t* codes, std::int64_t length
   return start;
 }
 
-const char* pack_weights(const Conv& op, const Panel& panel, Word word, HostMemory& memory) {
+const char* pack_weights(const Conv& op, const Panel& panel, Word word, host::HostMemory& memory) {
   const int inputs = group_inputs(op);
   const std::int64_t cells = std::int64_t{op.window.height} * op.window.width, length = cells * inputs;
   auto* packed = memory.allocate<std::uint32_t>((1 + cells * words_for(inputs, word)) * panel.width);
@@ -56,7 +56,8 @@ const char* pack_weights(const Conv& op, const Panel& panel, Word word, HostMemo
 
 int words_for(int channels, Word word) { return (channels - 1) / channels_in(word) + 1; }
 
-std::vector<Panel> pack_panels(const Conv& op, const Multiplier& multiplier, int lanes, const Site& site) {
+std::vector<Panel> pack_panels(const Conv& op, const Multiplier& multiplier, int lanes,
+                               const host::Site& site) {
   const int outputs = static_cast<int>(op.output.dims[1] / op.groups), vectors = (outputs - 1) / lanes + 1;
   const int most = site.shuffle == 0 ? multiplier.most_vectors
                                      : 1 + static_cast<int>(site.shuffle / 7 % multiplier.most_vectors);

@@ -20,7 +20,8 @@ struct Panel {
 /// The words that hold so many channels of a pixel.
 int words_for(int channels, Word word);
 
-std::vector<Panel> pack_panels(const Conv& op, const Multiplier& multiplier, int lanes, const Site& site);
+std::vector<Panel> pack_panels(const Conv& op, const Multiplier& multiplier, int lanes,
+                               const host::Site& site);
 
 /// A staged pixel of padding for each group.
 std::vector<std::uint32_t> pack_padding(const Conv& op, Word word);

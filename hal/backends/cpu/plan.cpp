@@ -2,13 +2,13 @@
 
 #include "hal/backends/cpu/dispatch.h"
 
-namespace saccade::hal {
+namespace saccade::hal::cpu {
 
-Launch plan_fast(const Operation& operation, const Site& site) {
-  cpu::Plan fast;
-  if (const std::optional<cpu::Kernels> kernels = cpu::choose_kernels())
-    fast = std::visit([&](const auto& op) { return cpu::plan(op, *kernels, site); }, operation.op);
-  return fast ? std::move(*fast) : plan_plain(operation, site);
+host::Launch plan_fast(const Operation& operation, const host::Site& site) {
+  Plan fast;
+  if (const std::optional<Kernels> kernels = choose_kernels())
+    fast = std::visit([&](const auto& op) { return plan(op, *kernels, site); }, operation.op);
+  return fast ? std::move(*fast) : host::plan_plain(operation, site);
 }
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::cpu

@@ -9,24 +9,27 @@
 
 namespace saccade::hal::cpu {
 
-using Plan = std::optional<Launch>;
+/// The fastest kernel that this processor has for the operation. This is the `cpu` backend.
+host::Launch plan_fast(const Operation& operation, const host::Site& site);
 
-Plan plan(const Preprocess& op, const Kernels& kernels, const Site& site);
-Plan plan(const Conv& op, const Kernels& kernels, const Site& site);
-Plan plan(const Deconv& op, const Kernels& kernels, const Site& site);
-Plan plan(const Pool& op, const Kernels& kernels, const Site& site);
-Plan plan(const Reduce& op, const Kernels& kernels, const Site& site);
-Plan plan(const Resize& op, const Kernels& kernels, const Site& site);
-Plan plan(const Copy& op, const Kernels& kernels, const Site& site);
-Plan plan(const Unary& op, const Kernels& kernels, const Site& site);
-Plan plan(const Binary& op, const Kernels& kernels, const Site& site);
-Plan plan(const Softmax& op, const Kernels& kernels, const Site& site);
-Plan plan(const MatMul& op, const Kernels& kernels, const Site& site);
-Plan plan(const TopK& op, const Kernels& kernels, const Site& site);
-Plan plan(const Detect& op, const Kernels& kernels, const Site& site);
+using Plan = std::optional<host::Launch>;
 
-inline Plan plan(const Gather& /*op*/, const Kernels& /*kernels*/, const Site& /*site*/) { return {}; }
-inline Plan plan(const LocalResponseNorm& /*op*/, const Kernels& /*kernels*/, const Site& /*site*/) {
+Plan plan(const Preprocess& op, const Kernels& kernels, const host::Site& site);
+Plan plan(const Conv& op, const Kernels& kernels, const host::Site& site);
+Plan plan(const Deconv& op, const Kernels& kernels, const host::Site& site);
+Plan plan(const Pool& op, const Kernels& kernels, const host::Site& site);
+Plan plan(const Reduce& op, const Kernels& kernels, const host::Site& site);
+Plan plan(const Resize& op, const Kernels& kernels, const host::Site& site);
+Plan plan(const Copy& op, const Kernels& kernels, const host::Site& site);
+Plan plan(const Unary& op, const Kernels& kernels, const host::Site& site);
+Plan plan(const Binary& op, const Kernels& kernels, const host::Site& site);
+Plan plan(const Softmax& op, const Kernels& kernels, const host::Site& site);
+Plan plan(const MatMul& op, const Kernels& kernels, const host::Site& site);
+Plan plan(const TopK& op, const Kernels& kernels, const host::Site& site);
+Plan plan(const Detect& op, const Kernels& kernels, const host::Site& site);
+
+inline Plan plan(const Gather& /*op*/, const Kernels& /*kernels*/, const host::Site& /*site*/) { return {}; }
+inline Plan plan(const LocalResponseNorm& /*op*/, const Kernels& /*kernels*/, const host::Site& /*site*/) {
   return {};
 }
 

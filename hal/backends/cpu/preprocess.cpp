@@ -94,7 +94,7 @@ class RowMaker {
 
 class Preprocessor {
  public:
-  Preprocessor(const Preprocess& op, const Kernels& kernels, const Site& site)
+  Preprocessor(const Preprocess& op, const Kernels& kernels, const host::Site& site)
       : memory_(site.memory),
         pool_(site.pool),
         output_(bind_tensor(op.output, memory_)),
@@ -102,10 +102,10 @@ class Preprocessor {
         height_(static_cast<int>(op.output.dims[2])),
         width_(static_cast<int>(op.output.dims[3])),
         pixel_bytes_(std::int64_t{4} * size_of(op.output.type)),
-        rows_(width_, height_, make_normaliser(op), op.output.type, kernels) {
+        rows_(width_, height_, frames::make_normaliser(op), op.output.type, kernels) {
     memory_.reserve_scratch(sizeof(std::uint32_t) * RowMaker::scratch_words(width_));
     float values[3];
-    make_normaliser(op)({op.fill, op.fill, op.fill}, values);
+    frames::make_normaliser(op)({op.fill, op.fill, op.fill}, values);
     Tensor row = output_;
     padding_ = row.data = memory_.allocate<char>(width_ * pixel_bytes_);
     for (std::int64_t x = 0; x < width_; ++x)
@@ -113,9 +113,9 @@ class Preprocessor {
         row.store(0, {4 * x + c, c * row.steps.along[1].channel}, values[c]);
   }
 
-  void operator()(Sample& sample) {
-    const Placement placement = place(*sample.frame, width_, height_, fit_);
-    rows_.aim(make_source(*sample.frame, placement));
+  void operator()(host::Sample& sample) {
+    const Placement placement = frames::place(*sample.frame, width_, height_, fit_);
+    rows_.aim(frames::make_source(*sample.frame, placement));
     pool_.run_ranges(height_, 1, [&](std::int64_t begin, std::int64_t end, int thread) {
       for (std::int64_t y = begin; y < end; ++y)
         make_row(placement, static_cast<int>(y) - placement.y, thread,
@@ -135,8 +135,8 @@ class Preprocessor {
     pad(placement.x + placement.width, width_);
   }
 
-  HostMemory& memory_;
-  ThreadPool& pool_;
+  host::HostMemory& memory_;
+  host::ThreadPool& pool_;
   Tensor output_;
   Preprocess::Fit fit_;
   int height_, width_;
@@ -147,9 +147,9 @@ class Preprocessor {
 
 }  // namespace
 
-Plan plan(const Preprocess& op, const Kernels& kernels, const Site& site) {
+Plan plan(const Preprocess& op, const Kernels& kernels, const host::Site& site) {
   if (op.output.type == Type::f16) return {};
-  return Launch{Preprocessor(op, kernels, site), "vector", ""};
+  return host::Launch{Preprocessor(op, kernels, site), "vector", ""};
 }
 
 void sample_rgb(const Source& source, std::uint8_t* to) {

@@ -39,23 +39,23 @@ bool all_whole(const std::vector<float>& coordinates) {
 
 }  // namespace
 
-Plan plan(const Pool& op, const Kernels& kernels, const Site& site) {
+Plan plan(const Pool& op, const Kernels& kernels, const host::Site& site) {
   if (!is_pixel_matrix(op.input) || !is_pixel_matrix(op.output) || !can_sweep(op.input, op.output, op.window))
     return {};
   if (op.kind == PoolKind::max) {
     if (fewest_cells(op, false) == 0) return {};
     const Sweep sweep =
         channelwise_sweep(op.input, op.output, op.window, kernels.maximum, -INFINITY, kernels);
-    return Launch{plan_sweep(sweep, kernels, site), "max", ""};
+    return host::Launch{plan_sweep(sweep, kernels, site), "max", ""};
   }
   const int cells = op.window.height * op.window.width;
   if (fewest_cells(op, op.kind == PoolKind::average_padded) != cells) return {};  // The divisor varies.
   Sweep sweep = channelwise_sweep(op.input, op.output, op.window, kernels.sum, 0, kernels);
   sweep.multiplier.assign(op.output.dims[1], 1.F / static_cast<float>(cells));
-  return Launch{plan_sweep(sweep, kernels, site), "average", ""};
+  return host::Launch{plan_sweep(sweep, kernels, site), "average", ""};
 }
 
-Plan plan(const Resize& op, const Kernels& kernels, const Site& site) {
+Plan plan(const Resize& op, const Kernels& kernels, const host::Site& site) {
   if (!is_pixel_matrix(op.input) || !is_pixel_matrix(op.output) || !all_whole(op.source_y) ||
       !all_whole(op.source_x))
     return {};
@@ -64,7 +64,7 @@ Plan plan(const Resize& op, const Kernels& kernels, const Site& site) {
                     width = op.input.dims[3], channels = static_cast<int>(op.input.dims[1]),
                     bytes =
                         same_encoding(op.input, op.output) ? op.input.dims[1] * size_of(op.input.type) : 0,
-                    convert = kernels.map](Sample& sample) {
+                    convert = kernels.map](host::Sample& sample) {
     pool.run_ranges(
         static_cast<std::int64_t>(rows.size()), 1, [&](std::int64_t begin, std::int64_t end, int /*thread*/) {
           Map map{Map::Op::first, input.at(sample.index), {}, output.at(sample.index)};
@@ -85,7 +85,7 @@ Plan plan(const Resize& op, const Kernels& kernels, const Site& site) {
           }
         });
   };
-  return Launch{run, "nearest", ""};
+  return host::Launch{run, "nearest", ""};
 }
 
 }  // namespace saccade::hal::cpu

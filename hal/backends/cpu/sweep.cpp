@@ -54,7 +54,7 @@ struct Geometry {
 
 class Sweeper {
  public:
-  Sweeper(const Sweep& sweep, const Kernels& kernels, const Site& site)
+  Sweeper(const Sweep& sweep, const Kernels& kernels, const host::Site& site)
       : geometry_(sweep.input, sweep.output, sweep.window),
         memory_(site.memory),
         pool_(site.pool),
@@ -74,7 +74,7 @@ class Sweeper {
     plan_blocks(sweep.run_each_cell ? kChannelwiseBlockBytes : kBlockBytes, site.shuffle);
   }
 
-  void operator()(Sample& sample) {
+  void operator()(host::Sample& sample) {
     const Matrix input = operands_.input(sample.index);
     epilogue_ = operands_.epilogue(sample.index);
     std::fill(staged_.begin(), staged_.end(), Staged());
@@ -111,7 +111,8 @@ class Sweeper {
     const std::int64_t area = std::int64_t{g.window.stride_y} * g.window.stride_x;
     // Neighbouring blocks both stage the rows between them, so a block should be several times those.
     const std::int64_t wanted = std::max(budget / (4 * words_) - g.reach, 2 * g.reach) / area;
-    const std::int64_t tasks = pool_.threads() == 1 ? 1 : ThreadPool::kTasksPerThread / 2 * pool_.threads();
+    const std::int64_t tasks =
+        pool_.threads() == 1 ? 1 : host::ThreadPool::kTasksPerThread / 2 * pool_.threads();
     const std::int64_t shared = g.output_pixels / divide_up(tasks, static_cast<std::int64_t>(panels_.size()));
     const std::int64_t blocks =
         divide_up(g.output_pixels, std::clamp(std::min(wanted, shared), kLeastBlock, kMostBlock));
@@ -190,8 +191,8 @@ class Sweeper {
   }
 
   Geometry geometry_;
-  HostMemory& memory_;
-  ThreadPool& pool_;
+  host::HostMemory& memory_;
+  host::ThreadPool& pool_;
   WindowOperands operands_;
   Epilogue epilogue_{};  ///< Of the sample that is running.
   decltype(Kernels::finish) finish_;
@@ -224,7 +225,8 @@ bool can_sweep(const View& input, const View& output, const Window& window) {
   return pixels * 4 * static_cast<double>(input.dims[1] + kChannelGroup) <= kMostStagedBytes;
 }
 
-std::function<void(Sample&)> plan_sweep(const Sweep& sweep, const Kernels& kernels, const Site& site) {
+std::function<void(host::Sample&)> plan_sweep(const Sweep& sweep, const Kernels& kernels,
+                                              const host::Site& site) {
   return Sweeper(sweep, kernels, site);
 }
 

@@ -36,7 +36,8 @@ struct Sweep {
 /// False for an empty image, and for windows so sparse that staging their padding would waste memory.
 bool can_sweep(const View& input, const View& output, const Window& window);
 
-std::function<void(Sample&)> plan_sweep(const Sweep& sweep, const Kernels& kernels, const Site& site);
+std::function<void(host::Sample&)> plan_sweep(const Sweep& sweep, const Kernels& kernels,
+                                              const host::Site& site);
 
 /// A sweep that stages kChannelGroup floats a pixel and gives each group to `multiply`. The caller adds
 /// weights.

@@ -44,7 +44,7 @@ Conv transformed(Conv op) {
 
 class Winograd {
  public:
-  Winograd(const Conv& op, const Kernels& kernels, const Site& site)
+  Winograd(const Conv& op, const Kernels& kernels, const host::Site& site)
       : kernels_(kernels),
         memory_(site.memory),
         pool_(site.pool),
@@ -67,7 +67,7 @@ class Winograd {
     memory_.reserve_scratch(sizeof(float) * kPlanes * (kSumsPlane + plane_));
   }
 
-  void operator()(Sample& sample) {
+  void operator()(host::Sample& sample) {
     const Matrix input = operands_.input(sample.index);
     epilogue_ = operands_.epilogue(sample.index);
     std::fill(staged_.begin(), staged_.end(), Staged());
@@ -142,8 +142,8 @@ class Winograd {
   }
 
   Kernels kernels_;
-  HostMemory& memory_;
-  ThreadPool& pool_;
+  host::HostMemory& memory_;
+  host::ThreadPool& pool_;
   WindowOperands operands_;
   Epilogue epilogue_{};  ///< Of the sample that is running.
   std::vector<Panel> panels_;
@@ -170,7 +170,7 @@ bool suits_winograd(const Conv& op, unsigned shuffle) {
   return inputs >= 16 && inputs <= 256 && op.output.dims[1] >= 16 && pixels >= 8 * kTilePixels;
 }
 
-Launch plan_winograd(const Conv& op, const Kernels& kernels, const Site& site) {
+host::Launch plan_winograd(const Conv& op, const Kernels& kernels, const host::Site& site) {
   return {Winograd(op, kernels, site), "winograd", kernels.floats.instruction};
 }
 

@@ -36,7 +36,7 @@ class GpuBackend final : public Backend {
   const BackendChoice& choice() const override { return choice_; }
 
   std::unique_ptr<Executable> compile(const Program& program, const CompileOptions& options) override {
-    validate(program, options);
+    lower::validate(program, options);
     return make_executable(program, choice_, options);
   }
 

@@ -28,7 +28,7 @@ std::int64_t constant_bytes(const std::vector<Task>& tasks, const std::vector<Bu
   constexpr std::int64_t kTables = 2048;
   std::int64_t bytes = 0;
   for (const Task& task : tasks) bytes += task.constant_bytes + kTables;
-  for (const Buffer& buffer : buffers) bytes += buffer.constant ? buffer.bytes + kArenaAlignment : 0;
+  for (const Buffer& buffer : buffers) bytes += buffer.constant ? buffer.bytes + lower::kArenaAlignment : 0;
   return bytes;
 }
 
@@ -243,7 +243,8 @@ class GpuExecutable final : public Executable {
                height = static_cast<int>(preprocess_->output.dims[2]);
     flight.sources.assign(slots, Source{});
     for (std::size_t i = 0; i < staged.size(); ++i)
-      flight.sources[i] = make_source(staged[i], place(staged[i], width, height, preprocess_->fit));
+      flight.sources[i] =
+          frames::make_source(staged[i], frames::place(staged[i], width, height, preprocess_->fit));
     flight.frames = std::move(staged);
   }
 

@@ -12,7 +12,7 @@ namespace saccade::hal::cuda {
 namespace {
 
 std::size_t room_for(const Frame& frame) {
-  return frame.memory == Memory::host ? (packed_size(frame) + 255) / 256 * 256 : 0;
+  return frame.memory == Memory::host ? (frames::packed_size(frame) + 255) / 256 * 256 : 0;
 }
 
 dim3 picture_grid(int width, int height, int pictures) {
@@ -59,7 +59,7 @@ std::vector<Frame> FrameStage::stage(std::vector<Frame> frames, cudaStream_t str
     const std::size_t room = room_for(frame);
     if (room == 0) continue;
     char* address = (integrated_ ? pinned_.get() : device_.get()) + at;
-    frame = pack_frame(frame, pinned_.get() + at, address);
+    frame = frames::pack_frame(frame, pinned_.get() + at, address);
     frame.memory = Memory::device;
     if (!integrated_)
       check(cudaMemcpyAsync(address, pinned_.get() + at, room, cudaMemcpyHostToDevice, transfers_.get()),
@@ -74,9 +74,9 @@ std::vector<Frame> FrameStage::stage(std::vector<Frame> frames, cudaStream_t str
 Frame upload_frame(const Frame& frame) {
   if (frame.memory != Memory::host)
     throw InputError("a frame that is already in GPU memory cannot be uploaded");
-  std::vector<char> bytes(packed_size(frame));
+  std::vector<char> bytes(frames::packed_size(frame));
   const std::shared_ptr<char> device = allocate_device(static_cast<std::int64_t>(bytes.size()));
-  Frame copy = pack_frame(frame, bytes.data(), device.get());
+  Frame copy = frames::pack_frame(frame, bytes.data(), device.get());
   copy_now(device.get(), bytes.data(), bytes.size(), cudaStreamPerThread);
   copy.memory = Memory::device;
   copy.owner = device;
@@ -92,7 +92,7 @@ Task preprocess_task(const Preprocess& preprocess) {
                                              static_cast<int>(output.dims[3]),
                                              static_cast<int>(output.dims[2]),
                                              output.type,
-                                             make_normaliser(preprocess),
+                                             frames::make_normaliser(preprocess),
                                              {}};
     return [=](const Run& run) {
       return run.samples <= kFewSlots ? preprocess_launches<kFewSlots>(common, run)
@@ -114,7 +114,7 @@ Frame snapshot(const Frame& frame, int width, int height) {
   if (bytes > capacity) pinned = allocate_pinned(bytes), capacity = bytes;
 
   const SnapshotParams params{reinterpret_cast<std::uint8_t*>(pinned.get()), width, height,
-                              make_source(frame, {0, 0, width, height})};
+                              frames::make_source(frame, {0, 0, width, height})};
   enqueue(make_launch(snapshot_kernel(), picture_grid(width, height, 1), kPictureThreads, params),
           cudaStreamPerThread);
   check(cudaStreamSynchronize(cudaStreamPerThread), "taking a snapshot");

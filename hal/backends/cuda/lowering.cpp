@@ -105,7 +105,7 @@ class Lowering {
 
   /// The task's `kernel` is the variant's name, which follows the operation's.
   void emit(Task task, const std::vector<int>& operations) {
-    Step step = describe_step(program_, operations);
+    Step step = lower::describe_step(program_, operations);
     if (!task.step.kernel.empty()) step.kernel += "_" + task.step.kernel;
     if (step.multiplies > 0) step.instruction = task.step.instruction;
     if (rests_.count(operations.back()) != 0) step.activation_bytes = moved_bytes(task);
@@ -368,7 +368,7 @@ bool Planning::is_dense_image(const View& view, int alignment) const {
   const std::int64_t limit = std::numeric_limits<int>::max() / 2;
   const std::int64_t end = view.offset * size_of(view.type) + (pixels - 1) * stride +
                            ceil_div(view.dims[1] * size_of(view.type), std::int64_t{alignment}) * alignment;
-  const std::int64_t sample = sample_stride(buffers[view.buffer]);
+  const std::int64_t sample = lower::sample_stride(buffers[view.buffer]);
   return (sample == pixels * stride || (options.batch == 1 && end <= sample)) &&
          view.dims[3] * stride < limit &&
          pixels * ceil_div(view.dims[1], std::int64_t{4}) < limit / options.batch &&

@@ -11,7 +11,7 @@ constexpr char kPoison = '\xFF';  // a NaN in either floating-point type
 
 }  // namespace
 
-DeviceMemory::DeviceMemory(std::vector<Buffer> buffers, Arena arena, std::int64_t constant_bytes,
+DeviceMemory::DeviceMemory(std::vector<Buffer> buffers, lower::Arena arena, std::int64_t constant_bytes,
                            cudaStream_t stream)
     : buffers_(std::move(buffers)),
       arena_(std::move(arena)),
@@ -37,7 +37,8 @@ void* DeviceMemory::address(int buffer) {
 }
 
 const void* DeviceMemory::constant(const void* bytes, std::size_t size) {
-  const std::int64_t room = ceil_div(static_cast<std::int64_t>(size), kArenaAlignment) * kArenaAlignment;
+  const std::int64_t room =
+      ceil_div(static_cast<std::int64_t>(size), lower::kArenaAlignment) * lower::kArenaAlignment;
   if (slab_used_ + room > slab_bytes_) grow_pool(std::max<std::int64_t>(room, 1 << 18));
   char* place = pool_.back().get() + slab_used_;
   slab_used_ += room;
@@ -53,7 +54,7 @@ Pixels DeviceMemory::pixels(const View& image) {
 }
 
 bool DeviceMemory::guards_intact() const {
-  return std::all_of(arena_.guards.begin(), arena_.guards.end(), [&](const Arena::Gap& gap) {
+  return std::all_of(arena_.guards.begin(), arena_.guards.end(), [&](const lower::Arena::Gap& gap) {
     std::vector<char> bytes(gap.bytes);
     copy_now(bytes.data(), base_.get() + gap.offset, bytes.size(), stream_);
     return std::count(bytes.begin(), bytes.end(), kPoison) == gap.bytes;

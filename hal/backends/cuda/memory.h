@@ -13,10 +13,11 @@ namespace saccade::hal::cuda {
 class DeviceMemory final : public Binder {
  public:
   /// `constant_bytes` is what the pool is expected to need. Uploads go on `stream`.
-  DeviceMemory(std::vector<Buffer> buffers, Arena arena, std::int64_t constant_bytes, cudaStream_t stream);
+  DeviceMemory(std::vector<Buffer> buffers, lower::Arena arena, std::int64_t constant_bytes,
+               cudaStream_t stream);
 
   void* address(int buffer) override;
-  std::int64_t sample_bytes(int buffer) override { return sample_stride(buffers_[buffer]); }
+  std::int64_t sample_bytes(int buffer) override { return lower::sample_stride(buffers_[buffer]); }
   const void* constant(const void* bytes, std::size_t size) override;
 
   /// For an image that `is_dense_image`.
@@ -31,7 +32,7 @@ class DeviceMemory final : public Binder {
   void grow_pool(std::int64_t bytes);
 
   std::vector<Buffer> buffers_;
-  Arena arena_;
+  lower::Arena arena_;
   cudaStream_t stream_;
   DeviceBytes base_;
   std::vector<const void*> constants_;

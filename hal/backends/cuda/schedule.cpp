@@ -67,21 +67,21 @@ Schedule make_schedule(const std::vector<Task>& tasks, const std::vector<Buffer>
   }
 
   for (std::size_t buffer = 0; buffer < buffers.size(); ++buffer) {
-    Block& block = schedule.blocks.emplace_back();
+    lower::Block& block = schedule.blocks.emplace_back();
     if (buffers[buffer].external) {
-      block = {sample_stride(buffers[buffer]), 0, count};
+      block = {lower::sample_stride(buffers[buffer]), 0, count};
     } else if (!uses[buffer].empty()) {
-      block = {sample_stride(buffers[buffer]), uses[buffer][0].task, 0};
+      block = {lower::sample_stride(buffers[buffer]), uses[buffer][0].task, 0};
       for (const Use& use : uses[buffer]) block.last = std::max(block.last, last_beside[use.task]);
     }
   }
   return schedule;
 }
 
-Arena Schedule::arena(int batch, bool guards) const {
-  std::vector<Block> whole = blocks;
-  for (Block& block : whole) block.bytes *= batch;
-  return plan_arena(whole, guards ? 1024 : 0);
+lower::Arena Schedule::arena(int batch, bool guards) const {
+  std::vector<lower::Block> whole = blocks;
+  for (lower::Block& block : whole) block.bytes *= batch;
+  return lower::plan_arena(whole, guards ? 1024 : 0);
 }
 
 }  // namespace saccade::hal::cuda

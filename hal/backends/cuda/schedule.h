@@ -16,9 +16,9 @@ struct Schedule {
   std::vector<std::vector<int>> after;
   /// For each buffer: one sample's bytes, and a life that lasts until nothing can still be running beside its
   /// last user. Sharing memory thus never adds an order between tasks.
-  std::vector<Block> blocks;
+  std::vector<lower::Block> blocks;
 
-  Arena arena(int batch, bool guards) const;
+  lower::Arena arena(int batch, bool guards) const;
 };
 
 Schedule make_schedule(const std::vector<Task>& tasks, const std::vector<Buffer>& buffers);

@@ -11,11 +11,11 @@
 #include "hal/lower/validate.h"
 #include "saccade/error.h"
 
-namespace saccade::hal {
+namespace saccade::hal::host {
 namespace {
 
 void check_host_frame(const Frame& frame) {
-  check_frame(frame);
+  frames::check_frame(frame);
   if (frame.memory != Memory::host)
     throw InputError("a frame is in GPU memory, but the backend is not on a GPU");
 }
@@ -32,7 +32,7 @@ class HostExecutable final : public Executable {
       const unsigned shuffle =
           options.shuffle == 0 ? 0 : (options.shuffle + index) * 2654435761U >> 8 | 1U << 31;
       const Launch& launch = launches_.emplace_back(planner(operation, {memory_, *pool_, shuffle}));
-      Step& step = steps_.emplace_back(describe_step(program, {index}));
+      Step& step = steps_.emplace_back(lower::describe_step(program, {index}));
       step.kernel += "_" + launch.variant;
       if (step.multiplies > 0) step.instruction = launch.instruction;
       takes_frames_ = takes_frames_ || std::holds_alternative<Preprocess>(operation.op);
@@ -138,14 +138,14 @@ class HostBackend final : public Backend {
   const BackendChoice& choice() const override { return choice_; }
 
   std::unique_ptr<Executable> compile(const Program& program, const CompileOptions& options) override {
-    validate(program, options);
+    lower::validate(program, options);
     return std::make_unique<HostExecutable>(program, options, pool_, planner_);
   }
 
   Frame upload(const Frame& frame) override {
     check_host_frame(frame);
-    const auto bytes = std::make_shared<std::vector<char>>(packed_size(frame));
-    Frame copy = pack_frame(frame, bytes->data(), bytes->data());
+    const auto bytes = std::make_shared<std::vector<char>>(frames::packed_size(frame));
+    Frame copy = frames::pack_frame(frame, bytes->data(), bytes->data());
     copy.owner = bytes;
     return copy;
   }
@@ -162,4 +162,4 @@ std::unique_ptr<Backend> make_host_backend(const BackendChoice& choice, Planner 
   return std::make_unique<HostBackend>(choice, planner);
 }
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::host

@@ -5,7 +5,7 @@
 #include <functional>
 #include <utility>
 
-namespace saccade::hal {
+namespace saccade::hal::host {
 
 HostDetection::HostDetection(const Detect& detect, Binder& binder)
     : head_(bind_head(detect, binder)),
@@ -78,4 +78,4 @@ SampleResult HostDetection::finish(int sample) {
   return std::exchange(result_, {});
 }
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::host

@@ -7,7 +7,7 @@
 #include "hal/device/backend.h"
 #include "hal/program/bound_head.h"
 
-namespace saccade::hal {
+namespace saccade::hal::host {
 
 class HostDetection {
  public:
@@ -35,4 +35,4 @@ class HostDetection {
   SampleResult result_;
 };
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::host

@@ -8,7 +8,7 @@
 #include "hal/backends/host/thread_pool.h"
 #include "hal/device/backend.h"
 
-namespace saccade::hal {
+namespace saccade::hal::host {
 
 struct Sample {
   int index = 0;
@@ -35,9 +35,6 @@ using Planner = Launch (*)(const Operation& operation, const Site& site);
 /// Plain loops over the portable kernels. This is the `reference` backend.
 Launch plan_plain(const Operation& operation, const Site& site);
 
-/// The fastest kernel that this processor has for the operation. This is the `cpu` backend.
-Launch plan_fast(const Operation& operation, const Site& site);
-
 std::unique_ptr<Backend> make_host_backend(const BackendChoice& choice, Planner planner);
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::host

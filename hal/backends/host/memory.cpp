@@ -10,7 +10,7 @@
 
 #include "saccade/error.h"
 
-namespace saccade::hal {
+namespace saccade::hal::host {
 namespace {
 
 constexpr std::int64_t kGuardBytes = 256;
@@ -25,11 +25,11 @@ std::int64_t free_memory() {
   return total > 0 ? total : std::numeric_limits<std::int64_t>::max();
 }
 
-Arena plan_batch(const Program& program, int batch, bool guards) {
-  std::vector<Block> blocks = buffer_blocks(program, batch);
+lower::Arena plan_batch(const Program& program, int batch, bool guards) {
+  std::vector<lower::Block> blocks = lower::buffer_blocks(program, batch);
   for (std::size_t i = 0; i < blocks.size(); ++i)
     if (!program.buffers[i].external) blocks[i].bytes /= batch;
-  return plan_arena(blocks, guards ? kGuardBytes : 0);
+  return lower::plan_arena(blocks, guards ? kGuardBytes : 0);
 }
 
 void check_room(const Program& program, const CompileOptions& options, std::int64_t needed) {
@@ -56,7 +56,7 @@ HostMemory::HostMemory(const Program& program, const CompileOptions& options)
   if (options.guards) std::memset(base_, kPoison, arena_.bytes);
   for (std::size_t i = 0; i < buffers_.size(); ++i) {
     addresses_.push_back(buffers_[i].constant ? nullptr : base_ + arena_.offsets[i]);
-    sample_bytes_.push_back(buffers_[i].external ? sample_stride(buffers_[i]) : 0);
+    sample_bytes_.push_back(buffers_[i].external ? lower::sample_stride(buffers_[i]) : 0);
   }
 }
 
@@ -104,11 +104,11 @@ char* HostMemory::external(int buffer, int sample) {
 }
 
 bool HostMemory::guards_intact() const {
-  return std::all_of(arena_.guards.begin(), arena_.guards.end(), [&](const Arena::Gap& gap) {
+  return std::all_of(arena_.guards.begin(), arena_.guards.end(), [&](const lower::Arena::Gap& gap) {
     return std::count(base_ + gap.offset, base_ + gap.offset + gap.bytes, kPoison) == gap.bytes;
   });
 }
 
 MemoryUse HostMemory::use() const { return {arena_.bytes, allocated_ - arena_.bytes}; }
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::host

@@ -9,7 +9,7 @@
 #include "hal/lower/arena.h"
 #include "hal/program/bind.h"
 
-namespace saccade::hal {
+namespace saccade::hal::host {
 
 /// Samples run one after another, so that a layer finds its input in the cache. They share every buffer but
 /// the external ones, and a batch costs no memory.
@@ -56,7 +56,7 @@ class HostMemory final : public Binder {
 
   std::vector<Buffer> buffers_;
   int batch_;
-  Arena arena_;
+  lower::Arena arena_;
   std::vector<std::unique_ptr<void, Free>> allocations_;
   std::int64_t allocated_ = 0;
   char* base_ = nullptr;
@@ -66,4 +66,4 @@ class HostMemory final : public Binder {
   std::size_t scratch_bytes_ = 0;
 };
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::host

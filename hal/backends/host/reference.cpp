@@ -5,7 +5,7 @@
 #include "hal/backends/host/launch.h"
 #include "hal/frames/layout.h"
 
-namespace saccade::hal {
+namespace saccade::hal::host {
 namespace {
 
 using Run = std::function<void(Sample&)>;
@@ -15,9 +15,10 @@ constexpr std::int64_t kGrain = 256;
 
 Run plain_preprocess(const Preprocess& op, const Site& site) {
   const int height = static_cast<int>(op.output.dims[2]), width = static_cast<int>(op.output.dims[3]);
-  return [&pool = site.pool, output = bind_tensor(op.output, site.memory), normalise = make_normaliser(op),
-          fit = op.fit, height, width](Sample& sample) {
-    const Source source = make_source(*sample.frame, place(*sample.frame, width, height, fit));
+  return [&pool = site.pool, output = bind_tensor(op.output, site.memory),
+          normalise = frames::make_normaliser(op), fit = op.fit, height, width](Sample& sample) {
+    const Source source =
+        frames::make_source(*sample.frame, frames::place(*sample.frame, width, height, fit));
     const int size = size_of(output.type);
     pool.run(height, [&](std::int64_t y, int /*thread*/) {
       for (int x = 0; x < width; ++x) {
@@ -64,4 +65,4 @@ Launch plan_plain(const Operation& operation, const Site& site) {
   return {plain_run(operation, site), "plain", "scalar"};
 }
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::host

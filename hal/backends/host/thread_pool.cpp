@@ -10,7 +10,7 @@
 
 #include "saccade/error.h"
 
-namespace saccade::hal {
+namespace saccade::hal::host {
 namespace {
 
 /// About what it costs to sleep and be woken.
@@ -121,4 +121,4 @@ void ThreadPool::serve(int thread) {
   }
 }
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::host

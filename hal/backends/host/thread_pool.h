@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-namespace saccade::hal {
+namespace saccade::hal::host {
 
 /// The cores that this process may use, given its affinity and its control group's quota.
 int usable_cores();
@@ -85,4 +85,4 @@ class ThreadPool {
   std::vector<std::thread> workers_;
 };
 
-}  // namespace saccade::hal
+}  // namespace saccade::hal::host

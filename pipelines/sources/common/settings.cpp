@@ -7,7 +7,7 @@
 
 #include "pipelines/sources/common/uri.h"
 
-namespace saccade {
+namespace saccade::sources {
 namespace {
 
 auto fields(const CameraSettings& s) {
@@ -47,4 +47,4 @@ SourceKind kind_of(const CameraSettings& settings) {
   return scheme.empty() || scheme == "file" ? SourceKind::files : SourceKind::network;
 }
 
-}  // namespace saccade
+}  // namespace saccade::sources

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace saccade {
+namespace saccade::sources {
 
 enum class Priority { low, normal, high };
 enum class Transport { tcp, udp };
@@ -60,4 +60,4 @@ std::string redact(const std::string& text);
 /// Also hides the camera's own password, wherever it stands.
 std::string redact(const std::string& text, const CameraSettings& settings);
 
-}  // namespace saccade
+}  // namespace saccade::sources

@@ -12,7 +12,7 @@
 #include "pipelines/sources/common/settings.h"
 #include "saccade/frame.h"
 
-namespace saccade {
+namespace saccade::sources {
 
 using SteadyClock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
@@ -96,4 +96,4 @@ std::string forced_decoding();
 /// `SourceInfo::route` for frames that arrive in ordinary memory.
 const char* host_route(int gpu);
 
-}  // namespace saccade
+}  // namespace saccade::sources

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "pipelines/sources/common/settings.h"
 
-namespace saccade {
+namespace saccade::sources {
 namespace {
 
 constexpr std::size_t kNone = std::string::npos;
@@ -98,4 +98,4 @@ std::string redact(const std::string& text, const CameraSettings& settings) {
   return safe;
 }
 
-}  // namespace saccade
+}  // namespace saccade::sources

@@ -3,7 +3,7 @@
 
 #include <string>
 
-namespace saccade {
+namespace saccade::sources {
 
 /// In lower case; empty for a plain path.
 std::string scheme_of(const std::string& uri);
@@ -20,4 +20,4 @@ struct Address {
 /// It takes passwords that hold an unescaped `@`, `/`, `#` or `?` too.
 Address split_credentials(const std::string& uri);
 
-}  // namespace saccade
+}  // namespace saccade::sources

@@ -6,7 +6,7 @@ namespace saccade::gst {
 namespace {
 
 InputError absent(const std::string& what) {
-  return InputError(redact(what) + ": video needs GStreamer, and this saccade was built without it");
+  return InputError(sources::redact(what) + ": video needs GStreamer, and this saccade was built without it");
 }
 
 }  // namespace
@@ -17,9 +17,12 @@ std::vector<Decoder> list_decoders(int) { return {}; }
 
 bool is_live(const std::string&) { return false; }
 
-void check_stream(const CameraSettings& settings) { throw absent(settings.uri + settings.gstreamer); }
+void check_stream(const sources::CameraSettings& settings) {
+  throw absent(settings.uri + settings.gstreamer);
+}
 
-std::unique_ptr<Source> open_stream(const CameraSettings& settings, const SourceOptions&) {
+std::unique_ptr<sources::Source> open_stream(const sources::CameraSettings& settings,
+                                             const sources::SourceOptions&) {
   throw absent(settings.uri + settings.gstreamer);
 }
 

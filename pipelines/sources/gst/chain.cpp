@@ -139,7 +139,7 @@ class Builder {
 
   void tune(GstElement* decoder) const {
     try_set(decoder, "enable-max-performance", "true");
-    try_set(decoder, "num-extra-surfaces", std::to_string(kFramesLent));
+    try_set(decoder, "num-extra-surfaces", std::to_string(sources::kFramesLent));
     if (type_ == "image/jpeg") try_set(decoder, "mjpeg", "true");
     if (!request_.live) return;
     try_set(decoder, "max-display-delay", "0");
@@ -151,7 +151,7 @@ class Builder {
     chain_.downloaded = !chain_.in_place;
     if (!chain_.in_place || !readable) {
       GstElement* converter = add(has_element("nvvidconv") ? "nvvidconv" : "nvvideoconvert");
-      try_set(converter, "output-buffers", std::to_string(kFramesLent + 2));
+      try_set(converter, "output-buffers", std::to_string(sources::kFramesLent + 2));
     }
     filter(!chain_.in_place ? "video/x-raw,format=NV12"
            : readable       ? kNvmmCaps

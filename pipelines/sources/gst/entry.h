@@ -8,8 +8,9 @@ namespace saccade::gst {
 bool available();
 
 /// These take one local video, a URI, a CSI camera or a pipeline of the user's own.
-std::unique_ptr<Source> open_stream(const CameraSettings& settings, const SourceOptions& options);
-void check_stream(const CameraSettings& settings);
+std::unique_ptr<sources::Source> open_stream(const sources::CameraSettings& settings,
+                                             const sources::SourceOptions& options);
+void check_stream(const sources::CameraSettings& settings);
 
 /// Whether a pipeline has a source that is live or reads the network.
 bool is_live(const std::string& description);

@@ -40,8 +40,8 @@ void PacketTap::stamp(GstPad* pad, GstBuffer* buffer, Packet& packet) {
   const Ref<GstEvent> event(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0));
   const GstSegment* segment = nullptr;
   if (event) gst_event_parse_segment(event.get(), &segment);
-  const std::optional<Milliseconds> shown = running_time(segment, GST_BUFFER_PTS(buffer));
-  const std::optional<Milliseconds> decoded = running_time(segment, GST_BUFFER_DTS(buffer));
+  const std::optional<sources::Milliseconds> shown = running_time(segment, GST_BUFFER_PTS(buffer));
+  const std::optional<sources::Milliseconds> decoded = running_time(segment, GST_BUFFER_DTS(buffer));
   packet.pts_ms = shown ? clock_.pts_ms(*shown) : decoded ? clock_.pts_ms(*decoded) : clock_.pts_ms_now();
   // Over RTP the decoding time is that of arrival, which may be later.
   packet.dts_ms = decoded ? std::min(packet.pts_ms, clock_.pts_ms(*decoded)) : packet.pts_ms;

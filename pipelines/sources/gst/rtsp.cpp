@@ -50,9 +50,9 @@ void on_manager(GstElement*, GstElement* manager, gpointer) {
 
 }  // namespace
 
-void tune_rtsp(GstElement* source, const CameraSettings& settings) {
-  if (scheme_of(settings.uri) == "rtsp")
-    try_set(source, "protocols", settings.transport == Transport::tcp ? "tcp" : "udp");
+void tune_rtsp(GstElement* source, const sources::CameraSettings& settings) {
+  if (sources::scheme_of(settings.uri) == "rtsp")
+    try_set(source, "protocols", settings.transport == sources::Transport::tcp ? "tcp" : "udp");
   try_set(source, "latency", std::to_string(kJitterMs));
   try_set(source, "udp-reconnect", "false");
   g_signal_connect(source, "select-stream", G_CALLBACK(select_stream), nullptr);

@@ -6,6 +6,6 @@
 
 namespace saccade::gst {
 
-void tune_rtsp(GstElement* source, const CameraSettings& settings);
+void tune_rtsp(GstElement* source, const sources::CameraSettings& settings);
 
 }  // namespace saccade::gst

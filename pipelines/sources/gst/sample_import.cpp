@@ -101,7 +101,8 @@ void map_cuda(Mapping& mapping, GstVideoInfo& info, int gpu, Frame& frame) {
   const GstCuda& cuda = GstCuda::get();
   GstMemory* memory = gst_buffer_peek_memory(mapping.buffer.get(), 0);
   if (cuda.is_cuda(memory) == FALSE) throw Error("the frame is not in CUDA memory");
-  if (cuda.handle_of(reinterpret_cast<GstCuda::CudaMemory*>(memory)->context) != hal::primary_context(gpu))
+  if (cuda.handle_of(reinterpret_cast<GstCuda::CudaMemory*>(memory)->context) !=
+      hal::frames::primary_context(gpu))
     throw Error("the frame is in another CUDA context");
   map_planes(mapping, info, GstCuda::kMapOnDevice, frame);
   if (cuda.wait_for_writer != nullptr) cuda.wait_for_writer(memory);
@@ -113,7 +114,8 @@ Frame import_nvmm(Mapping& mapping, int gpu, Frame frame) {
   if (!mapping.bytes_mapped) throw Error("an NVMM buffer could not be mapped");
   // nvvidconv's buffers, whose memory is "nvfilter", keep their own descriptors.
   const bool converted = gst_memory_is_type(mapping.bytes.memory, "nvfilter") != FALSE;
-  return hal::import_nvmm({mapping.bytes.data, mapping.bytes.size, !converted}, std::move(frame), gpu);
+  return hal::frames::import_nvmm({mapping.bytes.data, mapping.bytes.size, !converted}, std::move(frame),
+                                  gpu);
 }
 
 }  // namespace
@@ -126,7 +128,7 @@ GstContext* cuda_context(int gpu) {
   if (!fresh || gpu < 0) return entry->second;
   try {
     const GstCuda& cuda = GstCuda::get();
-    void* wrapped = cuda.load_driver() != FALSE ? cuda.wrap(hal::primary_context(gpu), gpu) : nullptr;
+    void* wrapped = cuda.load_driver() != FALSE ? cuda.wrap(hal::frames::primary_context(gpu), gpu) : nullptr;
     if (wrapped != nullptr) entry->second = cuda.publish(wrapped);
   } catch (const Error& error) {
     log::debug("decoders cannot share the CUDA context: {}", error.what());

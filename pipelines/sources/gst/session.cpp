@@ -50,17 +50,17 @@ GQuark domain_of(GstMessage* message) {
 std::string describe_route(const Chain& chain, const GstCaps* caps, int gpu) {
   if (chain.in_place)
     return has_feature(caps, kNvmmFeature) ? "NVMM, read in place" : "CUDA memory, read in place";
-  if (!chain.downloaded) return host_route(gpu);
+  if (!chain.downloaded) return sources::host_route(gpu);
   return gpu < 0 ? "host memory, copied there from the GPU"
                  : "host memory, copied there from the GPU and back";
 }
 
 }  // namespace
 
-Session::Session(const CameraSettings& settings, const SourceOptions& options, Route route)
+Session::Session(const sources::CameraSettings& settings, const sources::SourceOptions& options, Route route)
     : settings_(settings),
       options_(options),
-      request_{route, options.gpu, expect_live(settings), options.decode},
+      request_{route, options.gpu, sources::expect_live(settings), options.decode},
       head_(make_head(settings)),
       sink_(make_sink()),
       clock_(head_.pipeline.get(), options.timeline),
@@ -78,8 +78,8 @@ Session::~Session() {
     const std::lock_guard<std::mutex> lock(chain_mutex_);
     closing_ = true;
   }
-  const SteadyClock::time_point deadline = SteadyClock::now() + std::chrono::seconds(2);
-  while (token_.use_count() > 1 && SteadyClock::now() < deadline)
+  const sources::SteadyClock::time_point deadline = sources::SteadyClock::now() + std::chrono::seconds(2);
+  while (token_.use_count() > 1 && sources::SteadyClock::now() < deadline)
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   gst_element_set_state(head_.pipeline.get(), GST_STATE_NULL);
 }
@@ -153,10 +153,11 @@ void Session::report(Failure failure) {
   if (!failure_) failure_ = std::move(failure);
 }
 
-std::optional<Capture> Session::read() {
+std::optional<sources::Capture> Session::read() {
   if (ended_) return std::nullopt;
   auto* sink = GST_APP_SINK(sink_.get());
-  Ref<GstSample> sample(gst_app_sink_try_pull_sample(sink, std::chrono::nanoseconds(kReadTimeout).count()));
+  Ref<GstSample> sample(
+      gst_app_sink_try_pull_sample(sink, std::chrono::nanoseconds(sources::kReadTimeout).count()));
   info_.packets = tap_.packets();
   info_.signs_of_life = signs_of_life_;
   if (info_.live && damaged_ >= kMaxDamaged) fail({"the data is corrupt"});
@@ -173,7 +174,8 @@ std::optional<Capture> Session::read() {
 void Session::check() {
   if (frames_ == 0 && demuxing_.gave_up()) report({"it holds no stream that can be played", true});
   // A file has no reason to keep its reader waiting.
-  if (kind_of(settings_) == SourceKind::files && ++empty_reads_ * kReadTimeout > kMaxFileSilence)
+  if (sources::kind_of(settings_) == sources::SourceKind::files &&
+      ++empty_reads_ * sources::kReadTimeout > kMaxFileSilence)
     report({"nothing more comes out of it"});
   std::unique_lock<std::mutex> lock(failure_mutex_);
   const std::optional<Failure> failure = failure_;
@@ -191,19 +193,19 @@ void Session::fail(const Failure& failure) {
     if (chain_.in_place) throw TryRoute{Route::copy, failure.cause};
     if (chain_.hardware) throw TryRoute{Route::software, failure.cause};
   }
-  if (kind_of(settings_) != SourceKind::files) throw Error(failure.cause);
+  if (sources::kind_of(settings_) != sources::SourceKind::files) throw Error(failure.cause);
   throw InputError(fmt::format(
-      "{}: cannot read it as {}: {}", path_of(settings_.uri),
+      "{}: cannot read it as {}: {}", sources::path_of(settings_.uri),
       frames_ == 0 ? "an image or a video" : fmt::format("video past frame {}", frames_), failure.cause));
 }
 
-Capture Session::capture(Ref<GstSample> sample) {
+sources::Capture Session::capture(Ref<GstSample> sample) {
   if (frames_ == 0) describe(gst_sample_get_caps(sample.get()));
   const bool corrupt = GST_BUFFER_FLAG_IS_SET(gst_sample_get_buffer(sample.get()), GST_BUFFER_FLAG_CORRUPTED);
   if ((corrupt ? ++damaged_ : damaged_.exchange(0)) > 0 && !std::exchange(warned_, true))
     log::warn("{}: the video is damaged near frame {}", settings_.name, frames_);
   const bool nvmm = has_feature(gst_sample_get_caps(sample.get()), kNvmmFeature);
-  Capture capture;
+  sources::Capture capture;
   place_in_time(sample.get(), capture);
   try {
     if (options_.decode) capture.frame = to_frame(sample.get(), options_.gpu, token_);
@@ -233,19 +235,20 @@ void Session::describe(const GstCaps* caps) {
   gst_element_query_duration(sink_.get(), GST_FORMAT_TIME, &duration);
   // A URL may name a file, which has a length, or one picture.
   const bool finite = duration > 0 || codec_.rfind("image/", 0) == 0;
-  if (scheme_of(settings_.uri).rfind("http", 0) == 0 && finite && !demuxing_.multipart()) info_.live = false;
+  if (sources::scheme_of(settings_.uri).rfind("http", 0) == 0 && finite && !demuxing_.multipart())
+    info_.live = false;
   if (!info_.live && duration > 0)
     info_.total = std::llround(static_cast<double>(duration) / GST_SECOND * info_.fps);
 }
 
-void Session::place_in_time(GstSample* sample, Capture& capture) {
-  const std::optional<Milliseconds> running =
+void Session::place_in_time(GstSample* sample, sources::Capture& capture) {
+  const std::optional<sources::Milliseconds> running =
       running_time(gst_sample_get_segment(sample), GST_BUFFER_PTS(gst_sample_get_buffer(sample)));
   const double expected_ms = previous_ms_ ? *previous_ms_ + 1000 / (info_.fps > 0 ? info_.fps : 25) : 0;
   capture.pts_ms = running      ? clock_.pts_ms(*running) + shift_ms_
                    : info_.live ? clock_.pts_ms_now()
                                 : expected_ms;
-  capture.captured = SteadyClock::now();
+  capture.captured = sources::SteadyClock::now();
   // Packets come in decoding order, so theirs may step back.
   const double back_ms = options_.decode ? previous_ms_.value_or(capture.pts_ms) - capture.pts_ms : 0;
   if (info_.live && back_ms > kMaxStepBackMs)
@@ -256,7 +259,7 @@ void Session::place_in_time(GstSample* sample, Capture& capture) {
   }
   previous_ms_ = capture.pts_ms;
 
-  const std::optional<SteadyClock::time_point> captured = clock_.capture_time(capture.pts_ms);
+  const std::optional<sources::SteadyClock::time_point> captured = clock_.capture_time(capture.pts_ms);
   if (!info_.live || !running || !captured) return;
   if (capture.captured - *captured > kMaxSkew) fail({"decoding has fallen more than 10 s behind the camera"});
   if (*captured - capture.captured > kMaxSkew) fail({"time jumped ahead"});

@@ -16,16 +16,16 @@ class Session {
     std::string cause;
   };
 
-  Session(const CameraSettings& settings, const SourceOptions& options, Route route);
+  Session(const sources::CameraSettings& settings, const sources::SourceOptions& options, Route route);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
 
   /// As Source's.
-  std::optional<Capture> read();
+  std::optional<sources::Capture> read();
   bool ended() const { return ended_; }
   bool rewind();
-  const SourceInfo& info() const { return info_; }
+  const sources::SourceInfo& info() const { return info_; }
 
  private:
   struct Failure {
@@ -42,12 +42,12 @@ class Session {
   // On the reader's.
   void check();
   [[noreturn]] void fail(const Failure& failure);
-  Capture capture(Ref<GstSample> sample);
+  sources::Capture capture(Ref<GstSample> sample);
   void describe(const GstCaps* caps);
-  void place_in_time(GstSample* sample, Capture& capture);
+  void place_in_time(GstSample* sample, sources::Capture& capture);
 
-  const CameraSettings settings_;
-  const SourceOptions options_;
+  const sources::CameraSettings settings_;
+  const sources::SourceOptions options_;
   const ChainRequest request_;
   const Head head_;
   const Ref<GstElement> sink_;
@@ -67,7 +67,7 @@ class Session {
   std::atomic<int> damaged_{0};  ///< Pictures that the decoder has complained of since the last good one.
   std::atomic<std::int64_t> signs_of_life_{0};
 
-  SourceInfo info_;
+  sources::SourceInfo info_;
   std::int64_t frames_ = 0;
   std::int64_t empty_reads_ = 0;  ///< In a row.
   std::optional<double> previous_ms_;

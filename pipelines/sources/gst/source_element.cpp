@@ -33,10 +33,11 @@ Head parse_head(const std::string& description) {
   return head;
 }
 
-std::string csi_description(const CameraSettings& settings) {
-  const std::string sensor = path_of(settings.uri);
+std::string csi_description(const sources::CameraSettings& settings) {
+  const std::string sensor = sources::path_of(settings.uri);
   if (sensor.empty() || sensor.size() > 3 || sensor.find_first_not_of("0123456789") != std::string::npos)
-    throw InputError(fmt::format("{}: a CSI camera is csi://N, counting from 0", redact(settings.uri)));
+    throw InputError(
+        fmt::format("{}: a CSI camera is csi://N, counting from 0", sources::redact(settings.uri)));
   const std::string size =
       settings.width > 0 ? fmt::format(",width={},height={}", settings.width, settings.height) : "";
   return fmt::format("nvarguscamerasrc sensor-id={} ! video/x-raw(memory:NVMM),format=NV12{}", sensor, size);
@@ -47,15 +48,16 @@ void link_stream(GstElement*, GstPad* pad, gpointer demuxer) {
   if (gst_pad_is_linked(sink.get()) == FALSE) gst_pad_link(pad, sink.get());
 }
 
-Ref<GstElement> make_network_source(const CameraSettings& settings) {
+Ref<GstElement> make_network_source(const sources::CameraSettings& settings) {
   initialise();
-  const Address address = split_credentials(settings.uri);
-  const std::string scheme = scheme_of(settings.uri);
+  const sources::Address address = sources::split_credentials(settings.uri);
+  const std::string scheme = sources::scheme_of(settings.uri);
   if (gst_uri_protocol_is_supported(GST_URI_SRC, scheme.c_str()) == FALSE)
-    throw InputError(fmt::format("{}: no GStreamer plugin here reads {}://", redact(settings.uri), scheme));
+    throw InputError(
+        fmt::format("{}: no GStreamer plugin here reads {}://", sources::redact(settings.uri), scheme));
   Ref<GstElement> source =
       own(gst_element_make_from_uri(GST_URI_SRC, address.location.c_str(), nullptr, nullptr));
-  if (!source) throw InputError(fmt::format("{}: the address is not valid", redact(settings.uri)));
+  if (!source) throw InputError(fmt::format("{}: the address is not valid", sources::redact(settings.uri)));
   // As properties, the credentials stay out of the element's messages.
   const std::string& username = settings.username.empty() ? address.username : settings.username;
   const std::string& password = settings.password.empty() ? address.password : settings.password;
@@ -84,20 +86,21 @@ bool is_live_source(GstElement* element) {
   gchar* raw = nullptr;
   g_object_get(element, "uri", &raw, nullptr);
   const Ref<gchar> uri(raw);
-  return uri && scheme_of(uri.get()) != "file";
+  return uri && sources::scheme_of(uri.get()) != "file";
 }
 
 }  // namespace
 
-Head make_head(const CameraSettings& settings) {
-  const SourceKind kind = kind_of(settings);
-  if (kind == SourceKind::gstreamer) return parse_head(settings.gstreamer);
-  if (kind == SourceKind::csi) {
+Head make_head(const sources::CameraSettings& settings) {
+  const sources::SourceKind kind = sources::kind_of(settings);
+  if (kind == sources::SourceKind::gstreamer) return parse_head(settings.gstreamer);
+  if (kind == sources::SourceKind::csi) {
     if (!has_element("nvarguscamerasrc")) throw Error("a CSI camera needs JetPack's nvarguscamerasrc");
     return parse_head(csi_description(settings));
   }
-  const Ref<GstElement> source =
-      kind == SourceKind::files ? make_file_source(path_of(settings.uri)) : make_network_source(settings);
+  const Ref<GstElement> source = kind == sources::SourceKind::files
+                                     ? make_file_source(sources::path_of(settings.uri))
+                                     : make_network_source(settings);
   Head head{make_element("pipeline"), make_element("decodebin")};
   gst_bin_add_many(GST_BIN(head.pipeline.get()), source.get(), head.demuxer.get(), nullptr);
   if (const Ref<GstPad> pad{gst_element_get_static_pad(source.get(), "src")})
@@ -107,8 +110,8 @@ Head make_head(const CameraSettings& settings) {
   return head;
 }
 
-void check_stream(const CameraSettings& settings) {
-  if (kind_of(settings) == SourceKind::csi)
+void check_stream(const sources::CameraSettings& settings) {
+  if (sources::kind_of(settings) == sources::SourceKind::csi)
     csi_description(settings);  // A configuration may be checked away from its board.
   else
     make_head(settings);

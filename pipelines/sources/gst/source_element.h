@@ -12,6 +12,6 @@ struct Head {
   Ref<GstElement> demuxer;
 };
 
-Head make_head(const CameraSettings& settings);
+Head make_head(const sources::CameraSettings& settings);
 
 }  // namespace saccade::gst

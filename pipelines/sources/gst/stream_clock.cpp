@@ -5,33 +5,33 @@
 namespace saccade::gst {
 namespace {
 
-SteadyClock::duration ticks(Milliseconds time) {
-  return std::chrono::duration_cast<SteadyClock::duration>(time);
+sources::SteadyClock::duration ticks(sources::Milliseconds time) {
+  return std::chrono::duration_cast<sources::SteadyClock::duration>(time);
 }
 
 }  // namespace
 
-std::optional<Milliseconds> running_time(const GstSegment* segment, GstClockTime stamp) {
+std::optional<sources::Milliseconds> running_time(const GstSegment* segment, GstClockTime stamp) {
   if (segment == nullptr || segment->format != GST_FORMAT_TIME || !GST_CLOCK_TIME_IS_VALID(stamp))
     return std::nullopt;
   guint64 magnitude = 0;
   const int sign = gst_segment_to_running_time_full(segment, GST_FORMAT_TIME, stamp, &magnitude);
   if (sign == 0) return std::nullopt;
-  return Milliseconds(sign * static_cast<double>(magnitude) / GST_MSECOND);
+  return sources::Milliseconds(sign * static_cast<double>(magnitude) / GST_MSECOND);
 }
 
-StreamClock::StreamClock(GstElement* pipeline, std::shared_ptr<Timeline> timeline)
+StreamClock::StreamClock(GstElement* pipeline, std::shared_ptr<sources::Timeline> timeline)
     : pipeline_(pipeline), timeline_(std::move(timeline)) {
   gst_pipeline_use_clock(GST_PIPELINE(pipeline), Ref<GstClock>(gst_system_clock_obtain()).get());
 }
 
-void StreamClock::tie(Milliseconds running) {
+void StreamClock::tie(sources::Milliseconds running) {
   std::call_once(tied_, [&] {
-    origin_ = std::max(running, Milliseconds(0));  // What an edit list cuts off lies before zero.
-    start_ = SteadyClock::now();
+    origin_ = std::max(running, sources::Milliseconds(0));  // What an edit list cuts off lies before zero.
+    start_ = sources::SteadyClock::now();
     if (stamped_) {
       const std::chrono::nanoseconds base(gst_element_get_base_time(pipeline_));
-      const Milliseconds age = start_.time_since_epoch() - base - origin_;
+      const sources::Milliseconds age = start_.time_since_epoch() - base - origin_;
       stamped_ = std::chrono::abs(age) < kMaxSkew;
       if (stamped_) start_ -= ticks(age);
     }
@@ -39,20 +39,20 @@ void StreamClock::tie(Milliseconds running) {
   });
 }
 
-double StreamClock::pts_ms(Milliseconds running) {
+double StreamClock::pts_ms(sources::Milliseconds running) {
   tie(running);
   return start_ms_ + (running - origin_).count();
 }
 
 double StreamClock::pts_ms_now() {
-  tie(Milliseconds(0));
-  return start_ms_ + Milliseconds(SteadyClock::now() - start_).count();
+  tie(sources::Milliseconds(0));
+  return start_ms_ + sources::Milliseconds(sources::SteadyClock::now() - start_).count();
 }
 
-std::optional<SteadyClock::time_point> StreamClock::capture_time(double pts_ms) {
+std::optional<sources::SteadyClock::time_point> StreamClock::capture_time(double pts_ms) {
   if (!stamped_) return std::nullopt;
-  return start_ +
-         ticks(std::clamp(Milliseconds(pts_ms - start_ms_), Milliseconds(-1e12), Milliseconds(1e12)));
+  return start_ + ticks(std::clamp(sources::Milliseconds(pts_ms - start_ms_), sources::Milliseconds(-1e12),
+                                   sources::Milliseconds(1e12)));
 }
 
 }  // namespace saccade::gst

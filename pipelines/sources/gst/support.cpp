@@ -68,7 +68,7 @@ Ref<GstElement> parse(const std::string& description) {
       own(gst_parse_launch_full(description.c_str(), nullptr, GST_PARSE_FLAG_FATAL_ERRORS, &raw));
   const Ref<GError> error(raw);
   if (error || !pipeline)
-    throw InputError("GStreamer pipeline: " + redact(error ? error->message : "it is empty"));
+    throw InputError("GStreamer pipeline: " + sources::redact(error ? error->message : "it is empty"));
   return pipeline;
 }
 

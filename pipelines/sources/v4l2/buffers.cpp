@@ -16,7 +16,7 @@ namespace saccade::v4l2 {
 namespace {
 
 /// The driver keeps two to fill while the rest are lent out.
-constexpr unsigned kBuffers = kFramesLent + 2;
+constexpr unsigned kBuffers = sources::kFramesLent + 2;
 
 template <class Action>
 bool works(const char* route, const Action& action) {
@@ -94,7 +94,7 @@ void Buffers::use_pinned(std::size_t bytes, int gpu) {
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   for (Slot& slot : slots_) {
     slot.bytes = (bytes + page - 1) / page * page;
-    const hal::SharedMemory memory = hal::allocate_pinned(slot.bytes, gpu);
+    const hal::frames::SharedMemory memory = hal::frames::allocate_pinned(slot.bytes, gpu);
     slot = {nullptr, memory.owner, memory.host, memory.device, slot.bytes};
   }
   queue_all();  // A driver may take USERPTR and still refuse these pages.
@@ -127,7 +127,7 @@ void Buffers::export_to(int gpu) {
     exported.flags = O_RDWR | O_CLOEXEC;
     device_->demand(VIDIOC_EXPBUF, &exported, "export the buffers of");
     const std::unique_ptr<int, void (*)(int*)> closer(&exported.fd, [](int* fd) { close(*fd); });
-    const hal::SharedMemory memory = hal::import_dmabuf(exported.fd, shared[i].bytes, gpu);
+    const hal::frames::SharedMemory memory = hal::frames::import_dmabuf(exported.fd, shared[i].bytes, gpu);
     shared[i].shared = memory.owner;
     shared[i].address = memory.device;
   }
@@ -138,7 +138,7 @@ void Buffers::export_to(int gpu) {
 void Buffers::register_with(int gpu) {
   std::vector<Slot> shared = slots_;
   for (Slot& slot : shared) {
-    const hal::SharedMemory memory = hal::register_host(slot.host, slot.bytes, gpu);
+    const hal::frames::SharedMemory memory = hal::frames::register_host(slot.host, slot.bytes, gpu);
     slot.shared = memory.owner;
     slot.address = memory.device;
   }
@@ -178,9 +178,9 @@ std::optional<Filled> Buffers::next(std::chrono::milliseconds timeout) {
   filled.owner = {filled.data,
                   [self = shared_from_this(), index = buffer.index](const void*) { self->queue(index); }};
   // Some drivers claim the monotonic clock and use another.
-  const SteadyClock::time_point now = SteadyClock::now();
-  const SteadyClock::time_point stamp(std::chrono::seconds(buffer.timestamp.tv_sec) +
-                                      std::chrono::microseconds(buffer.timestamp.tv_usec));
+  const sources::SteadyClock::time_point now = sources::SteadyClock::now();
+  const sources::SteadyClock::time_point stamp(std::chrono::seconds(buffer.timestamp.tv_sec) +
+                                               std::chrono::microseconds(buffer.timestamp.tv_usec));
   filled.captured = stamp <= now && now - stamp < std::chrono::seconds(2) ? stamp : now;
   return filled;
 }

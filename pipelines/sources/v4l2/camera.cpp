@@ -57,10 +57,10 @@ void take_colour(const v4l2_pix_format& format, Frame& frame) {
       (format.quantization == V4L2_QUANTIZATION_DEFAULT && format.colorspace == V4L2_COLORSPACE_JPEG);
 }
 
-class RawCamera : public Source {
+class RawCamera : public sources::Source {
  public:
-  RawCamera(std::unique_ptr<Device> device, const Mode& mode, const SourceOptions& options)
-      : timeline_(options.timeline ? options.timeline : std::make_shared<Timeline>()) {
+  RawCamera(std::unique_ptr<Device> device, const Mode& mode, const sources::SourceOptions& options)
+      : timeline_(options.timeline ? options.timeline : std::make_shared<sources::Timeline>()) {
     const v4l2_pix_format format = set_format(*device, mode);
     set_rate(*device, mode);
     lay_out(format, *mode.format->pixels);
@@ -69,17 +69,17 @@ class RawCamera : public Source {
     const bool shared = !buffers_->sharing().empty();
     layout_.memory = shared ? Memory::device : Memory::host;
     copied_ = !shared && options.gpu >= 0;
-    info_ = {true, "none", shared ? buffers_->sharing() : host_route(options.gpu), mode.fps()};
+    info_ = {true, "none", shared ? buffers_->sharing() : sources::host_route(options.gpu), mode.fps()};
   }
   RawCamera(const RawCamera&) = delete;
   RawCamera& operator=(const RawCamera&) = delete;
   ~RawCamera() override { buffers_->stop(); }
 
-  std::optional<Capture> read() override {
-    const std::optional<Filled> filled = buffers_->next(kReadTimeout);
+  std::optional<sources::Capture> read() override {
+    const std::optional<Filled> filled = buffers_->next(sources::kReadTimeout);
     if (!filled || filled->damaged || filled->bytes < bytes_)
       return std::nullopt;  // As when USB loses packets.
-    Capture capture;
+    sources::Capture capture;
     capture.frame = layout_;
     capture.frame.owner = filled->owner;
     for (std::size_t i = 0; i < offsets_.size(); ++i)
@@ -91,7 +91,7 @@ class RawCamera : public Source {
   }
 
   bool ended() const override { return false; }
-  const SourceInfo& info() const override { return info_; }
+  const sources::SourceInfo& info() const override { return info_; }
 
  private:
   void lay_out(const v4l2_pix_format& format, PixelFormat pixels) {
@@ -99,7 +99,7 @@ class RawCamera : public Source {
     layout_.height = static_cast<int>(format.height);
     layout_.format = pixels;
     take_colour(format, layout_);
-    for (const hal::PlaneSize& plane : hal::plane_sizes(layout_)) {
+    for (const hal::frames::PlaneSize& plane : hal::frames::plane_sizes(layout_)) {
       const bool halved = pixels == PixelFormat::i420 && !offsets_.empty();
       const int pitch = std::max(plane.row_bytes, static_cast<int>(format.bytesperline) / (halved ? 2 : 1));
       layout_.planes[offsets_.size()].pitch = pitch;
@@ -108,13 +108,13 @@ class RawCamera : public Source {
     }
   }
 
-  const std::shared_ptr<Timeline> timeline_;
+  const std::shared_ptr<sources::Timeline> timeline_;
   Frame layout_;
   std::vector<std::size_t> offsets_;
   std::size_t bytes_ = 0;
   bool copied_ = false;
   std::shared_ptr<Buffers> buffers_;
-  SourceInfo info_;
+  sources::SourceInfo info_;
 };
 
 std::string pipeline_for(const std::string& path, const Mode& mode) {
@@ -133,13 +133,14 @@ void check_format(const std::string& format) {
   if (!format.empty()) format_named(format);
 }
 
-std::unique_ptr<Source> open_camera(const CameraSettings& settings, const SourceOptions& options) {
-  const std::string path = path_of(settings.uri);
+std::unique_ptr<sources::Source> open_camera(const sources::CameraSettings& settings,
+                                             const sources::SourceOptions& options) {
+  const std::string path = sources::path_of(settings.uri);
   auto device = std::make_unique<Device>(path);
   const Mode mode = choose_mode(list_modes(*device, settings, gst::available()), settings);
   if (mode.format->pixels) return std::make_unique<RawCamera>(std::move(device), mode, options);
   device.reset();
-  CameraSettings compressed = settings;
+  sources::CameraSettings compressed = settings;
   compressed.gstreamer = pipeline_for(path, mode);
   return gst::open_stream(compressed, options);
 }

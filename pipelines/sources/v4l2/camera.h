@@ -9,6 +9,7 @@ namespace saccade::v4l2 {
 void check_format(const std::string& format);
 
 /// Raw formats are read from the driver's buffers. Compressed ones go to GStreamer, for its decoders.
-std::unique_ptr<Source> open_camera(const CameraSettings& settings, const SourceOptions& options);
+std::unique_ptr<sources::Source> open_camera(const sources::CameraSettings& settings,
+                                             const sources::SourceOptions& options);
 
 }  // namespace saccade::v4l2

@@ -49,7 +49,7 @@ void add_rates(const Device& device, Mode mode, std::vector<Mode>& modes) {
   if (rate.index == 0) modes.push_back(mode);
 }
 
-void add_sizes(const Device& device, const Format& format, const CameraSettings& settings,
+void add_sizes(const Device& device, const Format& format, const sources::CameraSettings& settings,
                std::vector<Mode>& modes) {
   v4l2_frmsizeenum size{};
   size.pixel_format = format.fourcc;
@@ -71,7 +71,7 @@ void add_sizes(const Device& device, const Format& format, const CameraSettings&
 }
 
 /// The least is chosen. `fps` may rise while the camera runs, so it never asks for less than the usual rate.
-auto cost(const Mode& mode, const CameraSettings& settings) {
+auto cost(const Mode& mode, const sources::CameraSettings& settings) {
   const double wanted = std::max(settings.fps, kUsualFps);
   const double fps = mode.fps() > 0 ? mode.fps() : wanted;
   const double size = std::abs(std::log(1.0 * mode.width / kUsualWidth)) +
@@ -90,7 +90,7 @@ const Format& format_named(const std::string& name) {
                    " is not one of mjpeg, h264, yuyv, uyvy, nv12, i420, rgb, bgr and grey");
 }
 
-std::vector<Mode> list_modes(const Device& device, const CameraSettings& settings, bool compressed) {
+std::vector<Mode> list_modes(const Device& device, const sources::CameraSettings& settings, bool compressed) {
   std::vector<Mode> modes;
   v4l2_fmtdesc offered{};
   offered.type = device.type();
@@ -101,7 +101,7 @@ std::vector<Mode> list_modes(const Device& device, const CameraSettings& setting
   return modes;
 }
 
-Mode choose_mode(const std::vector<Mode>& modes, const CameraSettings& settings) {
+Mode choose_mode(const std::vector<Mode>& modes, const sources::CameraSettings& settings) {
   if (modes.empty()) throw InputError("the camera has no format that can be read; a Bayer sensor is csi://N");
   const Mode* best = nullptr;
   std::set<std::string> formats;

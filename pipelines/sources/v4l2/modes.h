@@ -31,10 +31,10 @@ struct Mode {
 };
 
 /// Those in formats that can be read. Of a range of sizes it gives the one nearest to what `settings` want.
-std::vector<Mode> list_modes(const Device& device, const CameraSettings& settings, bool compressed);
+std::vector<Mode> list_modes(const Device& device, const sources::CameraSettings& settings, bool compressed);
 
 /// The size asked for, or else the nearest to 1280x720; then a full rate; then raw before compressed. Throws
 /// InputError, listing what there is, when the size or format asked for is not among them.
-Mode choose_mode(const std::vector<Mode>& modes, const CameraSettings& settings);
+Mode choose_mode(const std::vector<Mode>& modes, const sources::CameraSettings& settings);
 
 }  // namespace saccade::v4l2

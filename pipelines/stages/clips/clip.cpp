@@ -6,7 +6,7 @@
 #include "pipelines/stages/clips/pre_roll.h"
 #include "runtime/image/image.h"
 
-namespace saccade {
+namespace saccade::clips {
 namespace {
 
 constexpr std::size_t kMaxQueuedBytes = 2 * PreRoll::kMaxBytes;
@@ -78,4 +78,4 @@ void Clip::run(std::optional<Frame> picture) {
   complete_ = true;
 }
 
-}  // namespace saccade
+}  // namespace saccade::clips

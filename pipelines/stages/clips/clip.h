@@ -14,7 +14,7 @@
 #include "pipelines/stages/clips/store.h"
 #include "saccade/frame.h"
 
-namespace saccade {
+namespace saccade::clips {
 
 /// It has a thread of its own, so no method waits for the disk, and a failure is only logged.
 class Clip {
@@ -50,4 +50,4 @@ class Clip {
   std::thread thread_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::clips

@@ -11,7 +11,7 @@
 #include "pipelines/stages/clips/media.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::clips {
 namespace {
 
 constexpr std::size_t kBacklogFrames = 3;
@@ -107,4 +107,4 @@ class H264Encoder : public Encoder {
 
 std::unique_ptr<Encoder> open_encoder() { return std::make_unique<H264Encoder>(); }
 
-}  // namespace saccade
+}  // namespace saccade::clips

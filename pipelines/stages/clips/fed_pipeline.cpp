@@ -5,7 +5,7 @@
 
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::clips {
 
 GstBuffer* wrap(const void* data, std::size_t size, std::shared_ptr<const void> owner) {
   using Owner = std::shared_ptr<const void>;
@@ -59,4 +59,4 @@ bool FedPipeline::listen(GstClockTime timeout) {
   return message != nullptr;
 }
 
-}  // namespace saccade
+}  // namespace saccade::clips

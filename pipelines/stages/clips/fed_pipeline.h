@@ -8,7 +8,7 @@
 
 #include "pipelines/sources/gst/support.h"
 
-namespace saccade {
+namespace saccade::clips {
 
 /// A buffer that views `data`, and holds `owner` for as long as it lives.
 GstBuffer* wrap(const void* data, std::size_t size, std::shared_ptr<const void> owner);
@@ -42,4 +42,4 @@ class FedPipeline {
   const gst::Ref<GstBus> bus_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::clips

@@ -8,7 +8,7 @@
 #include "pipelines/core/packet.h"
 #include "saccade/frame.h"
 
-namespace saccade {
+namespace saccade::clips {
 
 /// Writes packets, as they are, into a fragmented MP4 that can be played at any moment up to its last
 /// fragment. It waits for the disk, and throws Error when that fails.
@@ -38,4 +38,4 @@ class Encoder {
 
 std::unique_ptr<Encoder> open_encoder();
 
-}  // namespace saccade
+}  // namespace saccade::clips

@@ -13,7 +13,7 @@
 #include "pipelines/stages/clips/media.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::clips {
 namespace {
 
 constexpr std::size_t kBacklogBytes = std::size_t{1} << 20;
@@ -121,4 +121,4 @@ std::unique_ptr<Muxer> open_muxer(const std::string& path, const Packet& first) 
   return std::make_unique<Mp4Muxer>(path, *first.caps);
 }
 
-}  // namespace saccade
+}  // namespace saccade::clips

@@ -2,7 +2,7 @@
 #include "pipelines/stages/clips/media.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::clips {
 
 bool can_mux(const std::string&) { return false; }
 
@@ -12,4 +12,4 @@ std::unique_ptr<Muxer> open_muxer(const std::string&, const Packet&) {
 
 std::unique_ptr<Encoder> open_encoder() { throw Error("this build has no GStreamer"); }
 
-}  // namespace saccade
+}  // namespace saccade::clips

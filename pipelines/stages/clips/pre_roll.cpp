@@ -1,6 +1,6 @@
 #include "pipelines/stages/clips/pre_roll.h"
 
-namespace saccade {
+namespace saccade::clips {
 
 void PreRoll::push(const Packet& packet) {
   if (packet.keyframe) keyframes_.push_back(end());
@@ -32,4 +32,4 @@ void PreRoll::drop_until(std::int64_t number) {
   while (!keyframes_.empty() && keyframes_.front() < number) keyframes_.pop_front();
 }
 
-}  // namespace saccade
+}  // namespace saccade::clips

@@ -7,7 +7,7 @@
 
 #include "pipelines/core/packet.h"
 
-namespace saccade {
+namespace saccade::clips {
 
 /// It always begins with a keyframe. Packets are numbered as they come, and keep their numbers.
 class PreRoll {
@@ -38,4 +38,4 @@ class PreRoll {
   std::size_t bytes_ = 0;
 };
 
-}  // namespace saccade
+}  // namespace saccade::clips

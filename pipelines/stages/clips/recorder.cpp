@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "pipelines/core/thumbnail.h"
 
-namespace saccade {
+namespace saccade::clips {
 namespace {
 
 /// How much older than its frame an event can be: the tracker waits before it gives an object up.
@@ -41,7 +41,7 @@ void Recorder::on_packet(const Packet& packet) {
   if (has_packets_) take(packet);
 }
 
-void Recorder::on_frame(const FrameResult& frame, std::vector<Event>& events) {
+void Recorder::on_frame(const FrameResult& frame, std::vector<rules::Event>& events) {
   if (!store_) return;
   if (has_packets_ || own_stream_)
     encoder_.reset();
@@ -59,7 +59,7 @@ void Recorder::on_frame(const FrameResult& frame, std::vector<Event>& events) {
   pre_roll_.forget_before(now_ms_ - count_ms(settings_.before) - kLatenessMs);
 }
 
-void Recorder::finish(std::vector<Event>& events) {
+void Recorder::finish(std::vector<rules::Event>& events) {
   if (!store_) return;
   if (encoder_) take_encoded(encoder_->finish());
   mark(events, nullptr);
@@ -102,11 +102,11 @@ void Recorder::take_encoded(const std::vector<Packet>& packets) {
     if (!has_packets_) take(packet);
 }
 
-void Recorder::mark(std::vector<Event>& events, const FrameResult* frame) {
-  const auto time_of = [&](const Event& event) {
+void Recorder::mark(std::vector<rules::Event>& events, const FrameResult* frame) {
+  const auto time_of = [&](const rules::Event& event) {
     return now_ms_ - std::clamp(count_ms(now_ - event.time), 0.0, kLatenessMs);
   };
-  for (const Event& event : events) {
+  for (const rules::Event& event : events) {
     if (std::count(settings_.events.begin(), settings_.events.end(), event.type) == 0) continue;
     if (lengthen(time_of(event))) continue;
     std::optional<Frame> picture;
@@ -117,7 +117,7 @@ void Recorder::mark(std::vector<Event>& events, const FrameResult* frame) {
     start(event, time_of(event), std::move(picture));
   }
   const std::lock_guard lock(mutex_);
-  for (Event& event : events) {
+  for (rules::Event& event : events) {
     const double at_ms = time_of(event);
     if (current_.clip == nullptr || at_ms < current_.start_ms || at_ms > current_.end_ms) continue;
     if (current_.video) event.clip = current_.clip->stem() + ".mp4";
@@ -136,7 +136,7 @@ bool Recorder::lengthen(double at_ms) {
   return true;
 }
 
-void Recorder::start(const Event& event, double at_ms, std::optional<Frame> picture) {
+void Recorder::start(const rules::Event& event, double at_ms, std::optional<Frame> picture) {
   const std::lock_guard lock(mutex_);
   close();
   current_.start_ms = at_ms - count_ms(settings_.before);
@@ -175,4 +175,4 @@ void Recorder::close() {
   current_ = {};
 }
 
-}  // namespace saccade
+}  // namespace saccade::clips

@@ -14,7 +14,7 @@
 #include "pipelines/stages/clips/pre_roll.h"
 #include "pipelines/stages/clips/settings.h"
 
-namespace saccade {
+namespace saccade::clips {
 
 /// `on_packet` may be called from any thread at any time. The other methods must not overlap each other.
 class Recorder {
@@ -28,10 +28,10 @@ class Recorder {
   void on_packet(const Packet& packet);
 
   /// Starts or lengthens a clip for the events that call for one, and names it in every event that it shows.
-  void on_frame(const FrameResult& frame, std::vector<Event>& events);
+  void on_frame(const FrameResult& frame, std::vector<rules::Event>& events);
 
   /// The stream is over, and these are its last events. Another stream may follow, on a new clock.
-  void finish(std::vector<Event>& events);
+  void finish(std::vector<rules::Event>& events);
 
   /// Lets go of the clips that are complete.
   void tidy();
@@ -50,9 +50,9 @@ class Recorder {
 
   void encode(const FrameResult& frame);
   void take_encoded(const std::vector<Packet>& packets);
-  void mark(std::vector<Event>& events, const FrameResult* frame);
+  void mark(std::vector<rules::Event>& events, const FrameResult* frame);
   bool lengthen(double at_ms);
-  void start(const Event& event, double at_ms, std::optional<Frame> picture);
+  void start(const rules::Event& event, double at_ms, std::optional<Frame> picture);
   void take(const Packet& packet);
   void feed();
   void close();
@@ -77,4 +77,4 @@ class Recorder {
   Current current_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::clips

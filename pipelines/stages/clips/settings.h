@@ -8,7 +8,7 @@
 
 #include "pipelines/stages/rules/event.h"
 
-namespace saccade {
+namespace saccade::clips {
 
 struct ClipSettings {
   std::string directory;
@@ -17,7 +17,7 @@ struct ClipSettings {
   std::int64_t quota = 10'000'000'000;  ///< Bytes.
   /// The types that start a clip. Empty means enter, dwell and cross; or appear, on a camera with no zone
   /// and no line.
-  std::vector<EventType> events;
+  std::vector<rules::EventType> events;
 };
 
-}  // namespace saccade
+}  // namespace saccade::clips

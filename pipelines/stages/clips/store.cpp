@@ -16,7 +16,7 @@
 
 #include "base/log.h"
 
-namespace saccade {
+namespace saccade::clips {
 namespace {
 
 constexpr const char* kExtensions[] = {".mp4", ".jpg"};
@@ -172,4 +172,4 @@ void ClipStore::prune() {
   }
 }
 
-}  // namespace saccade
+}  // namespace saccade::clips

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <string>
 
-namespace saccade {
+namespace saccade::clips {
 
 /// A clip is STEM.mp4 and STEM.jpg. A stem ends in a check code of the rest of it and of the device's name.
 /// That code is how we know our own files, with no index to lose: anything else in the directory, a clip that
@@ -50,4 +50,4 @@ class ClipStore {
   std::int64_t quota_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::clips

@@ -3,7 +3,7 @@
 #include "pipelines/core/thumbnail.h"
 #include "runtime/image/image.h"
 
-namespace saccade {
+namespace saccade::preview {
 namespace {
 
 constexpr int kSide = 960;
@@ -55,4 +55,4 @@ void Preview::tidy() {
   if (Clock::now() - taken_ > kStale) latest_.reset();
 }
 
-}  // namespace saccade
+}  // namespace saccade::preview

@@ -12,7 +12,7 @@
 
 #include "pipelines/core/result.h"
 
-namespace saccade {
+namespace saccade::preview {
 
 /// For any thread. Viewers share each picture.
 class Preview {
@@ -41,4 +41,4 @@ class Preview {
   Clock::time_point taken_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::preview

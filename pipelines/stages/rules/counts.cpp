@@ -11,7 +11,7 @@
 #include "base/files.h"
 #include "base/log.h"
 
-namespace saccade {
+namespace saccade::rules {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -141,4 +141,4 @@ void Counts::keep_saved() {
   }
 }
 
-}  // namespace saccade
+}  // namespace saccade::rules

@@ -12,7 +12,7 @@
 
 #include "pipelines/stages/rules/event.h"
 
-namespace saccade {
+namespace saccade::rules {
 
 /// For any thread. One of its own does the writing, so that no camera waits for the disk.
 class Counts {
@@ -52,4 +52,4 @@ class Counts {
   std::thread writer_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::rules

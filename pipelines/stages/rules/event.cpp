@@ -5,7 +5,7 @@
 
 #include "pipelines/core/result.h"
 
-namespace saccade {
+namespace saccade::rules {
 namespace {
 
 constexpr const char* kTypeNames[] = {"appear", "disappear", "enter", "leave", "dwell", "occupancy", "cross"};
@@ -39,4 +39,4 @@ void add_fields(const Event& event, nlohmann::ordered_json& object) {
   if (!event.snapshot.empty()) object["snapshot"] = event.snapshot;
 }
 
-}  // namespace saccade
+}  // namespace saccade::rules

@@ -9,7 +9,7 @@
 
 #include "saccade/detector.h"
 
-namespace saccade {
+namespace saccade::rules {
 
 enum class EventType { appear, disappear, enter, leave, dwell, occupancy, cross };
 
@@ -40,4 +40,4 @@ struct Event {
 /// Adds the fields from "source" on. The caller has written "device", "seq" and "time".
 void add_fields(const Event& event, nlohmann::ordered_json& object);
 
-}  // namespace saccade
+}  // namespace saccade::rules

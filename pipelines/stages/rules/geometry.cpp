@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace saccade {
+namespace saccade::rules {
 namespace {
 
 constexpr double kInset = 1e-6;
@@ -57,4 +57,4 @@ bool passes_between_ends(const LineSettings& line, Point before, Point after) {
   return turn(before, after, line.from) * turn(before, after, line.to) <= 0;
 }
 
-}  // namespace saccade
+}  // namespace saccade::rules

@@ -4,7 +4,7 @@
 #include "pipelines/stages/rules/settings.h"
 #include "saccade/detector.h"
 
-namespace saccade {
+namespace saccade::rules {
 
 /// The bottom centre of a box in a picture of that size, kept just inside the picture.
 Point foot_of(const Detection& box, int width, int height);
@@ -27,4 +27,4 @@ struct Ruler {
 /// Whether a step from one side of the line to the other passes between its two ends.
 bool passes_between_ends(const LineSettings& line, Point before, Point after);
 
-}  // namespace saccade
+}  // namespace saccade::rules

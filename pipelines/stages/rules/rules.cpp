@@ -6,7 +6,7 @@
 
 #include "pipelines/stages/rules/geometry.h"
 
-namespace saccade {
+namespace saccade::rules {
 namespace {
 
 // The margin is a share of the box's shorter side, but no more than a share of the picture.
@@ -77,13 +77,13 @@ void Rules::mask(FrameResult& frame) const {
   boxes.erase(std::remove_if(boxes.begin(), boxes.end(), masked), boxes.end());
 }
 
-std::vector<Event> Rules::update(const FrameResult& frame, const TrackedFrame& tracked) {
+std::vector<Event> Rules::update(const FrameResult& frame, const tracking::TrackedFrame& tracked) {
   camera_ = frame.camera;
   for (const std::int64_t id : tracked.ended) {
     end(objects_.at(id));
     objects_.erase(id);
   }
-  for (const Sighting& sighting : tracked.sightings) {
+  for (const tracking::Sighting& sighting : tracked.sightings) {
     const Detection& box = sighting.detection;
     Object& object = objects_[sighting.track_id];
     object.id = sighting.track_id;
@@ -183,4 +183,4 @@ Event& Rules::emit(const Object& object, EventType type, const std::string& name
   return event;
 }
 
-}  // namespace saccade
+}  // namespace saccade::rules

@@ -13,7 +13,7 @@
 #include "pipelines/stages/rules/settings.h"
 #include "pipelines/stages/tracking/tracker.h"
 
-namespace saccade {
+namespace saccade::rules {
 
 /// A sighting is judged when the next one has come, by the median of it and its two neighbours. That leaves a
 /// steady path exactly as it is and takes out a box that jumps for one frame. So an event comes a frame late,
@@ -28,7 +28,7 @@ class Rules {
   void mask(FrameResult& frame) const;
 
   /// Running totals are left for the caller to fill in.
-  std::vector<Event> update(const FrameResult& frame, const TrackedFrame& tracked);
+  std::vector<Event> update(const FrameResult& frame, const tracking::TrackedFrame& tracked);
 
   /// Ends every track.
   std::vector<Event> finish();
@@ -94,4 +94,4 @@ class Rules {
   std::vector<Event> events_;  ///< Not yet returned.
 };
 
-}  // namespace saccade
+}  // namespace saccade::rules

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace saccade {
+namespace saccade::rules {
 
 /// Fractions of the upright picture's width and height from its top left, so any resolution will do.
 struct Point {
@@ -41,4 +41,4 @@ struct RuleSettings {
   std::vector<MaskSettings> masks;
 };
 
-}  // namespace saccade
+}  // namespace saccade::rules

@@ -7,7 +7,7 @@
 #include <limits>
 #include <numeric>
 
-namespace saccade {
+namespace saccade::tracking {
 namespace {
 
 constexpr double kFar = std::numeric_limits<double>::infinity();
@@ -118,4 +118,4 @@ std::vector<int> assign(int rows, int columns, const std::vector<Pairing>& pairi
   return matches;
 }
 
-}  // namespace saccade
+}  // namespace saccade::tracking

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-namespace saccade {
+namespace saccade::tracking {
 
 struct Pairing {
   int row = 0;
@@ -15,4 +15,4 @@ struct Pairing {
 /// order of row. The time depends on how entangled the pairings are, and not on rows times columns.
 std::vector<int> assign(int rows, int columns, const std::vector<Pairing>& pairings);
 
-}  // namespace saccade
+}  // namespace saccade::tracking

@@ -7,7 +7,7 @@
 
 #include "saccade/detector.h"
 
-namespace saccade {
+namespace saccade::tracking {
 
 /// The four coordinates have independent noise, so the 8x8 covariance is four 2x2 blocks, held here side by
 /// side. Every noise is in proportion to the box's size: the filter behaves alike at any resolution.
@@ -90,4 +90,4 @@ class BoxFilter {
   Vector velocity_variance_;
 };
 
-}  // namespace saccade
+}  // namespace saccade::tracking

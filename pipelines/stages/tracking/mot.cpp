@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "pipelines/stages/tracking/tracker.h"
 
-namespace saccade {
+namespace saccade::tracking {
 namespace {
 
 constexpr std::int64_t kMaxBytes = std::int64_t{256} << 20;
@@ -130,4 +130,4 @@ std::string track_mot(const MotDetections& frames, double fps, float score) {
   return text;
 }
 
-}  // namespace saccade
+}  // namespace saccade::tracking

@@ -7,7 +7,7 @@
 
 #include "saccade/detector.h"
 
-namespace saccade {
+namespace saccade::tracking {
 
 /// By frame number.
 using MotDetections = std::map<std::int64_t, Detections>;
@@ -18,4 +18,4 @@ MotDetections read_mot(const std::string& path);
 /// The rows of the confirmed tracks, each from its first sighting, in order of frame and id.
 std::string track_mot(const MotDetections& frames, double fps, float score);
 
-}  // namespace saccade
+}  // namespace saccade::tracking

@@ -7,7 +7,7 @@
 #include "pipelines/stages/tracking/assignment.h"
 #include "pipelines/stages/tracking/box_filter.h"
 
-namespace saccade {
+namespace saccade::tracking {
 namespace {
 
 // Overlaps, as intersection over union.
@@ -233,4 +233,4 @@ void Tracker::clear() {
   started_ = false;
 }
 
-}  // namespace saccade
+}  // namespace saccade::tracking

@@ -6,7 +6,7 @@
 
 #include "saccade/detector.h"
 
-namespace saccade {
+namespace saccade::tracking {
 
 /// Boxes down to this score can keep a track alive.
 constexpr float kWeakScore = 0.1F;
@@ -60,4 +60,4 @@ class Tracker {
   double interval_ = 0;  ///< The usual time between frames; 0 until there have been two.
 };
 
-}  // namespace saccade
+}  // namespace saccade::tracking

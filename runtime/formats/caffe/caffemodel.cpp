@@ -17,19 +17,20 @@ constexpr const char* kCaffeFile = "a Caffe file";
 constexpr std::size_t kMaxBlobs = 64;  ///< For each layer.
 constexpr std::size_t kMaxBlobRank = 32;
 
-void append_reals(const WireFile& file, std::string_view bytes, int width, std::vector<float>& numbers) {
+void append_reals(const formats::WireFile& file, std::string_view bytes, int width,
+                  std::vector<float>& numbers) {
   if (bytes.size() % width != 0) file.refuse(bytes);
-  std::vector<float> more = unpack(bytes, {Packing::Kind::real, width});
+  std::vector<float> more = formats::unpack(bytes, {formats::Packing::Kind::real, width});
   if (numbers.empty())
     numbers = std::move(more);
   else
     numbers.insert(numbers.end(), more.begin(), more.end());
 }
 
-Shape parse_shape(const WireFile& file, std::string_view message) {
+Shape parse_shape(const formats::WireFile& file, std::string_view message) {
   Shape shape;
-  file.for_each_field(message, [&](const WireField& field) {
-    if (field.type == WireField::varint) shape.push_back(static_cast<std::int64_t>(field.number));
+  file.for_each_field(message, [&](const formats::WireField& field) {
+    if (field.type == formats::WireField::varint) shape.push_back(static_cast<std::int64_t>(field.number));
     google::protobuf::io::CodedInputStream packed(reinterpret_cast<const std::uint8_t*>(field.bytes.data()),
                                                   static_cast<int>(field.bytes.size()));
     for (std::uint64_t dim = 0; shape.size() <= kMaxBlobRank && packed.ReadVarint64(&dim);) {
@@ -40,7 +41,7 @@ Shape parse_shape(const WireFile& file, std::string_view message) {
   return shape;
 }
 
-Blob parse_blob(const WireFile& file, std::string_view message) {
+Blob parse_blob(const formats::WireFile& file, std::string_view message) {
   enum Id : std::uint32_t {
     num = 1,
     width = 4,
@@ -54,7 +55,7 @@ Blob parse_blob(const WireFile& file, std::string_view message) {
   Blob blob;
   std::uint64_t type = raw_float;
   std::string_view raw;
-  file.for_each_field(message, [&](const WireField& field) {
+  file.for_each_field(message, [&](const formats::WireField& field) {
     if (field.id >= num && field.id <= width) {
       blob.shape.resize(4, 1);
       blob.shape[field.id - num] = static_cast<std::int64_t>(field.number);
@@ -78,10 +79,11 @@ struct LayerFormat {
 };
 constexpr LayerFormat kFirst{1, 50, nullptr}, kSecond{4, 6, &kFirst}, kCurrent{1, 7, nullptr};
 
-void parse_layer(const WireFile& file, std::string_view message, const LayerFormat& format, Blobs& layers) {
+void parse_layer(const formats::WireFile& file, std::string_view message, const LayerFormat& format,
+                 Blobs& layers) {
   std::string name;
   std::vector<Blob> blobs;
-  file.for_each_field(message, [&](const WireField& field) {
+  file.for_each_field(message, [&](const formats::WireField& field) {
     if (field.id == format.name) name = field.bytes;
     if (field.id == format.blobs) blobs.push_back(parse_blob(file, field.bytes));
     if (field.id == 1 && format.nested != nullptr) parse_layer(file, field.bytes, *format.nested, layers);
@@ -93,10 +95,10 @@ void parse_layer(const WireFile& file, std::string_view message, const LayerForm
 }  // namespace
 
 Blobs read_caffemodel(const std::string& path) {
-  const std::string bytes = in_file(path, [&] { return read_wire_file(path, kCaffeFile); });
+  const std::string bytes = in_file(path, [&] { return formats::read_wire_file(path, kCaffeFile); });
   Blobs layers;
-  const WireFile file(bytes, kCaffeFile);
-  const auto visit = [&](const WireField& field) {
+  const formats::WireFile file(bytes, kCaffeFile);
+  const auto visit = [&](const formats::WireField& field) {
     if (field.id == 2 || field.id == 100)
       parse_layer(file, field.bytes, field.id == 2 ? kSecond : kCurrent, layers);
   };
@@ -105,7 +107,7 @@ Blobs read_caffemodel(const std::string& path) {
 }
 
 Blob read_binaryproto(const std::string& path) {
-  const std::string bytes = in_file(path, [&] { return read_wire_file(path, kCaffeFile); });
+  const std::string bytes = in_file(path, [&] { return formats::read_wire_file(path, kCaffeFile); });
   return in_file(path, [&] { return parse_blob({bytes, kCaffeFile}, bytes); });
 }
 

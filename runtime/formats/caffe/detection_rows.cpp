@@ -41,7 +41,7 @@ class Rows {
     }
     hal::Program program;
     const auto add = [&](std::int64_t numbers) {
-      hal::View view = views::dense({1, count, 1, numbers});
+      hal::View view = plan::views::dense({1, count, 1, numbers});
       view.buffer = static_cast<int>(program.buffers.size());
       program.buffers.push_back({count * numbers * 4, nullptr, true});
       return view;

@@ -54,9 +54,9 @@ std::string unsupported_part(const LayerSpec& layer) {
 
 /// The mean of each channel of a mean image; empty when its file is not to be found.
 std::vector<float> mean_of_file(const std::string& prototxt, const std::string& name) {
-  for (const std::string& path :
-       {beside(prototxt, name), beside(prototxt, name.substr(name.find_last_of('/') + 1))}) {
-    if (!file_exists(path)) continue;
+  for (const std::string& path : {formats::beside(prototxt, name),
+                                  formats::beside(prototxt, name.substr(name.find_last_of('/') + 1))}) {
+    if (!formats::file_exists(path)) continue;
     const Blob blob = read_binaryproto(path);
     const std::size_t channels = blob.shape.size() >= 3 && blob.shape[blob.shape.size() - 3] == 3 ? 3 : 1;
     const std::size_t area = blob.numbers.size() / channels;
@@ -102,7 +102,7 @@ void read_preprocessing(const Message* transform, Model& model) {
 
 class Importer {
  public:
-  Importer(const Net& net, const ImportRequest& request, const Parameters& parameters)
+  Importer(const Net& net, const formats::ImportRequest& request, const Parameters& parameters)
       : net_(net), request_(request), parameters_(parameters), builder_(model_.graph) {}
 
   Model run() {
@@ -115,7 +115,8 @@ class Importer {
     const bool guessed =
         stated.size() == 4 && stated[3] == 0 && request_.width == 0 && request_.load.input_shapes.empty();
     const std::string doubt =
-        guessed ? fmt::format("it states no input size, so give --size; at {0}x{0}, ", kDefaultSize) : "";
+        guessed ? fmt::format("it states no input size, so give --size; at {0}x{0}, ", formats::kDefaultSize)
+                : "";
     for (const LayerSpec& spec : net_.layers) {
       in_file(fmt::format("{}layer '{}' at line {}", doubt, spec.name, spec.message->line),
               [&] { add(spec); });
@@ -145,10 +146,10 @@ class Importer {
         shape[1] = index < request_.load.input_shapes.size() && request_.load.input_shapes[index].size() == 4
                        ? request_.load.input_shapes[index][1]
                        : channels_of_first_layer();
-      if (shape[2] == 0 || shape[3] == 0) shape[2] = shape[3] = kDefaultSize;
+      if (shape[2] == 0 || shape[3] == 0) shape[2] = shape[3] = formats::kDefaultSize;
       if (index == 0) model_.own_size = {shape[2], shape[3]};
     }
-    return requested_shape(request_, index, shape);
+    return formats::requested_shape(request_, index, shape);
   }
 
   std::int64_t channels_of_first_layer() const {
@@ -253,7 +254,7 @@ class Importer {
   }
 
   const Net& net_;
-  const ImportRequest& request_;
+  const formats::ImportRequest& request_;
   const Parameters& parameters_;
   Model model_;
   GraphBuilder builder_;
@@ -263,7 +264,7 @@ class Importer {
 
 }  // namespace
 
-Model import_model(const ImportRequest& request) {
+Model import_model(const formats::ImportRequest& request) {
   const std::string text = read_text(request.path);
   const Message root = in_file(request.path, [&] { return parse_prototxt(text); });
   const Net net = in_file(request.path, [&] { return deploy_form(root); });

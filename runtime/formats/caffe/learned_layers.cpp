@@ -14,8 +14,8 @@ using Unary = hal::Unary::Kind;
 
 int positive(const Message& param, const char* field, int otherwise) {
   const int value = param.integer(field, otherwise);
-  if (value < 1 || value > kMaxChannels)
-    throw InputError(fmt::format("its {} should be 1 to {}", field, kMaxChannels));
+  if (value < 1 || value > formats::kMaxChannels)
+    throw InputError(fmt::format("its {} should be 1 to {}", field, formats::kMaxChannels));
   return value;
 }
 
@@ -102,8 +102,9 @@ ValueId inner_product(const Layer& layer) {
 ValueId batch_norm(const Layer& layer) {
   const Message& param = layer.param("batch_norm_param");
   const std::int64_t channels = layer.shape()[layer.axis(1)];
-  if (channels > kMaxChannels)
-    throw InputError(fmt::format("its {} channels are over the limit of {}", channels, kMaxChannels));
+  if (channels > formats::kMaxChannels)
+    throw InputError(
+        fmt::format("its {} channels are over the limit of {}", channels, formats::kMaxChannels));
   const std::vector<Blob>* stored = layer.parameters.stored(layer.name);
   const int count = stored != nullptr && stored->size() == 5 ? 5 : 3;
   const bool scale_first = count == 5 && (*stored)[4].numbers.size() == 1 && (*stored)[2].numbers.size() != 1;

@@ -8,7 +8,7 @@
 
 #include "base/files.h"
 
-namespace saccade {
+namespace saccade::formats {
 
 namespace fs = std::filesystem;
 
@@ -73,4 +73,4 @@ void check_download(const std::string& path) {
   }
 }
 
-}  // namespace saccade
+}  // namespace saccade::formats

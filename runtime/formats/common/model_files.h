@@ -7,7 +7,7 @@
 #include "base/input_file.h"
 #include "runtime/formats/common/request.h"
 
-namespace saccade {
+namespace saccade::formats {
 
 constexpr int kDefaultSize = 640;  ///< Of an input whose file gives no width or height.
 /// Of a Darknet or Caffe layer. Their descriptions alone can make us allocate a few numbers for each.
@@ -28,4 +28,4 @@ std::vector<std::string> siblings_of(const std::string& file, const std::string&
 /// web page or a Git LFS pointer.
 void check_download(const std::string& path);
 
-}  // namespace saccade
+}  // namespace saccade::formats

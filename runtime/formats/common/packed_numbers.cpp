@@ -10,7 +10,7 @@
 #include "runtime/graph/graph.h"
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::formats {
 namespace {
 
 template <class Stored, class Convert>
@@ -67,4 +67,4 @@ std::int64_t checked_count(const Shape& shape) {
   return element_count(shape);
 }
 
-}  // namespace saccade
+}  // namespace saccade::formats

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace saccade {
+namespace saccade::formats {
 
 struct Packing {
   enum class Kind { real, bfloat, signed_integer, unsigned_integer };
@@ -19,4 +19,4 @@ std::vector<float> unpack(std::string_view bytes, Packing packing);
 /// The numbers in a shape that a file gave. Throws InputError for a negative dim, or past the graph's limits.
 std::int64_t checked_count(const std::vector<std::int64_t>& shape);
 
-}  // namespace saccade
+}  // namespace saccade::formats

@@ -7,7 +7,7 @@
 
 #include "runtime/graph/model.h"
 
-namespace saccade {
+namespace saccade::formats {
 
 struct LoadOptions {
   enum class Weights {
@@ -38,4 +38,4 @@ struct ImportRequest {
   bool int8 = false;          ///< The `precision` option asks for it.
 };
 
-}  // namespace saccade
+}  // namespace saccade::formats

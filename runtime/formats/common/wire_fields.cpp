@@ -8,7 +8,7 @@
 
 #include "base/input_file.h"
 
-namespace saccade {
+namespace saccade::formats {
 namespace {
 
 /// A field's tag, and its number or its length.
@@ -70,4 +70,4 @@ std::string read_wire_file(const std::string& path, const char* kind) {
   return std::move(file).read();
 }
 
-}  // namespace saccade
+}  // namespace saccade::formats

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace saccade {
+namespace saccade::formats {
 
 constexpr std::size_t kMaxWireFields = 1000000;
 
@@ -40,4 +40,4 @@ class WireFile {
 /// file that they do not fill exactly. Its errors are as WireFile's.
 std::string read_wire_file(const std::string& path, const char* kind);
 
-}  // namespace saccade
+}  // namespace saccade::formats

@@ -9,7 +9,7 @@
 #include "base/input_file.h"
 #include "runtime/graph/head.h"
 
-namespace saccade {
+namespace saccade::formats {
 namespace {
 
 /// With aliases a small file can repeat a long value many times, so both are limited.
@@ -117,4 +117,4 @@ std::vector<std::string> parse_yaml_names(const std::string& text) {
   return names_of(load_yaml(text));
 }
 
-}  // namespace saccade
+}  // namespace saccade::formats

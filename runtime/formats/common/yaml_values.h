@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace saccade {
+namespace saccade::formats {
 
 constexpr std::int64_t kMaxYamlBytes = 1 << 20;
 
@@ -27,4 +27,4 @@ std::vector<std::string> read_yaml_names(const std::string& path);
 /// Such a list or map on its own. Its errors name the line.
 std::vector<std::string> parse_yaml_names(const std::string& text);
 
-}  // namespace saccade
+}  // namespace saccade::formats

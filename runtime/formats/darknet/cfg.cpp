@@ -100,7 +100,8 @@ int Section::count(const std::string& key, int otherwise, int least) const {
 
 int Section::channels(const std::string& key, int otherwise) const {
   const int value = count(key, otherwise);
-  if (value > kMaxChannels) refuse(key, fmt::format("within the limit of {}", kMaxChannels));
+  if (value > formats::kMaxChannels)
+    refuse(key, fmt::format("within the limit of {}", formats::kMaxChannels));
   return value;
 }
 

@@ -61,14 +61,14 @@ void read_input_multipliers(const Section& net, Model& model) {
   }
 }
 
-Model translate_network(const Section& net, const std::vector<Section>& layers, const ImportRequest& request,
-                        Weights& weights) {
+Model translate_network(const Section& net, const std::vector<Section>& layers,
+                        const formats::ImportRequest& request, Weights& weights) {
   Model model;
   GraphBuilder builder(model.graph);
-  const Shape stated{1, net.channels("channels", 3), net.count("height", kDefaultSize),
-                     net.count("width", kDefaultSize)};
+  const Shape stated{1, net.channels("channels", 3), net.count("height", formats::kDefaultSize),
+                     net.count("width", formats::kDefaultSize)};
   model.own_size = {stated[2], stated[3]};
-  ValueId x = builder.input("input", requested_shape(request, 0, stated));
+  ValueId x = builder.input("input", formats::requested_shape(request, 0, stated));
   const std::vector<bool> binary = binary_outputs(layers);
   std::vector<ValueId> outputs;
   for (const Section& section : layers) {
@@ -77,9 +77,9 @@ Model translate_network(const Section& net, const std::vector<Section>& layers, 
     const auto first_new = static_cast<ValueId>(model.graph.values.size());
     at(section, index, [&] {
       x = translate({section, name, x, outputs, builder, weights, binary[index]});
-      if (builder.shape(x)[1] > kMaxChannels)
-        throw InputError(
-            fmt::format("its {} channels are over the limit of {}", builder.shape(x)[1], kMaxChannels));
+      if (builder.shape(x)[1] > formats::kMaxChannels)
+        throw InputError(fmt::format("its {} channels are over the limit of {}", builder.shape(x)[1],
+                                     formats::kMaxChannels));
       if (is_head(section)) add_head_level(model, section, name, x);
     });
     if (section.type() == "crop") model.why_fixed_size = name + " takes the middle of one size of input";
@@ -112,7 +112,7 @@ Model translate_network(const Section& net, const std::vector<Section>& layers, 
 
 }  // namespace
 
-Model import_model(const ImportRequest& request) {
+Model import_model(const formats::ImportRequest& request) {
   const std::string text = read_text(request.path);
   std::vector<Section> layers = in_file(request.path, [&] { return parse_cfg(text); });
   const Section net = layers.front();

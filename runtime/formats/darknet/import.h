@@ -5,6 +5,6 @@
 
 namespace saccade::darknet {
 
-Model import_model(const ImportRequest& request);
+Model import_model(const formats::ImportRequest& request);
 
 }  // namespace saccade::darknet

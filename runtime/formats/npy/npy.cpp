@@ -9,8 +9,9 @@
 #include "base/files.h"
 #include "base/input_file.h"
 #include "runtime/formats/common/packed_numbers.h"
+#include "runtime/graph/graph.h"
 
-namespace saccade {
+namespace saccade::npy {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
@@ -41,12 +42,12 @@ Shape shape_of(std::string_view list) {
   return shape;
 }
 
-Packing packing_of(std::string_view type) {
+formats::Packing packing_of(std::string_view type) {
   if (type.size() == 3 && std::string_view("1248").find(type[2]) != std::string_view::npos) {
     const int bytes = type[2] - '0';
-    if (type[1] == 'f' && bytes > 1) return {Packing::Kind::real, bytes};
-    if (type[1] == 'i') return {Packing::Kind::signed_integer, bytes};
-    if (type[1] == 'u' || type[1] == 'b') return {Packing::Kind::unsigned_integer, bytes};
+    if (type[1] == 'f' && bytes > 1) return {formats::Packing::Kind::real, bytes};
+    if (type[1] == 'i') return {formats::Packing::Kind::signed_integer, bytes};
+    if (type[1] == 'u' || type[1] == 'b') return {formats::Packing::Kind::unsigned_integer, bytes};
   }
   throw InputError(
       fmt::format("its type, '{}', is not a plain number: save it as float32", type.substr(0, 40)));
@@ -80,9 +81,9 @@ FloatTensor decode(InputFile file) {
   if (header.size() < length) throw InputError("it is truncated");
 
   const std::string_view type = field(header, "descr", "'\"", "'\"");
-  const Packing packing = packing_of(type);
+  const formats::Packing packing = packing_of(type);
   FloatTensor tensor{"", shape_of(field(header, "shape", "(", ")"))};
-  const auto needed = static_cast<std::size_t>(checked_count(tensor.dims)) * packing.bytes;
+  const auto needed = static_cast<std::size_t>(formats::checked_count(tensor.dims)) * packing.bytes;
   const std::size_t start = first + length;
   const auto check_size = [&](std::size_t size) {
     if (size != start + needed)
@@ -95,7 +96,7 @@ FloatTensor decode(InputFile file) {
   if (type[0] == '>')
     for (std::size_t at = start; at < bytes.size(); at += packing.bytes)
       std::reverse(&bytes[at], &bytes[at] + packing.bytes);
-  tensor.values = unpack(std::string_view(bytes).substr(start), packing);
+  tensor.values = formats::unpack(std::string_view(bytes).substr(start), packing);
   if (field(header, "fortran_order", ":", ",}").find("True") != std::string_view::npos)
     tensor.values = from_column_major(tensor.values, tensor.dims);
   return tensor;
@@ -121,4 +122,4 @@ std::string encode_npy(const FloatTensor& tensor) {
   return bytes;
 }
 
-}  // namespace saccade
+}  // namespace saccade::npy

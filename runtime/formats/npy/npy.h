@@ -5,7 +5,7 @@
 
 #include "saccade/network.h"
 
-namespace saccade {
+namespace saccade::npy {
 
 /// Takes real, integer and boolean arrays of either byte order and either axis order, as floats.
 FloatTensor read_npy(const std::string& path);
@@ -13,4 +13,4 @@ FloatTensor read_npy(const std::string& path);
 /// The bytes of a float32 file.
 std::string encode_npy(const FloatTensor& tensor);
 
-}  // namespace saccade
+}  // namespace saccade::npy

@@ -17,7 +17,7 @@ namespace {
 /// One translation of a file, at one plan's shapes.
 class Import {
  public:
-  Import(std::shared_ptr<const File> file, const Metadata& metadata, const ImportRequest& request,
+  Import(std::shared_ptr<const File> file, const Metadata& metadata, const formats::ImportRequest& request,
          const InputPlan& plan)
       : file_(std::move(file)),
         metadata_(metadata),
@@ -137,7 +137,7 @@ class Import {
 
   std::shared_ptr<const File> file_;
   const Metadata& metadata_;
-  const ImportRequest& request_;
+  const formats::ImportRequest& request_;
   const InputPlan& plan_;
   Model model_;
   Translator translator_;
@@ -156,7 +156,7 @@ void log_family(const Model& model) {
 
 }  // namespace
 
-Model import_model(const ImportRequest& request) {
+Model import_model(const formats::ImportRequest& request) {
   const auto file = in_file(request.path, [&] { return std::make_shared<const File>(parse(request.path)); });
   const Metadata metadata = read_metadata(*file);
   const auto plans = in_file(request.path, [&] { return plan_inputs(*file, metadata, request); });

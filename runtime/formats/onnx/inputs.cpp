@@ -71,7 +71,8 @@ bool is_channels_last(const Shape& shape) {
          shape[2] != 1;
 }
 
-std::vector<InputPlan> plan_inputs(const File& file, const Metadata& metadata, const ImportRequest& request) {
+std::vector<InputPlan> plan_inputs(const File& file, const Metadata& metadata,
+                                   const formats::ImportRequest& request) {
   const std::vector<Shape>& given = request.load.input_shapes;
   if (!given.empty()) {
     if (given.size() != file.body.inputs.size()) {
@@ -83,7 +84,8 @@ std::vector<InputPlan> plan_inputs(const File& file, const Metadata& metadata, c
     const InputPlan split = fit(file, given, true);
     return split.guessed_batch ? std::vector{split, fit(file, given, false)} : std::vector{split};
   }
-  const auto [height, width] = metadata.height_and_width.value_or(std::pair(kDefaultSize, kDefaultSize));
+  const auto [height, width] =
+      metadata.height_and_width.value_or(std::pair(formats::kDefaultSize, formats::kDefaultSize));
   const InputPlan own = fill_in(file, height, width, request.load.for_detection);
   if (request.width == 0) return {own};
   // Some files call their size dynamic, and hold one all the same in a tail that lifting removes.

@@ -17,7 +17,8 @@ struct InputPlan {
 };
 
 /// In the order in which to try them. Throws InputError when the request's shapes cannot fit the file.
-std::vector<InputPlan> plan_inputs(const File& file, const Metadata& metadata, const ImportRequest& request);
+std::vector<InputPlan> plan_inputs(const File& file, const Metadata& metadata,
+                                   const formats::ImportRequest& request);
 
 /// Whether an image's shape is N x H x W x C, as in files converted from TensorFlow.
 bool is_channels_last(const Shape& shape);

@@ -8,7 +8,7 @@
 #include "runtime/graph/builder.h"
 #include "runtime/plan/conv.h"
 
-namespace saccade {
+namespace saccade::sac {
 namespace {
 
 /// As in PNG's, a transfer that treats the file as text changes the signature.
@@ -26,7 +26,7 @@ void compact(Graph& graph) {
     auto* conv = std::get_if<op::Conv>(&node.op);
     if (conv == nullptr) continue;
     if (conv->binary && !conv->int8) {
-      const hal::Conv lowered = lower_conv(graph, node, true);
+      const hal::Conv lowered = plan::lower_conv(graph, node, true);
       conv->int8 = op::Conv::Int8{lowered.codes, lowered.multiplier, lowered.bias};
     }
     if (conv->int8) {
@@ -49,7 +49,7 @@ Header read_header(std::string_view bytes) {
   if (bytes.size() < kHeaderBytes)
     throw InputError(fmt::format("it is cut short, at {} bytes", bytes.size()));
   Header header;
-  sac::Reader(bytes, kSignature.size())(header.version, header.sum, header.size);
+  Reader(bytes, kSignature.size())(header.version, header.sum, header.size);
   if (header.version != kVersion)
     throw InputError(
         fmt::format("it is version {} of the format, and this saccade reads version {}: update "
@@ -103,12 +103,12 @@ std::string encode_sac(const Model& model) {
   Model stored = model;
   compact(stored.graph);
   std::string bytes(kHeaderBytes, '\0'), header(kSignature);
-  sac::Writer{bytes}(stored);
+  Writer{bytes}(stored);
   if (bytes.size() > kMaxFileBytes)
     throw InputError(
         fmt::format("{} would take {} bytes, which is too many for a .sac file", model.path, bytes.size()));
-  sac::Writer{header}(kVersion, checksum(std::string_view(bytes).substr(kHeaderBytes)),
-                      std::uint64_t{bytes.size()});
+  Writer{header}(kVersion, checksum(std::string_view(bytes).substr(kHeaderBytes)),
+                 std::uint64_t{bytes.size()});
   std::copy(header.begin(), header.end(), bytes.begin());
   return bytes;
 }
@@ -121,7 +121,7 @@ Model decode_sac(std::string_view bytes, const std::string& path) {
     check_size(header, bytes.size());
     if (header.sum != checksum(bytes.substr(kHeaderBytes)))
       throw InputError("it is corrupt: its checksum does not match its contents");
-    sac::Reader reader(bytes, kHeaderBytes);
+    Reader reader(bytes, kHeaderBytes);
     reader(model);
     reader.expect_end();
     check_model(model);
@@ -139,4 +139,4 @@ Model read_sac(const std::string& path) {
   return decode_sac(bytes, path);
 }
 
-}  // namespace saccade
+}  // namespace saccade::sac

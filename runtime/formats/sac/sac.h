@@ -6,7 +6,7 @@
 
 #include "runtime/graph/model.h"
 
-namespace saccade {
+namespace saccade::sac {
 
 /// The same model always gives the same bytes.
 std::string encode_sac(const Model& model);
@@ -17,4 +17,4 @@ Model decode_sac(std::string_view bytes, const std::string& path);
 /// The passes are not run again on what it returns.
 Model read_sac(const std::string& path);
 
-}  // namespace saccade
+}  // namespace saccade::sac

@@ -64,9 +64,11 @@ void put_varint(std::string& bytes, std::uint64_t number) {
 
 /// Changes, drops or repeats one field at any depth, and keeps the lengths round it right.
 std::string mutate_message(std::string_view message, Random& random) {
-  std::vector<WireField> fields;
+  std::vector<formats::WireField> fields;
   try {
-    WireFile(message, "").for_each_field(message, [&](const WireField& field) { fields.push_back(field); });
+    formats::WireFile(message, "").for_each_field(message, [&](const formats::WireField& field) {
+      fields.push_back(field);
+    });
   } catch (const InputError&) {
     fields.clear();
   }
@@ -84,18 +86,18 @@ std::string mutate_message(std::string_view message, Random& random) {
     fields.push_back(fields[index]);
   } else if (choice == 2) {
     std::swap(fields[first], fields[second]);
-  } else if (WireField& field = fields[index]; field.type == WireField::varint) {
+  } else if (formats::WireField& field = fields[index]; field.type == formats::WireField::varint) {
     field.number = static_cast<std::uint64_t>(awkward_number(random));
   } else {
-    changed = field.type == WireField::delimited ? mutate_message(field.bytes, random)
-                                                 : mutate_binary(std::string(field.bytes), random);
+    changed = field.type == formats::WireField::delimited ? mutate_message(field.bytes, random)
+                                                          : mutate_binary(std::string(field.bytes), random);
     field.bytes = changed;
   }
   std::string bytes;
-  for (const WireField& field : fields) {
+  for (const formats::WireField& field : fields) {
     put_varint(bytes, std::uint64_t{field.id} << 3 | field.type);
-    if (field.type == WireField::varint) put_varint(bytes, field.number);
-    if (field.type == WireField::delimited) put_varint(bytes, field.bytes.size());
+    if (field.type == formats::WireField::varint) put_varint(bytes, field.number);
+    if (field.type == formats::WireField::delimited) put_varint(bytes, field.bytes.size());
     bytes += field.bytes;
   }
   return bytes;

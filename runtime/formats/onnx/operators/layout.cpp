@@ -73,7 +73,7 @@ Outputs reshape(const Call& c) {
   const auto rest = std::find(shape.begin(), shape.end(), -1);
   if (rest != shape.end()) {
     *rest = 1;
-    *rest = x.size() / std::max<std::int64_t>(checked_count(shape), 1);
+    *rest = x.size() / std::max<std::int64_t>(formats::checked_count(shape), 1);
   }
   return {c.emit.reshape(x, shape)};
 }
@@ -153,7 +153,7 @@ Outputs tile(const Call& c) {
   if (repeats.size() != x.shape.size()) throw InputError("it needs one count for each axis");
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (repeats[axis] == 1) continue;
-    checked_count({repeats[axis]});
+    formats::checked_count({repeats[axis]});
     Shape shape = x.shape;
     shape[axis] *= repeats[axis];
     if (x.shape[axis] == 1) {

@@ -42,7 +42,7 @@ bool is_ascending(const std::vector<float>& numbers) {
 
 Shape broadcast_shape(Shape a, Shape b) {
   Shape result = broadcast_of(std::move(a), std::move(b));
-  checked_count(result);
+  formats::checked_count(result);
   return result;
 }
 
@@ -62,7 +62,7 @@ void Emitter::allow(std::int64_t given_numbers) {
 }
 
 std::int64_t Emitter::reserve(const Shape& shape) {
-  const std::int64_t count = checked_count(shape);
+  const std::int64_t count = formats::checked_count(shape);
   if ((numbers_left_ -= count) < 0) throw InputError(kTooMuchToFold);
   return count;
 }
@@ -151,7 +151,7 @@ Tensor Emitter::reduce(ReduceKind kind, const Tensor& x, std::vector<int> axes) 
 }
 
 Tensor Emitter::reshape(const Tensor& x, const Shape& shape) {
-  if (checked_count(shape) != x.size())
+  if (formats::checked_count(shape) != x.size())
     throw InputError(fmt::format("it cannot reshape {} to {}", to_string(x.shape), to_string(shape)));
   if (shape == x.shape) return x;
   if (!x.is_constant()) return apply(op::Reshape{shape}, {x});
@@ -215,7 +215,7 @@ Tensor Emitter::take(const Tensor& x, const Tensor& indices, int axis) {
   Shape shape(x.shape.begin(), x.shape.begin() + axis);
   shape.insert(shape.end(), indices.shape.begin(), indices.shape.end());
   shape.insert(shape.end(), x.shape.begin() + axis + 1, x.shape.end());
-  if (checked_count(shape) == 0) return empty(shape, x.type);
+  if (formats::checked_count(shape) == 0) return empty(shape, x.type);
 
   const std::int64_t size = x.shape[axis], count = indices.size();
   if (indices.is_constant()) {

@@ -33,7 +33,7 @@ Metadata read_metadata(const File& file) {
       log::warn("{}: its metadata's '{}' is malformed, and is ignored", file.path, key);
     }
   };
-  read("names", metadata.labels, parse_yaml_names);
+  read("names", metadata.labels, formats::parse_yaml_names);
   read("imgsz", metadata.height_and_width, size_of);
   if (file.metadata.count("task") != 0) metadata.task = file.metadata.at("task");
   return metadata;

@@ -17,8 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Packing packing_of(DataType type) {
-  using Kind = Packing::Kind;
+formats::Packing packing_of(DataType type) {
+  using Kind = formats::Packing::Kind;
   switch (type) {
     case DataType::f16: return {Kind::real, 2};
     case DataType::f32: return {Kind::real, 4};
@@ -46,7 +46,7 @@ std::vector<float> listed_numbers(const wire::Tensor& stored, DataType type) {
   if (type == DataType::u32 || type == DataType::u64) return convert(stored.unsigned_longs());
   if (!is_real(type)) return convert(stored.words());
   const std::vector<std::uint16_t> halves(stored.words().begin(), stored.words().end());
-  return unpack({reinterpret_cast<const char*>(halves.data()), 2 * halves.size()}, packing_of(type));
+  return formats::unpack({reinterpret_cast<const char*>(halves.data()), 2 * halves.size()}, packing_of(type));
 }
 
 std::string external_field(const wire::Tensor& stored, const char* key) {
@@ -108,9 +108,9 @@ std::string TensorReader::read_external(const wire::Tensor& stored, std::int64_t
 
 Tensor TensorReader::take(wire::Tensor& stored) try {
   const auto type = static_cast<DataType>(stored.type());
-  const Packing packing = packing_of(type);
+  const formats::Packing packing = packing_of(type);
   const Shape shape(stored.dims().begin(), stored.dims().end());
-  const std::int64_t count = checked_count(shape);
+  const std::int64_t count = formats::checked_count(shape);
 
   std::string raw;
   raw.swap(*stored.mutable_raw());
@@ -118,7 +118,7 @@ Tensor TensorReader::take(wire::Tensor& stored) try {
   if (!raw.empty() && static_cast<std::int64_t>(raw.size()) != count * packing.bytes)
     throw InputError(
         fmt::format("{} needs {} bytes, but it has {}", to_string(shape), count * packing.bytes, raw.size()));
-  std::vector<float> numbers = raw.empty() ? listed_numbers(stored, type) : unpack(raw, packing);
+  std::vector<float> numbers = raw.empty() ? listed_numbers(stored, type) : formats::unpack(raw, packing);
   if (static_cast<std::int64_t>(numbers.size()) != count)
     throw InputError(
         fmt::format("{} needs {} numbers, but it has {}", to_string(shape), count, numbers.size()));

@@ -33,13 +33,14 @@ class StructureCheck {
   void walk(std::string_view message, Part part, int depth) {
     if (depth > kMaxMessageDepth)
       throw InputError(fmt::format("its subgraphs nest past the limit of {} messages", kMaxMessageDepth));
-    file_.for_each_field(message, [&](const WireField& field) {
+    file_.for_each_field(message, [&](const formats::WireField& field) {
       const auto inner = inner_parts().find({part, field.id});
       const bool known = inner != inner_parts().end();
       if (known && inner->second == weights) return;
       fields_ += known && inner->second == list ? 1 + field.bytes.size() / 8 : 1;
-      if (fields_ > kMaxWireFields)
-        throw InputError(fmt::format("it is over the limit of {} fields, weights aside", kMaxWireFields));
+      if (fields_ > formats::kMaxWireFields)
+        throw InputError(
+            fmt::format("it is over the limit of {} fields, weights aside", formats::kMaxWireFields));
       if (known && inner->second != list) walk(field.bytes, inner->second, depth + 1);
     });
   }
@@ -71,14 +72,14 @@ class StructureCheck {
     return kParts;
   }
 
-  WireFile file_;
+  formats::WireFile file_;
   std::size_t fields_ = 0;
 };
 
 }  // namespace
 
 std::string read_sound_bytes(const std::string& path) {
-  std::string bytes = read_wire_file(path, kOnnxFile);
+  std::string bytes = formats::read_wire_file(path, kOnnxFile);
   StructureCheck(bytes).walk(bytes, StructureCheck::model, 0);
   return bytes;
 }

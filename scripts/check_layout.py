@@ -1,0 +1,112 @@
+"""Checks that includes point down the layers, and that each folder keeps to its namespace. scripts/lint calls it.
+
+A folder may include itself and the folders before it in FOLDERS, so no two can be in a cycle.
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+# Lowest first, each with its namespace inside `saccade`. The folders that define a layer's vocabulary use the
+# layer's own namespace, and the parts of one backend or format share that one's.
+FOLDERS = {
+    "include/saccade": "",
+    "base": "",
+    "hal/portable": "hal",
+    "hal/program": "hal",
+    "hal/device": "hal",
+    "hal/frames": "hal::frames",
+    "hal/lower": "hal::lower",
+    "hal/backends/host": "hal::host",
+    "hal/backends/cpu": "hal::cpu",
+    "hal/backends/cpu/simd": "hal::cpu",
+    "hal/backends/cpu/isa": "hal::cpu",
+    "hal/backends/cuda/kernels": "hal::cuda",
+    "hal/backends/cuda": "hal::cuda",
+    "hal/backends": "hal",
+    "hal/harness": "hal::harness",
+    "runtime/image": "",
+    "runtime/graph": "",
+    "runtime/plan": "plan",
+    "runtime/engine": "engine",
+    "runtime/passes": "passes",
+    "runtime/synthetic": "synthetic",
+    "runtime/quant": "quant",
+    "runtime/formats/common": "formats",
+    "runtime/formats/darknet": "darknet",
+    "runtime/formats/caffe": "caffe",
+    "runtime/formats/onnx/translate": "onnx",
+    "runtime/formats/onnx/operators": "onnx",
+    "runtime/formats/onnx/head": "onnx",
+    "runtime/formats/onnx": "onnx",
+    "runtime/formats/sac": "sac",
+    "runtime/formats/npy": "npy",
+    "runtime/load": "load",
+    "runtime/eval": "eval",
+    "runtime/api": "",
+    "pipelines/core": "",
+    "pipelines/sources/common": "sources",
+    "pipelines/sources/gst": "gst",
+    "pipelines/sources/v4l2": "v4l2",
+    "pipelines/sources": "sources",
+    "pipelines/batching": "batching",
+    "pipelines/drawing": "drawing",
+    "pipelines/stages/tracking": "tracking",
+    "pipelines/stages/rules": "rules",
+    "pipelines/stages/clips": "clips",
+    "pipelines/stages/preview": "preview",
+    "pipelines/outputs": "outputs",
+    "pipelines/http": "http",
+    "pipelines/config": "config",
+    "pipelines/page": "page",
+    "pipelines/analysis": "analysis",
+    "pipelines/service": "service",
+    "pipelines/doctor": "doctor",
+    "cli/support": "cli",
+    "cli/commands": "cli",
+    "cli": "cli",
+}
+SUFFIXES = {".h", ".cpp", ".cu", ".cuh"}
+INCLUDE = re.compile(r'^#include "([^"]+/[^"]+)"', re.MULTILINE)
+OPENING = re.compile(r"(?:^namespace [\w:]+ \{\n)+", re.MULTILINE)
+
+
+def folder_of(include: str) -> str:
+    folder = include.rpartition("/")[0]
+    return "include/saccade" if folder == "saccade" else folder
+
+
+def namespaces_of(text: str) -> list[str]:
+    """Each run of opening lines as one name, since C++14 spells `saccade::hal` in two."""
+    return ["::".join(re.findall(r"namespace ([\w:]+)", run)) for run in OPENING.findall(text)]
+
+
+def faults_of(name: str, text: str) -> Iterator[str]:
+    order = list(FOLDERS)
+    folder = name.rpartition("/")[0]
+    if folder not in FOLDERS:
+        yield f"{name}: {folder}/ is not among the folders of scripts/check_layout.py"
+        return
+    for include in INCLUDE.findall(text):
+        if folder_of(include) not in order[: order.index(folder) + 1]:
+            yield f"{name}: includes {include}, which is not below {folder}/"
+    own = f"saccade::{FOLDERS[folder]}".rstrip(":")
+    opened = [found for found in namespaces_of(text) if found.startswith("saccade")]
+    if opened and not any(f"{found}::".startswith(f"{own}::") for found in opened):
+        yield f"{name}: is in namespace {opened[0]}, and its folder's is {own}"
+
+
+def main(root: Path) -> int:
+    layers = sorted({folder.partition("/")[0] for folder in FOLDERS})
+    files = sorted(file for layer in layers for file in (root / layer).rglob("*") if file.suffix in SUFFIXES)
+    faults = [fault for file in files for fault in faults_of(str(file.relative_to(root)), file.read_text())]
+    for fault in faults:
+        print(fault)
+    return int(bool(faults))
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT))
