@@ -30,12 +30,12 @@ std::unique_ptr<Backend> open_backend(const BackendRequest& request) {
   return make_backend(choice);
 }
 
-Frame snapshot(const Frame& frame, int width, int height) {
+Frame snapshot(const Slot& slot, int width, int height) {
   if (width < 1 || height < 1 || width > frames::kMaxFrameSide || height > frames::kMaxFrameSide)
     throw InputError(fmt::format("a snapshot cannot be {}x{}: each side must be from 1 to {}", width, height,
                                  frames::kMaxFrameSide));
-  if (frame.memory != Memory::host) return cuda::snapshot(frame, width, height);
-  const Source source = frames::make_source(frame, {0, 0, width, height});
+  if (slot.frame.memory != Memory::host) return cuda::snapshot(slot, width, height);
+  const Source source = frames::make_source(slot, {0, 0, width, height});
   const auto pixels = std::make_shared<std::vector<std::uint8_t>>(std::size_t{3} * width * height);
   cpu::sample_rgb(source, pixels->data());
   Frame copy;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "hal/device/device.h"
+#include "hal/device/region.h"
 #include "hal/program/program.h"
 #include "saccade/frame.h"
 
@@ -56,8 +57,14 @@ class Executable {
 
   virtual ~Executable() = default;
 
-  /// Starts a program that begins with `Preprocess`, and holds the frames until they have been read.
-  virtual void submit(const std::vector<Frame>& frames) = 0;
+  /// Starts a program that begins with `Preprocess`, and holds the frames until they have been read. Throws
+  /// InputError, with nothing submitted, for a frame or region that cannot be read.
+  virtual void submit(const std::vector<Slot>& slots) = 0;
+  /// For whole frames. As a template, it leaves a braced list to the other.
+  template <class Allocator>
+  void submit(const std::vector<Frame, Allocator>& frames) {
+    submit(std::vector<Slot>(frames.begin(), frames.end()));
+  }
   /// Waits for the oldest submitted batch. Results are empty where the program has no `Detect`.
   virtual std::vector<SampleResult> collect() = 0;
 
@@ -92,7 +99,8 @@ std::unique_ptr<Backend> make_backend(const BackendChoice& choice);
 /// Probes the machine, chooses, and logs the choice.
 std::unique_ptr<Backend> open_backend(const BackendRequest& request);
 
-/// An upright RGB copy, in host memory, of a frame in any memory: for snapshots, previews and drawing.
-Frame snapshot(const Frame& frame, int width, int height);
+/// An upright RGB copy, in host memory, of a frame or a region in any memory: for snapshots, previews and
+/// drawing.
+Frame snapshot(const Slot& slot, int width, int height);
 
 }  // namespace saccade::hal

@@ -46,6 +46,20 @@ void set_colour(Source& source, const Frame& frame) {
   source.green_v = static_cast<float>(-chroma * red * (1 - red) / (1 - red - blue));
 }
 
+/// The same pixels, in the coordinates of the frame as it is stored.
+Region stored_region(const Slot& slot) {
+  const Frame& frame = slot.frame;
+  const Region& upright = slot.region;
+  const int to_right = frame.upright_width() - upright.x - upright.width;
+  const int to_bottom = frame.upright_height() - upright.y - upright.height;
+  switch (frame.rotation) {
+    case 90: return {upright.y, to_right, upright.height, upright.width};
+    case 180: return {to_right, to_bottom, upright.width, upright.height};
+    case 270: return {to_bottom, upright.x, upright.height, upright.width};
+    default: return upright;
+  }
+}
+
 int packed_pitch(const PlaneSize& size) { return (size.row_bytes + 3) / 4 * 4; }
 
 }  // namespace
@@ -85,10 +99,21 @@ void check_frame(const Frame& frame) {
   }
 }
 
-Placement place(const Frame& frame, int width, int height, Preprocess::Fit fit) {
+void check_slot(const Slot& slot) {
+  check_frame(slot.frame);
+  const Region& region = slot.region;
+  const Region picture = whole(slot.frame);
+  if (std::min(region.width, region.height) < 1 || std::min(region.x, region.y) < 0 ||
+      region.width > picture.width - region.x || region.height > picture.height - region.y)
+    throw InputError(fmt::format("a region of {}x{} at {},{} is not a part of a picture of {}x{}",
+                                 region.width, region.height, region.x, region.y, picture.width,
+                                 picture.height));
+}
+
+Placement place(const Region& region, int width, int height, Preprocess::Fit fit) {
   if (fit == Preprocess::Fit::stretch) return {0, 0, width, height};
-  const double source_width = std::max(1, frame.upright_width());
-  const double source_height = std::max(1, frame.upright_height());
+  const double source_width = std::max(1, region.width);
+  const double source_height = std::max(1, region.height);
   const double ratio = std::min(width / source_width, height / source_height);
   const bool centred = fit == Preprocess::Fit::letterbox;
   // Ultralytics rounds the size, and YOLOX truncates it.
@@ -97,36 +122,46 @@ Placement place(const Frame& frame, int width, int height, Preprocess::Fit fit) 
                       limit);
   };
   Placement placement{0, 0, scaled(source_width, width), scaled(source_height, height)};
-  if (centred) placement.x = (width - placement.width) / 2, placement.y = (height - placement.height) / 2;
+  if (centred) {
+    placement.x = (width - placement.width) / 2;
+    placement.y = (height - placement.height) / 2;
+  }
   return placement;
 }
 
-Source make_source(const Frame& frame, const Placement& placement) {
-  check_frame(frame);
+Source make_source(const Slot& slot, const Placement& placement) {
+  check_slot(slot);
+  const Frame& frame = slot.frame;
   const Layout layout = layout_of(frame.format);
-  const bool textures = frame.memory == Memory::texture, nv12 = frame.format == PixelFormat::nv12;
+  const Region stored = stored_region(slot);
   Source source{};
-  for (int c = 0; c < 3; ++c) {
-    const Plane& plane = frame.planes[layout.plane[c]];
-    source.component[c] =
-        textures ? plane.texture : reinterpret_cast<std::uintptr_t>(plane.data) + layout.offset[c];
-    source.pitch[c] = plane.pitch;
-  }
-  if (textures)
-    source.access = nv12 ? Source::textures_paired : Source::textures;
-  else if (nv12 && source.component[1] % 2 == 0 && source.pitch[1] % 2 == 0)
-    source.access = Source::chroma_pairs;
-  source.width = frame.width;
-  source.height = frame.height;
+  source.width = stored.width;
+  source.height = stored.height;
+  source.left = static_cast<std::uint16_t>(stored.x);
+  source.top = static_cast<std::uint16_t>(stored.y);
   source.kind = layout.kind;
   source.step = layout.step;
   source.chroma_step = layout.chroma_step;
   source.chroma_rows_halved = layout.plane[1] != 0 ? 1 : 0;
   source.quarter_turns = static_cast<std::uint8_t>(frame.rotation / 90);
   source.placement = placement;
-  source.ratio_x = static_cast<float>(frame.upright_width()) / static_cast<float>(placement.width);
-  source.ratio_y = static_cast<float>(frame.upright_height()) / static_cast<float>(placement.height);
+  source.ratio_x = static_cast<float>(slot.region.width) / static_cast<float>(placement.width);
+  source.ratio_y = static_cast<float>(slot.region.height) / static_cast<float>(placement.height);
   set_colour(source, frame);
+
+  const bool textures = frame.memory == Memory::texture, nv12 = frame.format == PixelFormat::nv12;
+  for (int c = 0; c < 3; ++c) {
+    const Plane& plane = frame.planes[layout.plane[c]];
+    const std::int64_t step = c == 0 ? layout.step : layout.chroma_step;
+    const std::int64_t start =
+        std::int64_t{plane.pitch} * first_row(source, c) + step * first_column(source, c) + layout.offset[c];
+    source.component[c] = textures ? plane.texture : reinterpret_cast<std::uintptr_t>(plane.data) + start;
+    source.pitch[c] = plane.pitch;
+  }
+  if (textures)
+    source.access = nv12 ? Source::textures_paired : Source::textures;
+  else if (nv12 && source.component[1] % 2 == 0 && source.pitch[1] % 2 == 0)
+    source.access = Source::chroma_pairs;
   return source;
 }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "hal/device/region.h"
 #include "hal/portable/pixels.h"
 #include "hal/program/program.h"
 #include "saccade/frame.h"
@@ -22,11 +23,17 @@ std::vector<PlaneSize> plane_sizes(const Frame& frame);
 /// Throws InputError unless the frame's size, planes, pitches and rotation make sense.
 void check_frame(const Frame& frame);
 
-/// Where the upright frame lands in an output of `width` x `height`.
-Placement place(const Frame& frame, int width, int height, Preprocess::Fit fit);
+/// As `check_frame`, and the region must be a part of the picture.
+void check_slot(const Slot& slot);
 
-/// Checks the frame too.
-Source make_source(const Frame& frame, const Placement& placement);
+/// Where a region lands in an output of `width` x `height`.
+Placement place(const Region& region, int width, int height, Preprocess::Fit fit);
+inline Placement place(const Frame& frame, int width, int height, Preprocess::Fit fit) {
+  return place(whole(frame), width, height, fit);
+}
+
+/// Checks the slot too.
+Source make_source(const Slot& slot, const Placement& placement);
 
 Normaliser make_normaliser(const Preprocess& preprocess);
 

@@ -21,8 +21,8 @@ using Contents = std::vector<std::vector<Bytes>>;
 struct Case {
   Program program;
   CompileOptions options;
-  Contents contents;          ///< Before the run. It has fewer samples than the batch, at times.
-  std::vector<Frame> frames;  ///< For `Preprocess`.
+  Contents contents;        ///< Before the run. It has fewer samples than the batch, at times.
+  std::vector<Slot> slots;  ///< For `Preprocess`.
   /// A value may be wrong by `tolerance` * (1 + its size), and by one step of its type. 0 means identical.
   float tolerance = 0;
 };
@@ -95,7 +95,8 @@ class Draft : public Random {
   /// Turns the buffer of a filled view into a constant.
   void freeze(const View& view);
 
-  void add_frames();
+  /// A slot for each sample: a whole frame or a region, and at times of the frame before.
+  void add_slots();
   void allow(float tolerance);
 
   template <class Op>
@@ -109,6 +110,7 @@ class Draft : public Random {
   /// Gives the newest buffer's view its scales, and the buffer its junk.
   View adopt(View view, bool external);
   Frame frame();
+  Region region(const Frame& frame);
 
   int serial_;
   Case case_;

@@ -102,8 +102,8 @@ std::string compare_buffers(const Case& test, const std::vector<Bytes>& wanted, 
 }
 
 std::string describe(const Box& box) {
-  return fmt::format("class {} score {} [{}, {}, {}, {}]", box.class_id, box.score, box.x1, box.y1, box.x2,
-                     box.y2);
+  return fmt::format("anchor {} class {} score {} [{}, {}, {}, {}]", box.anchor, box.class_id, box.score,
+                     box.x1, box.y1, box.x2, box.y2);
 }
 
 std::string compare_results(const SampleResult& wanted, const SampleResult& got) {
@@ -114,8 +114,8 @@ std::string compare_results(const SampleResult& wanted, const SampleResult& got)
     return fmt::format("{} candidates, not {}", got.candidates, wanted.candidates);
   for (std::size_t i = 0; i < std::min(wanted.boxes.size(), got.boxes.size()); ++i) {
     const Box &a = wanted.boxes[i], &b = got.boxes[i];
-    if (a.class_id != b.class_id || a.score != b.score || a.x1 != b.x1 || a.y1 != b.y1 || a.x2 != b.x2 ||
-        a.y2 != b.y2)
+    if (a.anchor != b.anchor || a.class_id != b.class_id || a.score != b.score || a.x1 != b.x1 ||
+        a.y1 != b.y1 || a.x2 != b.x2 || a.y2 != b.y2)
       return fmt::format("box {} is {}, not {}", i, describe(b), describe(a));
   }
   if (wanted.boxes.size() != got.boxes.size())
@@ -128,9 +128,10 @@ std::string compare_results(const SampleResult& wanted, const SampleResult& got)
 std::string describe(const Case& test) {
   std::string text = fmt::format("{} of a batch of {}, shuffle {}", test.contents.size(), test.options.batch,
                                  test.options.shuffle);
-  for (const Frame& frame : test.frames)
-    text += fmt::format("; frame {}x{} format {} turned {}", frame.width, frame.height,
-                        static_cast<int>(frame.format), frame.rotation);
+  for (const auto& [frame, region] : test.slots)
+    text += fmt::format("; {}x{} at {},{} of frame {}x{} format {} turned {}", region.width, region.height,
+                        region.x, region.y, frame.width, frame.height, static_cast<int>(frame.format),
+                        frame.rotation);
   for (const Operation& operation : test.program.operations) {
     text += "; " + operation.name + settings(operation) + ":";
     for (const View* view : inputs_of(operation)) text += " " + describe(*view);

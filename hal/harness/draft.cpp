@@ -154,7 +154,7 @@ Frame Draft::frame() {
   made.width = between(1, pick({12, 200, 200, 700}));
   made.height = between(1, pick({12, 150, 150, 400}));
   made.format =
-      static_cast<PixelFormat>((serial_ + case_.frames.size()) % (static_cast<int>(PixelFormat::uyvy) + 1));
+      static_cast<PixelFormat>((serial_ + case_.slots.size()) % (static_cast<int>(PixelFormat::uyvy) + 1));
   made.matrix = pick({ColourMatrix::bt601, ColourMatrix::bt709});
   made.full_range = one_in(2);
   made.rotation = pick({0, 0, 0, 90, 180, 270});
@@ -171,8 +171,25 @@ Frame Draft::frame() {
   return made;
 }
 
-void Draft::add_frames() {
-  while (case_.frames.size() < case_.contents.size()) case_.frames.push_back(frame());
+Region Draft::region(const Frame& frame) {
+  Region part = whole(frame);
+  if (one_in(3)) return part;
+  const auto narrow = [&](int& start, int& length) {
+    const int side = length;
+    length = between(1, one_in(4) ? std::min(side, 4) : side);
+    start = pick({0, side - length, between(0, side - length), between(0, side - length)});
+  };
+  narrow(part.x, part.width);
+  narrow(part.y, part.height);
+  return part;
+}
+
+void Draft::add_slots() {
+  std::vector<Slot>& slots = case_.slots;
+  while (slots.size() < case_.contents.size()) {
+    const Frame source = !slots.empty() && one_in(3) ? slots.back().frame : frame();
+    slots.emplace_back(source, region(source));
+  }
 }
 
 void Draft::allow(float tolerance) { case_.tolerance += tolerance; }

@@ -5,15 +5,15 @@ namespace {
 
 std::vector<SampleResult> launch(const Case& test, Backend& backend, Executable& executable, bool twice) {
   const int samples = static_cast<int>(test.contents.size());
-  if (test.frames.empty()) {
+  if (test.slots.empty()) {
     if (twice) executable.run(samples);
     return executable.run(samples);
   }
-  std::vector<Frame> frames = test.frames;
-  for (Frame& frame : frames)
-    if (frame.width % 2 == 0) frame = backend.upload(frame);
-  if (twice) executable.submit({frames.rbegin(), frames.rend()});
-  executable.submit(frames);
+  std::vector<Slot> slots = test.slots;
+  for (Slot& slot : slots)
+    if (slot.frame.width % 2 == 0) slot.frame = backend.upload(slot.frame);
+  if (twice) executable.submit({slots.rbegin(), slots.rend()});
+  executable.submit(slots);
   if (twice) executable.collect();
   return executable.collect();
 }

@@ -139,7 +139,7 @@ void add_preprocess(Draft& draft, const View& output) {
     op.scale[c] = draft.real(0.005F, 0.015F);
   }
   draft.add(op);
-  draft.add_frames();
+  draft.add_slots();
 }
 
 /// As the planner does for an operation that only moves values.

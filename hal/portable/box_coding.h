@@ -53,6 +53,7 @@ struct Box {
   float x1, y1, x2, y2;
   float score;
   int class_id;
+  int anchor;  ///< Numbered through the head's levels in order, and in each by row, column and slot.
 };
 
 }  // namespace hal

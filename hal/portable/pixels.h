@@ -11,15 +11,16 @@ struct Placement {
   int x, y, width, height;
 };
 
-/// One frame of a batch, as kernels read it. Every format is three components, each with its own address and
+/// One region of a frame, as kernels read it. Every format is three components, each with its own address and
 /// steps. `make_source` fills it in.
 struct Source {
   enum Kind : uint8_t { rgb, grey, yuv };
   enum Access : uint8_t { bytes, chroma_pairs, textures, textures_paired };
 
-  uint64_t component[3];  ///< R, G, B or Y, U, V: an address, or a texture object.
+  uint64_t component[3];  ///< R, G, B or Y, U, V: the region's first sample, or the frame's texture object.
   int pitch[3];
-  int width, height;  ///< As stored.
+  int width, height;   ///< Of the region, as stored.
+  uint16_t left, top;  ///< Where it starts in the stored frame.
   Kind kind;
   Access access;               ///< `chroma_pairs`: U and V are adjacent and can be one aligned 16-bit load.
   uint8_t step, chroma_step;   ///< Bytes between samples of the first component, and of the others.
@@ -61,9 +62,26 @@ SACCADE_PORTABLE float source_position(int index, float ratio) {
   return fmaf(static_cast<float>(index) + 0.5F, ratio, -0.5F);
 }
 
-/// Chroma lies on the even columns, and between the rows.
-SACCADE_PORTABLE float chroma_column(float column) { return column * 0.5F; }
-SACCADE_PORTABLE float chroma_row(float row) { return fmaf(row, 0.5F, -0.25F); }
+/// Where a column or row of the region falls among its halved chroma, which lies on the frame's even columns
+/// and between its rows.
+SACCADE_PORTABLE float chroma_column(const Source& s, float column) {
+  return fmaf(column, 0.5F, s.left % 2 == 0 ? 0.F : 0.5F);
+}
+SACCADE_PORTABLE float chroma_row(const Source& s, float row) {
+  return fmaf(row, 0.5F, s.top % 2 == 0 ? -0.25F : 0.25F);
+}
+
+/// The samples of halved chroma that the region's pixels use.
+SACCADE_PORTABLE int chroma_width(const Source& s) { return (s.left % 2 + s.width + 1) / 2; }
+SACCADE_PORTABLE int chroma_height(const Source& s) { return (s.top % 2 + s.height + 1) / 2; }
+
+/// Where the region starts among a component's own samples.
+SACCADE_PORTABLE int first_column(const Source& s, int component) {
+  return component > 0 && s.kind == Source::yuv ? s.left / 2 : s.left;
+}
+SACCADE_PORTABLE int first_row(const Source& s, int component) {
+  return component > 0 && s.chroma_rows_halved != 0 ? s.top / 2 : s.top;
+}
 
 SACCADE_PORTABLE int blend_two(int first, int second, Taps taps) {
   return first * (2048 - taps.weight) + second * taps.weight;
@@ -119,8 +137,8 @@ SACCADE_PORTABLE Rgb sample_pixel(const Source& s, int x, int y, float fill) {
   colour.r = Reader::sample(s, 0, columns, rows);
   if (s.kind == Source::grey) return {colour.r, colour.r, colour.r};
   if (s.kind == Source::yuv) {
-    columns = taps_at(chroma_column(column), (s.width + 1) / 2);
-    if (s.chroma_rows_halved != 0) rows = taps_at(chroma_row(row), (s.height + 1) / 2);
+    columns = taps_at(chroma_column(s, column), chroma_width(s));
+    if (s.chroma_rows_halved != 0) rows = taps_at(chroma_row(s, row), chroma_height(s));
   }
   Reader::sample_pair(s, columns, rows, colour.g, colour.b);
   return s.kind == Source::yuv ? yuv_to_rgb(s, colour.r, colour.g, colour.b) : colour;

@@ -71,6 +71,9 @@ TEST_CASE("suppression is greedy, within a class, and the earlier of equals wins
   for (const Box& box : result.boxes)
     found.insert(found.end(), {box.x1, box.score, static_cast<float>(box.class_id)});
   CHECK(found == std::vector<float>{0, 0.9F, 0, 0, 0.7F, 1, 6, 0.5F, 0});
+  std::vector<int> anchors;
+  for (const Box& box : result.boxes) anchors.push_back(box.anchor);
+  CHECK(anchors == std::vector<int>{0, 3, 2});
 }
 
 TEST_CASE("FP16 holds every one of its values, and rounds ties to even") {

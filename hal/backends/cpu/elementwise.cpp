@@ -23,9 +23,9 @@ struct Walked {
   Matrix at(int sample, const Position& position) const { return operand.at(sample, steps.cell(position)); }
 };
 
-void copy_rows(const Map& map, const Region& region) {
-  const std::int64_t bytes = region.columns * map.output.column;
-  for (int row = 0; row < region.rows; ++row)
+void copy_rows(const Map& map, const Submatrix& part) {
+  const std::int64_t bytes = part.columns * map.output.column;
+  for (int row = 0; row < part.rows; ++row)
     std::memcpy(map.output.data + row * map.output.row, map.a.data + row * map.a.row, bytes);
 }
 

@@ -29,15 +29,15 @@ struct Matrix {
   const float *scale, *zero_point, *gain, *offset;
 };
 
-struct Region {
+struct Submatrix {
   std::int64_t row;
   int rows;
   int column, columns;
 };
 
-/// Converts a region's rows to what a `Multiply` reads, `words` of four bytes for each. Columns must be
+/// Converts a submatrix's rows to what a `Multiply` reads, `words` of four bytes for each. Columns must be
 /// adjacent.
-using Stage = void (*)(const Matrix& from, const Region& region, int words, char* to);
+using Stage = void (*)(const Matrix& from, const Submatrix& part, int words, char* to);
 
 /// Up to kTilePixels pixels of a panel of output channels.
 struct Tile {
@@ -105,12 +105,12 @@ struct Kernels {
   Multiplier floats, codes, signs;
   /// These read kChannelGroup floats at each run, and do not mix them.
   Multiply depthwise, maximum, sum;
-  /// `sums` has a row of `width` floats for each row of the region.
-  void (*finish)(const Epilogue& epilogue, const Region& region, const float* sums, int width);
-  void (*map)(const Map& map, const Region& region);
-  /// Folds a region's rows into `totals`, which has room for whole vectors: by `sum`, `sum_of_squares` or
+  /// `sums` has a row of `width` floats for each row of the submatrix.
+  void (*finish)(const Epilogue& epilogue, const Submatrix& part, const float* sums, int width);
+  void (*map)(const Map& map, const Submatrix& part);
+  /// Folds a submatrix's rows into `totals`, which has room for whole vectors: by `sum`, `sum_of_squares` or
   /// `max`.
-  void (*fold)(const Matrix& from, const Region& region, ReduceKind kind, float* totals);
+  void (*fold)(const Matrix& from, const Submatrix& part, ReduceKind kind, float* totals);
   /// Winograd's F(2x2, 3x3). `spread_patch` turns a patch of 4x4 pixels into a row of each of 16 planes,
   /// which are `plane` floats apart. `gather_planes` turns `count` floats of 16 planes into those of the
   /// first 4, one for each output pixel.

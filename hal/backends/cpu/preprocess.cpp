@@ -28,8 +28,10 @@ struct Axis {
     for (int i = 0; i < (across ? s.placement.width : s.placement.height); ++i) {
       float at = source_position(i, across ? s.ratio_x : s.ratio_y);
       if (mirrored) at = static_cast<float>(size - 1) - at;
-      const Taps taps =
-          halved ? taps_at(columns ? chroma_column(at) : chroma_row(at), (size + 1) / 2) : taps_at(at, size);
+      Taps taps = taps_at(at, size);
+      if (halved)
+        taps = columns ? taps_at(chroma_column(s, at), chroma_width(s))
+                       : taps_at(chroma_row(s, at), chroma_height(s));
       first[i] = taps.first * step;
       second[i] = taps.second * step;
       weight[i] = taps.weight;
@@ -114,8 +116,8 @@ class Preprocessor {
   }
 
   void operator()(host::Sample& sample) {
-    const Placement placement = frames::place(*sample.frame, width_, height_, fit_);
-    rows_.aim(frames::make_source(*sample.frame, placement));
+    const Placement placement = frames::place(sample.slot->region, width_, height_, fit_);
+    rows_.aim(frames::make_source(*sample.slot, placement));
     pool_.run_ranges(height_, 1, [&](std::int64_t begin, std::int64_t end, int thread) {
       for (std::int64_t y = begin; y < end; ++y)
         make_row(placement, static_cast<int>(y) - placement.y, thread,

@@ -12,6 +12,6 @@ GpuProbe query_gpu(int /*index*/) { return {std::nullopt, GpuProblem::built_with
 
 std::unique_ptr<Backend> make_backend(const BackendChoice& /*choice*/) { throw Error(kAbsent); }
 
-Frame snapshot(const Frame& /*frame*/, int /*width*/, int /*height*/) { throw Error(kAbsent); }
+Frame snapshot(const Slot& /*slot*/, int /*width*/, int /*height*/) { throw Error(kAbsent); }
 
 }  // namespace saccade::hal::cuda

@@ -13,6 +13,6 @@ GpuProbe query_gpu(int index);
 std::unique_ptr<Backend> make_backend(const BackendChoice& choice);
 
 /// `hal::snapshot` for a frame in device or texture memory.
-Frame snapshot(const Frame& frame, int width, int height);
+Frame snapshot(const Slot& slot, int width, int height);
 
 }  // namespace saccade::hal::cuda

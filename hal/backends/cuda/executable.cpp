@@ -81,15 +81,15 @@ class GpuExecutable final : public Executable {
     cudaStreamSynchronize(stream_.get());
   }
 
-  void submit(const std::vector<Frame>& frames) override {
+  void submit(const std::vector<Slot>& slots) override {
     if (!preprocess_) throw Error("this network takes tensors, not frames");
     if (in_flight_ == kMaxInFlight) throw Error("collect a batch before submitting another");
-    const int count = checked_count(frames.size());
+    const int count = checked_count(slots.size());
     use_gpu(gpu_.index);
     Flight& flight = flights_[(oldest_ + in_flight_) % kMaxInFlight];
     const auto found = flight.graphs.lower_bound(count);
     Recording& recording = found->second;
-    stage(frames, found->first, flight);
+    stage(slots, found->first, flight);
     const std::vector<Launch> launches = steps_[0].launcher(run_of(flight, found->first));
     for (std::size_t i = 0; i < launches.size(); ++i)
       recording.graph.update(recording.first_step[i], launches[i]);
@@ -101,7 +101,7 @@ class GpuExecutable final : public Executable {
     Flight& flight = flights_[oldest_];
     oldest_ = (oldest_ + 1) % kMaxInFlight, --in_flight_;
     wait(flight);
-    flight.frames.clear();
+    flight.slots.clear();
     if (!memory_->guards_intact()) throw Error("a kernel wrote outside its buffer");
     std::vector<SampleResult> results(flight.wanted);
     for (int sample = 0; sample < flight.wanted && result_bytes_ != 0; ++sample) {
@@ -140,13 +140,13 @@ class GpuExecutable final : public Executable {
     if (preprocess_ && frames.empty()) throw Error("this network needs frames to be timed on");
     use_gpu(gpu_.index);
     Flight& flight = flights_[0];
-    std::vector<Frame> full;
-    for (int i = 0; preprocess_ && i < batch_; ++i) full.push_back(frames[i % frames.size()]);
+    std::vector<Slot> full;
+    for (int i = 0; preprocess_ && i < batch_; ++i) full.emplace_back(frames[i % frames.size()]);
     if (preprocess_) stage(full, batch_, flight);
     std::vector<std::vector<Launch>> launches;
     for (const BoundStep& bound : steps_) launches.push_back(bound.launcher(run_of(flight, batch_)));
     const std::vector<double> times = time_in_order(launches, stream_.get());
-    flight.frames.clear();
+    flight.slots.clear();
 
     const double bandwidth = bytes_per_ms(stream_.get());
     std::map<Multiply, double> ceilings;
@@ -183,7 +183,7 @@ class GpuExecutable final : public Executable {
   struct Flight {
     explicit Flight(const Gpu& gpu) : stage(gpu) {}
     FrameStage stage;
-    std::vector<Frame> frames;
+    std::vector<Slot> slots;
     std::vector<Source> sources;
     PinnedBytes results;
     std::map<int, Recording> graphs;  ///< By their samples.
@@ -236,16 +236,16 @@ class GpuExecutable final : public Executable {
     }
   }
 
-  /// The slots beyond the frames get an empty placement, and so read nothing.
-  void stage(const std::vector<Frame>& frames, int slots, Flight& flight) {
-    std::vector<Frame> staged = flight.stage.stage(frames, stream_.get());
+  /// The samples beyond the slots get an empty placement, and so read nothing.
+  void stage(const std::vector<Slot>& slots, int samples, Flight& flight) {
+    std::vector<Slot> staged = flight.stage.stage(slots, stream_.get());
     const auto width = static_cast<int>(preprocess_->output.dims[3]),
                height = static_cast<int>(preprocess_->output.dims[2]);
-    flight.sources.assign(slots, Source{});
+    flight.sources.assign(samples, Source{});
     for (std::size_t i = 0; i < staged.size(); ++i)
       flight.sources[i] =
-          frames::make_source(staged[i], frames::place(staged[i], width, height, preprocess_->fit));
-    flight.frames = std::move(staged);
+          frames::make_source(staged[i], frames::place(staged[i].region, width, height, preprocess_->fit));
+    flight.slots = std::move(staged);
   }
 
   void start(Flight& flight, int samples, int wanted) {

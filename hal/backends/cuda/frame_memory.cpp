@@ -1,6 +1,7 @@
 #include "hal/backends/cuda/frame_memory.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "hal/backends/cuda/entry.h"
 #include "hal/backends/cuda/kernels/preprocess.h"
@@ -11,8 +12,21 @@
 namespace saccade::hal::cuda {
 namespace {
 
-std::size_t room_for(const Frame& frame) {
-  return frame.memory == Memory::host ? (frames::packed_size(frame) + 255) / 256 * 256 : 0;
+std::size_t room_for(const Frame& frame) { return (frames::packed_size(frame) + 255) / 256 * 256; }
+
+bool same_pixels(const Frame& a, const Frame& b) {
+  const auto same_plane = [](const Plane& x, const Plane& y) {
+    return x.data == y.data && x.pitch == y.pitch;
+  };
+  return a.memory == b.memory && a.format == b.format && a.width == b.width && a.height == b.height &&
+         std::equal(std::begin(a.planes), std::end(a.planes), std::begin(b.planes), same_plane);
+}
+
+/// The first slot that reads the same pixels as slot `index`, which may be itself.
+std::size_t first_reader(const std::vector<Slot>& slots, std::size_t index) {
+  std::size_t first = 0;
+  while (!same_pixels(slots[first].frame, slots[index].frame)) ++first;
+  return first;
 }
 
 dim3 picture_grid(int width, int height, int pictures) {
@@ -42,10 +56,14 @@ std::vector<Launch> preprocess_launches(const PreprocessParams<kFewSlots>& commo
 
 }  // namespace
 
-std::vector<Frame> FrameStage::stage(std::vector<Frame> frames, cudaStream_t stream) {
+std::vector<Slot> FrameStage::stage(const std::vector<Slot>& slots, cudaStream_t stream) {
   std::size_t bytes = 0;
-  for (const Frame& frame : frames) bytes += room_for(frame);
-  if (bytes == 0) return frames;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    frames::check_slot(slots[i]);
+    if (slots[i].frame.memory == Memory::host && first_reader(slots, i) == i)
+      bytes += room_for(slots[i].frame);
+  }
+  if (bytes == 0) return slots;
   if (bytes > capacity_) {
     const auto room = static_cast<std::int64_t>(bytes + bytes / 4);
     capacity_ = 0, pinned_.reset(), device_.reset();
@@ -55,9 +73,17 @@ std::vector<Frame> FrameStage::stage(std::vector<Frame> frames, cudaStream_t str
     capacity_ = room;
   }
   std::size_t at = 0;
-  for (Frame& frame : frames) {
+  std::vector<Slot> staged = slots;
+  for (std::size_t i = 0; i < staged.size(); ++i) {
+    Frame& frame = staged[i].frame;
+    if (frame.memory != Memory::host) continue;
+    if (const std::size_t first = first_reader(slots, i); first != i) {
+      std::copy_n(staged[first].frame.planes, std::size(frame.planes), frame.planes);
+      frame.memory = Memory::device;
+      frame.owner = nullptr;
+      continue;
+    }
     const std::size_t room = room_for(frame);
-    if (room == 0) continue;
     char* address = (integrated_ ? pinned_.get() : device_.get()) + at;
     frame = frames::pack_frame(frame, pinned_.get() + at, address);
     frame.memory = Memory::device;
@@ -68,7 +94,7 @@ std::vector<Frame> FrameStage::stage(std::vector<Frame> frames, cudaStream_t str
   }
   check(cudaEventRecord(transferred_.get(), transfers_.get()), "uploading frames");
   check(cudaStreamWaitEvent(stream, transferred_.get(), 0), "uploading frames");
-  return frames;
+  return staged;
 }
 
 Frame upload_frame(const Frame& frame) {
@@ -102,7 +128,8 @@ Task preprocess_task(const Preprocess& preprocess) {
   return task;
 }
 
-Frame snapshot(const Frame& frame, int width, int height) {
+Frame snapshot(const Slot& slot, int width, int height) {
+  const Frame& frame = slot.frame;
   cudaPointerAttributes where{};
   if (frame.memory == Memory::device &&
       cudaPointerGetAttributes(&where, frame.planes[0].data) == cudaSuccess && where.device >= 0)
@@ -114,7 +141,7 @@ Frame snapshot(const Frame& frame, int width, int height) {
   if (bytes > capacity) pinned = allocate_pinned(bytes), capacity = bytes;
 
   const SnapshotParams params{reinterpret_cast<std::uint8_t*>(pinned.get()), width, height,
-                              frames::make_source(frame, {0, 0, width, height})};
+                              frames::make_source(slot, {0, 0, width, height})};
   enqueue(make_launch(snapshot_kernel(), picture_grid(width, height, 1), kPictureThreads, params),
           cudaStreamPerThread);
   check(cudaStreamSynchronize(cudaStreamPerThread), "taking a snapshot");

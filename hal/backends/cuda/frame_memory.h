@@ -5,7 +5,7 @@
 
 #include "hal/backends/cuda/handles.h"
 #include "hal/device/device.h"
-#include "saccade/frame.h"
+#include "hal/device/region.h"
 
 namespace saccade::hal::cuda {
 
@@ -14,9 +14,9 @@ class FrameStage {
  public:
   explicit FrameStage(const Gpu& gpu) : integrated_(gpu.integrated) {}
 
-  /// Returns the frames as kernels later on `stream` can read them. Those in GPU memory are left where they
-  /// are.
-  std::vector<Frame> stage(std::vector<Frame> frames, cudaStream_t stream);
+  /// Returns the slots as kernels later on `stream` can read them. Frames in GPU memory are left where they
+  /// are, and a host frame is copied once however many slots read it.
+  std::vector<Slot> stage(const std::vector<Slot>& slots, cudaStream_t stream);
 
  private:
   bool integrated_;  ///< Such a GPU reads pinned memory in place.

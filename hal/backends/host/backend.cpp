@@ -14,9 +14,9 @@
 namespace saccade::hal::host {
 namespace {
 
-void check_host_frame(const Frame& frame) {
-  frames::check_frame(frame);
-  if (frame.memory != Memory::host)
+void check_host_slot(const Slot& slot) {
+  frames::check_slot(slot);
+  if (slot.frame.memory != Memory::host)
     throw InputError("a frame is in GPU memory, but the backend is not on a GPU");
 }
 
@@ -40,19 +40,19 @@ class HostExecutable final : public Executable {
     memory_.allocate_scratch(pool_->threads());
   }
 
-  void submit(const std::vector<Frame>& frames) override {
+  void submit(const std::vector<Slot>& slots) override {
     if (!takes_frames_) throw Error("this network takes tensors, not frames");
     if (submitted_.size() == kMaxInFlight) throw Error("collect a batch before submitting another");
-    check_count(frames.size());
-    std::for_each(frames.begin(), frames.end(), check_host_frame);
-    submitted_.push_back(frames);
+    check_count(slots.size());
+    std::for_each(slots.begin(), slots.end(), check_host_slot);
+    submitted_.push_back(slots);
   }
 
   std::vector<SampleResult> collect() override {
     if (submitted_.empty()) throw Error("no batch has been submitted");
-    const std::vector<Frame> frames = std::move(submitted_.front());
+    const std::vector<Slot> slots = std::move(submitted_.front());
     submitted_.pop_front();
-    return run_samples(static_cast<int>(frames.size()), frames.data());
+    return run_samples(static_cast<int>(slots.size()), slots.data());
   }
 
   std::vector<SampleResult> run(int samples) override {
@@ -77,10 +77,11 @@ class HostExecutable final : public Executable {
   std::vector<StepTiming> profile(const std::vector<Frame>& frames) override {
     constexpr int kPasses = 5;
     if (takes_frames_ && frames.empty()) throw Error("this network needs frames to be timed on");
-    std::for_each(frames.begin(), frames.end(), check_host_frame);
-    std::vector<StepTiming> best = time_pass(frames);
+    const std::vector<Slot> slots(frames.begin(), frames.end());
+    std::for_each(slots.begin(), slots.end(), check_host_slot);
+    std::vector<StepTiming> best = time_pass(slots);
     for (int pass = 1; pass < kPasses; ++pass) {
-      const std::vector<StepTiming> timings = time_pass(frames);
+      const std::vector<StepTiming> timings = time_pass(slots);
       for (std::size_t i = 0; i < best.size(); ++i) best[i].ms = std::min(best[i].ms, timings[i].ms);
     }
     return best;
@@ -94,10 +95,10 @@ class HostExecutable final : public Executable {
       throw Error(fmt::format("a batch must hold from 1 to {} samples, not {}", batch_, samples));
   }
 
-  std::vector<SampleResult> run_samples(int count, const Frame* frames) {
+  std::vector<SampleResult> run_samples(int count, const Slot* slots) {
     std::vector<SampleResult> results;
     for (int index = 0; index < count; ++index) {
-      Sample sample{index, frames != nullptr ? frames + index : nullptr, {}};
+      Sample sample{index, slots != nullptr ? slots + index : nullptr, {}};
       for (std::size_t i = 0; i < launches_.size(); ++i) {
         launches_[i].run(sample);
         if (!memory_.guards_intact()) throw Error(steps_[i].kernel + " wrote outside its buffer");
@@ -107,11 +108,11 @@ class HostExecutable final : public Executable {
     return results;
   }
 
-  std::vector<StepTiming> time_pass(const std::vector<Frame>& frames) {
+  std::vector<StepTiming> time_pass(const std::vector<Slot>& slots) {
     using Clock = std::chrono::steady_clock;
     std::vector<StepTiming> timings(launches_.size());
     for (int index = 0; index < batch_; ++index) {
-      Sample sample{index, frames.empty() ? nullptr : &frames[index % frames.size()], {}};
+      Sample sample{index, slots.empty() ? nullptr : &slots[index % slots.size()], {}};
       for (std::size_t i = 0; i < launches_.size(); ++i) {
         const Clock::time_point start = Clock::now();
         launches_[i].run(sample);
@@ -127,7 +128,7 @@ class HostExecutable final : public Executable {
   bool takes_frames_ = false;
   std::vector<Launch> launches_;
   std::vector<Step> steps_;
-  std::deque<std::vector<Frame>> submitted_;
+  std::deque<std::vector<Slot>> submitted_;
 };
 
 class HostBackend final : public Backend {
@@ -143,7 +144,7 @@ class HostBackend final : public Backend {
   }
 
   Frame upload(const Frame& frame) override {
-    check_host_frame(frame);
+    check_host_slot(frame);
     const auto bytes = std::make_shared<std::vector<char>>(frames::packed_size(frame));
     Frame copy = frames::pack_frame(frame, bytes->data(), bytes->data());
     copy.owner = bytes;

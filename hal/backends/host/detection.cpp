@@ -64,14 +64,15 @@ SampleResult HostDetection::finish(int sample) {
     if (static_cast<int>(kept.size()) == rule.max_detections) break;
     const int class_id = static_cast<int>(key_position(key) % head_.classes);
     if (rule.class_top_k > 0 && ++seen[class_id] > rule.class_top_k) continue;
-    const Corners box = corners(sample, static_cast<int>(key_position(key) / head_.classes));
+    const int anchor = static_cast<int>(key_position(key) / head_.classes);
+    const Corners box = corners(sample, anchor);
     float& limit = limits[class_id];
     const auto suppresses = [&](const Box& better) {
       return (rule.across_classes || better.class_id == class_id) &&
              overlaps({better.x1, better.y1, better.x2, better.y2}, box, limit, rule.distance_power);
     };
     if (rule.enabled && std::any_of(kept.begin(), kept.end(), suppresses)) continue;
-    kept.push_back({box.x1, box.y1, box.x2, box.y2, key_score(key), class_id});
+    kept.push_back({box.x1, box.y1, box.x2, box.y2, key_score(key), class_id, anchor});
     if (limit > 0.5F) limit *= rule.eta;
   }
   keys_.clear();

@@ -12,8 +12,8 @@ namespace saccade::hal::host {
 
 struct Sample {
   int index = 0;
-  const Frame* frame = nullptr;  ///< In host memory; for `Preprocess`.
-  SampleResult result;           ///< From `Detect`.
+  const Slot* slot = nullptr;  ///< In host memory; for `Preprocess`.
+  SampleResult result;         ///< From `Detect`.
 };
 
 /// An operation made ready to run. It may refer to the memory and the pool of its Site, but not the program.

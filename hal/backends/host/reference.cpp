@@ -18,7 +18,7 @@ Run plain_preprocess(const Preprocess& op, const Site& site) {
   return [&pool = site.pool, output = bind_tensor(op.output, site.memory),
           normalise = frames::make_normaliser(op), fit = op.fit, height, width](Sample& sample) {
     const Source source =
-        frames::make_source(*sample.frame, frames::place(*sample.frame, width, height, fit));
+        frames::make_source(*sample.slot, frames::place(sample.slot->region, width, height, fit));
     const int size = size_of(output.type);
     pool.run(height, [&](std::int64_t y, int /*thread*/) {
       for (int x = 0; x < width; ++x) {

@@ -92,22 +92,21 @@ inline void activate_values(Floats* values, int rows, const Activation& activati
 
 /// Each stage is a short loop of its own over values in the first-level cache, so that no choice is made for
 /// each.
-inline void finish(const Epilogue& e, const Region& region, const float* sums, int width) {
-  const int rows = region.rows;
+inline void finish(const Epilogue& e, const Submatrix& part, const float* sums, int width) {
+  const int rows = part.rows;
   const bool has_residual = e.residual.data != nullptr, activate_last = has_residual && e.activate_last;
-  for (int column = region.column; column < region.column + region.columns;
-       column += kLanes, sums += kLanes) {
+  for (int column = part.column; column < part.column + part.columns; column += kLanes, sums += kLanes) {
     const Floats multiplier = load<Floats>(e.multiplier + column), bias = load<Floats>(e.bias + column);
     const auto scaled = [&](int row) { return fused(load<Floats>(sums + row * width), multiplier, bias); };
     Floats values[kTilePixels];
     with_kind(activate_last ? Activation::identity : e.activation.kind,
               [&](auto kind) { activate_rows<decltype(kind)::kKind>(scaled, rows, e.activation, values); });
     if (has_residual) {
-      const Reader<true> residual(e.residual, region, column);
+      const Reader<true> residual(e.residual, part, column);
       for (int row = 0; row < rows; ++row) values[row] += residual(row);
     }
     if (activate_last) activate_values(values, rows, e.activation);
-    Writer<true>(e.output, region, column).write(values, rows);
+    Writer<true>(e.output, part, column).write(values, rows);
   }
 }
 
@@ -127,35 +126,34 @@ SACCADE_INLINE Floats combine(const Map& map, Floats a, Floats b) {
   return a;
 }
 
-inline void map_region(const Map& map, const Region& region) {
-  const int end = region.column + region.columns;
-  for (int done = 0; done < region.rows; done += kTilePixels) {
-    const Region part{region.row + done, least(kTilePixels, region.rows - done), region.column,
-                      region.columns};
-    for (int column = region.column; column < end; column += kLanes) {
-      const Reader<false> a(map.a, part, column);
+inline void map_part(const Map& map, const Submatrix& part) {
+  const int end = part.column + part.columns;
+  for (int done = 0; done < part.rows; done += kTilePixels) {
+    const Submatrix tile{part.row + done, least(kTilePixels, part.rows - done), part.column, part.columns};
+    for (int column = part.column; column < end; column += kLanes) {
+      const Reader<false> a(map.a, tile, column);
       Floats values[kTilePixels];
-      for (int row = 0; row < part.rows; ++row) values[row] = a(row);
+      for (int row = 0; row < tile.rows; ++row) values[row] = a(row);
       if (map.op != Map::Op::first) {
-        const Reader<false> b(map.b.data != nullptr ? map.b : map.a, part, column);
-        for (int row = 0; row < part.rows; ++row) values[row] = combine(map, values[row], b(row));
+        const Reader<false> b(map.b.data != nullptr ? map.b : map.a, tile, column);
+        for (int row = 0; row < tile.rows; ++row) values[row] = combine(map, values[row], b(row));
       }
-      activate_values(values, part.rows, map.activation);
-      Writer<false>(map.output, part, column).write(values, part.rows);
+      activate_values(values, tile.rows, map.activation);
+      Writer<false>(map.output, tile, column).write(values, tile.rows);
     }
   }
 }
 
-inline void fold(const Matrix& from, const Region& region, ReduceKind kind, float* totals) {
-  for (int first = 0; first < region.columns; first += kLanes) {
-    const Reader<false> read(from, region, region.column + first);
-    Floats part = kind == ReduceKind::max ? read(0) : Floats{};
-    for (int row = 0; row < region.rows; ++row) {
+inline void fold(const Matrix& from, const Submatrix& part, ReduceKind kind, float* totals) {
+  for (int first = 0; first < part.columns; first += kLanes) {
+    const Reader<false> read(from, part, part.column + first);
+    Floats folded = kind == ReduceKind::max ? read(0) : Floats{};
+    for (int row = 0; row < part.rows; ++row) {
       const Floats x = read(row);
-      part = kind == ReduceKind::max ? max(x, part) : part + (kind == ReduceKind::sum ? x : x * x);
+      folded = kind == ReduceKind::max ? max(x, folded) : folded + (kind == ReduceKind::sum ? x : x * x);
     }
     const Floats before = load<Floats>(totals + first);
-    store(totals + first, kind == ReduceKind::max ? max(part, before) : before + part);
+    store(totals + first, kind == ReduceKind::max ? max(folded, before) : before + folded);
   }
 }
 

@@ -19,14 +19,14 @@ SACCADE_INLINE void store_some_codes(char* to, Ints x, int lanes) {
 }
 #endif
 
-/// Up to a vector's columns of a matrix, from a region's first row.
+/// Up to a vector's columns of a matrix, from a submatrix's first row.
 class Strip {
  public:
-  SACCADE_INLINE Strip(const Matrix& matrix, const Region& region, int column)
-      : data_(matrix.data + region.row * matrix.row + column * matrix.column),
+  SACCADE_INLINE Strip(const Matrix& matrix, const Submatrix& part, int column)
+      : data_(matrix.data + part.row * matrix.row + column * matrix.column),
         row_(matrix.row),
         step_(matrix.column),
-        lanes_(least(kLanes, region.column + region.columns - column)),
+        lanes_(least(kLanes, part.column + part.columns - column)),
         codes_(matrix.codes),
         adjacent_(step_ == (codes_ ? 1 : 4)) {}
 
@@ -66,8 +66,8 @@ inline void scatter(char* to, std::int64_t step, int lanes, bool codes, Ints bit
 template <bool kAdjacent>
 class Reader : Strip {
  public:
-  SACCADE_INLINE Reader(const Matrix& matrix, const Region& region, int column)
-      : Strip(matrix, region, column),
+  SACCADE_INLINE Reader(const Matrix& matrix, const Submatrix& part, int column)
+      : Strip(matrix, part, column),
         scale_(entries(matrix, matrix.scale, column)),
         zero_point_(entries(matrix, matrix.zero_point, column)) {}
 
@@ -90,8 +90,8 @@ SACCADE_INLINE Ints quantise_bits(Floats real, Floats gain, Floats offset) {
 template <bool kAdjacent>
 class Writer : Strip {
  public:
-  SACCADE_INLINE Writer(const Matrix& matrix, const Region& region, int column)
-      : Strip(matrix, region, column),
+  SACCADE_INLINE Writer(const Matrix& matrix, const Submatrix& part, int column)
+      : Strip(matrix, part, column),
         gain_(entries(matrix, matrix.gain, column)),
         offset_(entries(matrix, matrix.offset, column)) {}
 

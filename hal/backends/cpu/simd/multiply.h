@@ -123,12 +123,12 @@ struct SignProduct : IntegerProduct {
 
 /// Stages rows a vector at a time. `convert` gives a vector of words from the `kBytes` at an address.
 template <int kBytes, class Convert>
-SACCADE_INLINE void stage_vectors(const Matrix& from, const Region& region, int words, char* to,
+SACCADE_INLINE void stage_vectors(const Matrix& from, const Submatrix& part, int words, char* to,
                                   Convert convert) {
   const std::int64_t step = from.row;
-  const char* row = from.data + region.row * step + region.column * from.column;
+  const char* row = from.data + part.row * step + part.column * from.column;
   const bool dense = step == std::int64_t{words} * kBytes / kLanes;
-  const std::int64_t rows = dense ? 1 : region.rows, length = std::int64_t{words} * (dense ? region.rows : 1);
+  const std::int64_t rows = dense ? 1 : part.rows, length = std::int64_t{words} * (dense ? part.rows : 1);
   for (std::int64_t r = 0; r < rows; ++r, row += step, to += 4 * length)
     for (std::int64_t word = 0; word < length; word += kLanes)
       store(to + 4 * word, convert(row + word / kLanes * kBytes));
@@ -136,27 +136,27 @@ SACCADE_INLINE void stage_vectors(const Matrix& from, const Region& region, int 
 
 /// A Stage that copies, flipping the bits of `kFlip` in each word.
 template <std::uint32_t kFlip>
-void stage_words(const Matrix& from, const Region& region, int words, char* to) {
-  stage_vectors<sizeof(Ints)>(from, region, words, to, [](const char* at) {
+void stage_words(const Matrix& from, const Submatrix& part, int words, char* to) {
+  stage_vectors<sizeof(Ints)>(from, part, words, to, [](const char* at) {
     return load<Ints>(at) ^ static_cast<std::int32_t>(kFlip);
   });
 }
 
-inline void stage_floats(const Matrix& from, const Region& region, int words, char* to) {
-  if (!from.codes) return stage_words<0>(from, region, words, to);
+inline void stage_floats(const Matrix& from, const Submatrix& part, int words, char* to) {
+  if (!from.codes) return stage_words<0>(from, part, words, to);
   // The last strip goes first, since it may run into the next row.
   for (int first = (words - 1) / kLanes * kLanes; first >= 0; first -= kLanes) {
-    const Reader<true> read(from, region, region.column + first);
-    for (int row = 0, rows = region.rows; row < rows; ++row)
+    const Reader<true> read(from, part, part.column + first);
+    for (int row = 0, rows = part.rows; row < rows; ++row)
       store(to + (std::int64_t{row} * words + first) * 4, read(row));
   }
 }
 
-inline void stage_signs(const Matrix& from, const Region& region, int words, char* to) {
-  for (int first = 0; first < region.columns; first += kLanes) {
-    const Reader<true> read(from, region, region.column + first);
-    const unsigned valid = (1U << least(kLanes, region.columns - first)) - 1;
-    for (int row = 0, rows = region.rows; row < rows; ++row) {
+inline void stage_signs(const Matrix& from, const Submatrix& part, int words, char* to) {
+  for (int first = 0; first < part.columns; first += kLanes) {
+    const Reader<true> read(from, part, part.column + first);
+    const unsigned valid = (1U << least(kLanes, part.columns - first)) - 1;
+    for (int row = 0, rows = part.rows; row < rows; ++row) {
       char* word = to + (std::int64_t{row} * words + first / 32) * 4;
       const std::uint32_t earlier = first % 32 == 0 ? 0 : load<std::uint32_t>(word);
       store<std::uint32_t>(word, earlier | (positive_lanes(read(row)) & valid) << first % 32);
@@ -174,9 +174,8 @@ struct WideProduct : IntegerProduct {
   }
 };
 
-inline void stage_wide_codes(const Matrix& from, const Region& region, int words, char* to) {
-  stage_vectors<sizeof(Ints) / 2>(from, region, words, to,
-                                  [](const char* at) { return load_wide_codes(at); });
+inline void stage_wide_codes(const Matrix& from, const Submatrix& part, int words, char* to) {
+  stage_vectors<sizeof(Ints) / 2>(from, part, words, to, [](const char* at) { return load_wide_codes(at); });
 }
 #endif
 

@@ -20,7 +20,7 @@ inline Kernels make_kernels(const char* float_instruction, const Multiplier& cod
           multiply<WindowMaximum, kGroupVectors>,
           multiply<WindowSum, kGroupVectors>,
           finish,
-          map_region,
+          map_part,
           fold,
           spread_patch,
           gather_planes,

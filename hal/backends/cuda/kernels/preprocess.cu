@@ -13,7 +13,8 @@ constexpr int kThreads = kPictureColumns * kPictureRows / kPictureRowsEach;
 struct TextureReader {
   template <class T>
   SACCADE_DEVICE static T at(const Source& s, int component, int x, int y) {
-    return tex2D<T>(s.component[component], static_cast<float>(x) + 0.5F, static_cast<float>(y) + 0.5F);
+    return tex2D<T>(s.component[component], static_cast<float>(first_column(s, component) + x) + 0.5F,
+                    static_cast<float>(first_row(s, component) + y) + 0.5F);
   }
   SACCADE_DEVICE static float sample(const Source& s, int component, Taps x, Taps y) {
     const auto cell = [&](int column, int row) { return at<uint8_t>(s, component, column, row); };
@@ -61,9 +62,9 @@ SACCADE_DEVICE void sample_nv12(const Source& s, int x, int top, float fill,
   const float column = source_position(x, s.ratio_x),
               row = source_position(top + threadIdx.x % kPictureRowsEach, s.ratio_y);
   const Taps luma_x = adjacent_taps(column, s.width),
-             chroma_x = adjacent_taps(chroma_column(column), (s.width + 1) / 2);
+             chroma_x = adjacent_taps(chroma_column(s, column), chroma_width(s));
   const int luma_rows = packed(adjacent_taps(row, s.height)),
-            chroma_rows = packed(adjacent_taps(chroma_row(row), (s.height + 1) / 2));
+            chroma_rows = packed(adjacent_taps(chroma_row(s, row), chroma_height(s)));
   const auto* luma = anew(reinterpret_cast<const uint8_t*>(s.component[0]) + luma_x.first);
   const auto* chroma = anew(reinterpret_cast<const uint8_t*>(s.component[1]) + 2 * chroma_x.first);
   const int luma_pitch = s.pitch[0], chroma_pitch = s.pitch[1];

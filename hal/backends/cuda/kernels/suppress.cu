@@ -251,7 +251,8 @@ __global__ void __launch_bounds__(kThreads, 2) suppress(const SuppressParams p) 
   for (int first = 0; first < count && total < most; first += kThreads) {
     const bool present = first + thread < count;
     const uint64_t key = keys[present ? first + thread : 0];
-    const Contender me{p, shared, kept, c.boxes[sample * c.anchors + key_position(key) / c.classes],
+    const int anchor = static_cast<int>(key_position(key) / c.classes);
+    const Contender me{p, shared, kept, c.boxes[sample * c.anchors + anchor],
                        static_cast<int>(key_position(key) % c.classes)};
     for (int i = thread; i < kWarps * kClassBuckets; i += kThreads)
       shared.members[i / kClassBuckets][i % kClassBuckets] = 0;
@@ -266,7 +267,7 @@ __global__ void __launch_bounds__(kThreads, 2) suppress(const SuppressParams p) 
       __syncthreads();
       if (present) atomicAdd(seen + me.class_id, 1);
     }
-    const Box mine{me.box.x1, me.box.y1, me.box.x2, me.box.y2, key_score(key), me.class_id};
+    const Box mine{me.box.x1, me.box.y1, me.box.x2, me.box.y2, key_score(key), me.class_id, anchor};
     if (p.rule.enabled && p.rule.eta != 1) {  // each box moves the limit for the next, so they take turns
       for (int turn = 0; turn < min(kThreads, count - first) && total < most; ++turn) {
         const bool keep = thread == turn && alive && !me.loses_to_kept(total);
