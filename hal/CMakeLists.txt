@@ -1,4 +1,4 @@
-saccade_sources(sources program device frames lower backends backends/host backends/cpu harness)
+saccade_sources(sources program/common program device frames lower backends backends/host backends/cpu harness)
 add_library(saccade_hal STATIC ${sources})
 saccade_target(saccade_hal -O2)
 saccade_optimise(-O1 harness)  # it is off the frame's path

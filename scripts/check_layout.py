@@ -16,6 +16,8 @@ FOLDERS = {
     "include/saccade": "",
     "base": "",
     "hal/portable": "hal",
+    "hal/program/common": "hal",
+    "hal/program/operations": "hal",
     "hal/program": "hal",
     "hal/device": "hal",
     "hal/frames": "hal::frames",

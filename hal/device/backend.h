@@ -87,11 +87,19 @@ class Backend {
 
   virtual const BackendChoice& choice() const = 0;
 
-  /// The result needs neither `program` nor this backend afterwards.
-  virtual std::unique_ptr<Executable> compile(const Program& program, const CompileOptions& options) = 0;
+  /// Whether it has a kernel for an operation of a valid program.
+  virtual bool supports(const Operation& operation) const = 0;
+
+  /// Throws InputError, naming the operation, for one that is not valid or not supported. The result needs
+  /// neither `program` nor this backend afterwards.
+  std::unique_ptr<Executable> compile(const Program& program, const CompileOptions& options);
 
   /// A copy of a host frame in this backend's own memory.
   virtual Frame upload(const Frame& frame) = 0;
+
+ private:
+  /// `compile`, once it has made its checks.
+  virtual std::unique_ptr<Executable> build(const Program& program, const CompileOptions& options) = 0;
 };
 
 std::unique_ptr<Backend> make_backend(const BackendChoice& choice);

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "hal/harness/case.h"
-#include "hal/lower/steps.h"
 
 namespace saccade::hal::harness {
 namespace {

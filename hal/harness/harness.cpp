@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <exception>
 #include <map>
 
@@ -77,6 +78,9 @@ Solved solve(const Family& family, int seed) {
 /// Returns false when the device can run nothing more.
 bool check_case(const Solved& solved, int seed, Backend& backend, FamilyReport& report) {
   if (solved.failure) std::rethrow_exception(solved.failure);
+  const std::vector<Operation>& operations = solved.test.program.operations;
+  const auto supported = [&](const Operation& operation) { return backend.supports(operation); };
+  if (!std::all_of(operations.begin(), operations.end(), supported)) return true;
   std::string kernels, fault;
   bool alive = true;
   try {

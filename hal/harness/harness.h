@@ -18,7 +18,7 @@ struct HarnessOptions {
 
 struct FamilyReport {
   std::string family;
-  int configurations = 0;         ///< 0 where the backend lacks the family's precision.
+  int configurations = 0;         ///< Those that ran: not any whose precision or operation the backend lacks.
   std::set<std::string> kernels;  ///< Every kernel that ran.
   std::vector<std::string>
       failures;  ///< Each gives the seed, the shapes, the kernels and the first wrong value.

@@ -1,17 +1,24 @@
 #include "hal/program/program.h"
 
-#include <algorithm>
-#include <functional>
-#include <numeric>
-#include <type_traits>
+#include "saccade/error.h"
 
 namespace saccade::hal {
+namespace {
 
-std::string to_string(Type type) { return type == Type::f32 ? "f32" : type == Type::f16 ? "f16" : "i8"; }
-
-std::int64_t element_count(const View& view) {
-  return std::accumulate(view.dims.begin(), view.dims.end(), std::int64_t{1}, std::multiplies<>());
+void check_operation(const Program& program, const Operation& operation) {
+  for (const View* view : inputs_of(operation)) check_view(*view, program.buffers);
+  for (const View* view : outputs_of(operation)) {
+    check_view(*view, program.buffers);
+    require(!program.buffers[view->buffer].constant, "it writes to a constant");
+  }
+  require(!std::holds_alternative<Preprocess>(operation.op) || &operation == &program.operations.front(),
+          "pre-processing must come first");
+  require(!std::holds_alternative<Detect>(operation.op) || &operation == &program.operations.back(),
+          "detection must come last");
+  std::visit([](const auto& op) { op.check(); }, operation.op);
 }
+
+}  // namespace
 
 View add_image(Program& program, Type type, std::int64_t channels, std::int64_t height, std::int64_t width) {
   const std::int64_t step = kChannelAlignment / size_of(type);
@@ -25,76 +32,27 @@ View add_image(Program& program, Type type, std::int64_t channels, std::int64_t 
   return view;
 }
 
-View slice(View image, std::int64_t first, std::int64_t count) {
-  image.offset += first * image.strides[1];
-  image.dims[1] = count;
-  const auto cut = [&](auto& values) {
-    if (values.size() > 1) values = {values.begin() + first, values.begin() + first + count};
-  };
-  cut(image.scale);
-  cut(image.zero_point);
-  return image;
+Views inputs_of(const Operation& operation) {
+  return std::visit([](const auto& op) { return op.inputs(); }, operation.op);
 }
 
-bool is_fast_image(const View& view, int alignment) {
-  if (view.dims.size() != 4 || view.dims[0] != 1) return false;
-  const std::int64_t pixel = view.strides[3];
-  const int size = size_of(view.type);
-  return (view.strides[1] == 1 || view.dims[1] == 1) && pixel >= view.dims[1] &&
-         (view.strides[2] == view.dims[3] * pixel || view.dims[2] == 1) && pixel * size % alignment == 0 &&
-         view.offset * size % alignment == 0;
+Views outputs_of(const Operation& operation) {
+  return std::visit([](const auto& op) { return op.outputs(); }, operation.op);
 }
 
-bool same_encoding(const View& a, const View& b) {
-  if (a.type != b.type) return false;
-  if (a.type != Type::i8) return true;
-  const auto equal = [](const auto& x, const auto& y) {
-    if (x.size() != y.size() && std::min(x.size(), y.size()) != 1) return false;
-    for (std::size_t i = 0; i < std::max(x.size(), y.size()); ++i)
-      if (x[i % x.size()] != y[i % y.size()]) return false;
-    return true;
-  };
-  return equal(a.scale, b.scale) && equal(a.zero_point, b.zero_point);
-}
-
-std::vector<const View*> inputs_of(const Operation& operation) {
-  std::vector<const View*> views;
-  const auto add_optional = [&](const std::optional<View>& view) {
-    if (view) views.push_back(&*view);
-  };
-  std::visit(
-      [&](const auto& op) {
-        using Op = std::decay_t<decltype(op)>;
-        if constexpr (std::is_same_v<Op, Detect>) {
-          for (const HeadLevel& level : op.levels) {
-            views.push_back(&level.boxes);
-            views.push_back(&level.scores);
-            add_optional(level.objectness);
-            add_optional(level.class_ids);
-            add_optional(level.priors);
-          }
-        } else if constexpr (std::is_same_v<Op, Binary> || std::is_same_v<Op, MatMul>) {
-          views = {&op.a, &op.b};
-        } else if constexpr (!std::is_same_v<Op, Preprocess>) {
-          views.push_back(&op.input);
-          if constexpr (std::is_same_v<Op, Conv>) add_optional(op.residual);
-          if constexpr (std::is_same_v<Op, Gather>) views.push_back(&op.indices);
-        }
-      },
-      operation.op);
-  return views;
-}
-
-std::vector<const View*> outputs_of(const Operation& operation) {
-  std::vector<const View*> views;
-  std::visit(
-      [&](const auto& op) {
-        using Op = std::decay_t<decltype(op)>;
-        if constexpr (!std::is_same_v<Op, Detect>) views.push_back(&op.output);
-        if constexpr (std::is_same_v<Op, TopK>) views.push_back(&op.indices);
-      },
-      operation.op);
-  return views;
+void validate(const Program& program) {
+  for (const Buffer& buffer : program.buffers) {
+    require(buffer.bytes >= 0 && buffer.bytes <= kMaxSize, "a tensor is too large: the limit is 1 TiB");
+    require(!buffer.constant || static_cast<std::int64_t>(buffer.constant->size()) >= buffer.bytes,
+            "a constant is shorter than its buffer");
+  }
+  for (const Operation& operation : program.operations) {
+    try {
+      check_operation(program, operation);
+    } catch (const InputError& fault) {
+      throw InputError("layer '" + operation.name + "' cannot run: " + fault.what());
+    }
+  }
 }
 
 }  // namespace saccade::hal

@@ -28,8 +28,8 @@ Plan plan(const MatMul& op, const Kernels& kernels, const host::Site& site);
 Plan plan(const TopK& op, const Kernels& kernels, const host::Site& site);
 Plan plan(const Detect& op, const Kernels& kernels, const host::Site& site);
 
-inline Plan plan(const Gather& /*op*/, const Kernels& /*kernels*/, const host::Site& /*site*/) { return {}; }
-inline Plan plan(const LocalResponseNorm& /*op*/, const Kernels& /*kernels*/, const host::Site& /*site*/) {
+template <class Op>
+Plan plan(const Op& /*op*/, const Kernels& /*kernels*/, const host::Site& /*site*/) {
   return {};
 }
 

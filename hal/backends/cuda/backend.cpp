@@ -7,7 +7,6 @@
 #include "hal/backends/cuda/frame_memory.h"
 #include "hal/backends/cuda/kernels/ceilings.h"
 #include "hal/backends/cuda/launch.h"
-#include "hal/lower/validate.h"
 #include "saccade/error.h"
 
 namespace saccade::hal::cuda {
@@ -35,8 +34,10 @@ class GpuBackend final : public Backend {
 
   const BackendChoice& choice() const override { return choice_; }
 
-  std::unique_ptr<Executable> compile(const Program& program, const CompileOptions& options) override {
-    lower::validate(program, options);
+  /// Where there is no faster kernel, there is the portable one.
+  bool supports(const Operation& /*operation*/) const override { return true; }
+
+  std::unique_ptr<Executable> build(const Program& program, const CompileOptions& options) override {
     return make_executable(program, choice_, options);
   }
 

@@ -8,7 +8,6 @@
 #include "hal/backends/host/launch.h"
 #include "hal/frames/layout.h"
 #include "hal/lower/steps.h"
-#include "hal/lower/validate.h"
 #include "saccade/error.h"
 
 namespace saccade::hal::host {
@@ -138,8 +137,10 @@ class HostBackend final : public Backend {
 
   const BackendChoice& choice() const override { return choice_; }
 
-  std::unique_ptr<Executable> compile(const Program& program, const CompileOptions& options) override {
-    lower::validate(program, options);
+  /// Where there is no faster kernel, there is the portable one.
+  bool supports(const Operation& /*operation*/) const override { return true; }
+
+  std::unique_ptr<Executable> build(const Program& program, const CompileOptions& options) override {
     return std::make_unique<HostExecutable>(program, options, pool_, planner_);
   }
 

@@ -1,0 +1,21 @@
+#include "hal/device/backend.h"
+
+#include <fmt/core.h>
+
+#include "saccade/error.h"
+
+namespace saccade::hal {
+
+std::unique_ptr<Executable> Backend::compile(const Program& program, const CompileOptions& options) {
+  require(options.batch >= 1, "the batch must be at least 1");
+  validate(program);
+  for (const Operation& operation : program.operations) {
+    if (supports(operation)) continue;
+    throw InputError(fmt::format("layer '{}' cannot run: the {} backend has no kernel for {}, so use another",
+                                 operation.name, to_string(choice().kind),
+                                 std::visit([](const auto& op) { return op.name(); }, operation.op)));
+  }
+  return build(program, options);
+}
+
+}  // namespace saccade::hal
