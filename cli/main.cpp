@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/problems.h"
 #include "cli/support/command.h"
+#include "pipelines/sources/common/jetson.h"
 #include "runtime/load/model_options.h"
 
 namespace saccade::cli {
@@ -125,6 +126,7 @@ void Command::run(std::function<int()> action) {
 
 int main(int argc, char** argv) {
   using namespace saccade;
+  sources::prepare_for_jetson();
   CLI::App app("Object detection for Jetson and other edge machines", "saccade");
   int status = 0;
   std::signal(SIGXFSZ, SIG_IGN);  // Past `ulimit -f` a write then fails, and its remains are cleared away.

@@ -5,6 +5,7 @@
 
 #include "cli/support/command.h"
 #include "cli/support/progress.h"
+#include "pipelines/core/standard_output.h"
 #include "pipelines/doctor/report.h"
 
 namespace saccade::cli::doctor_command {
@@ -18,6 +19,7 @@ struct Arguments {
 
 int examine(const Arguments& arguments) {
   if (arguments.gpu < 0) throw InputError("--gpu counts from 0");
+  reserve_standard_output();
   doctor::Report report{SACCADE_VERSION, doctor::survey(hal::probe_gpu(arguments.gpu), arguments.gpu)};
   report.findings = doctor::findings_of(report.survey);
   if (arguments.self_test) {
@@ -27,7 +29,7 @@ int examine(const Arguments& arguments) {
           progress.update(what, done, total);
         });
   }
-  fmt::print("{}", arguments.json ? doctor::to_json(report) : doctor::to_text(report));
+  write_results(arguments.json ? doctor::to_json(report) : doctor::to_text(report));
   return doctor::is_healthy(report) ? 0 : 1;
 }
 

@@ -2,6 +2,7 @@
 #include <memory>
 
 #include "cli/support/command.h"
+#include "pipelines/core/standard_output.h"
 #include "pipelines/service/service.h"
 
 namespace saccade::cli::run_command {
@@ -10,7 +11,10 @@ namespace {
 void define(Command& command) {
   const auto config = std::make_shared<std::string>();
   command.option("CONFIG", config.get(), "The YAML file; SIGHUP reads it again", Command::required);
-  command.run([config] { return service::run_service(*config, SACCADE_VERSION); });
+  command.run([config] {
+    reserve_standard_output();
+    return service::run_service(*config, SACCADE_VERSION);
+  });
 }
 
 const Registration registration(80, "run", "Run the cameras, models and outputs of a configuration", define);

@@ -7,6 +7,8 @@
 
 #include "base/files.h"
 
+#include "pipelines/core/standard_output.h"
+
 namespace saccade::cli {
 namespace {
 
@@ -46,7 +48,7 @@ void print_table(const std::vector<Row>& rows, const std::string& alignment) {
 }
 
 void print_json(const nlohmann::ordered_json& json) {
-  fmt::print("{}\n", json.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace));
+  write_results(json.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n");
 }
 
 double rounded(double value, int digits) {

@@ -14,6 +14,7 @@
 
 #include "base/descriptor.h"
 #include "base/log.h"
+#include "pipelines/core/standard_output.h"
 #include "pipelines/core/stop.h"
 
 namespace saccade::outputs {
@@ -64,7 +65,7 @@ class JsonlSink final : public Sink {
       return;
     std::error_code ignored;  // `open` says why
     if (settings_.path.empty()) {
-      file_ = Descriptor(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+      file_ = Descriptor(fcntl(standard_output(), F_DUPFD_CLOEXEC, 0));
     } else {
       std::filesystem::create_directories(std::filesystem::path(settings_.path).parent_path(), ignored);
       file_ = Descriptor(open(settings_.path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666));

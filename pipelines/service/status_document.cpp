@@ -103,7 +103,7 @@ std::string uptime_text(std::int64_t seconds) {
 }
 
 std::string troubles(const Json& status) {
-  std::string text = status.at("stalled").get<bool>() ? "the detector is making no progress\n" : "";
+  std::string text = status.at("stalled").get<bool>() ? "a detector or a camera is making no progress\n" : "";
   for (const Json& alarm : status.at("alarms")) text += "alarm " + cell(alarm) + "\n";
   for (const std::string kind : {"camera", "output"})
     for (const Json& item : status.at(kind + "s"))
@@ -157,7 +157,7 @@ std::string to_line(const ServiceReport& report) {
     if (camera.state == CameraState::streaming) ++streaming, fps += camera.fps;
   std::string line =
       fmt::format("{} of {} cameras streaming, {:.0f} frames/s", streaming, report.cameras.size(), fps);
-  if (report.stalled) line += "; the detector is making no progress";
+  if (report.stalled) line += "; a detector or a camera is making no progress";
   for (const outputs::OutputStatus& output : report.outputs)
     if (!output.up)
       line += fmt::format("; {} is down, {} waiting", output.name, output.outbox + output.queued);

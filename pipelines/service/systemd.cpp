@@ -52,9 +52,9 @@ void Supervisor::report(milliseconds busy_for) {
   const bool stalled = busy_for > (watchdog_.count() > 0 ? watchdog_ / 2 : kStallTime);
   if (stalled_.exchange(stalled) == stalled) return;
   if (stalled)
-    log::error("the detector has made no progress for {} ms", busy_for.count());
+    log::error("a detector or a camera has made no progress for {} ms", busy_for.count());
   else
-    log::info("the detector is making progress again");
+    log::info("everything is making progress again");
 }
 
 void Supervisor::run() {

@@ -1,10 +1,8 @@
 #include "pipelines/sources/gst/support.h"
 
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <mutex>
 
 #include "pipelines/sources/common/settings.h"
@@ -32,8 +30,6 @@ void initialise() {
   static std::once_flag once;
   static std::string failure;
   std::call_once(once, [] {
-    // On a Jetson, EGL fails if DISPLAY names a remote screen, and nothing here needs a local one.
-    if (access("/etc/nv_tegra_release", F_OK) == 0) unsetenv("DISPLAY");
     raise_descriptor_limit();
     GError* raw = nullptr;
     const bool started = gst_init_check(nullptr, nullptr, &raw) != FALSE;
