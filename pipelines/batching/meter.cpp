@@ -5,17 +5,6 @@
 
 namespace saccade::batching {
 
-const char* to_string(CameraState state) {
-  switch (state) {
-    case CameraState::connecting: return "connecting";
-    case CameraState::streaming: return "streaming";
-    case CameraState::reconnecting: return "reconnecting";
-    case CameraState::ended: return "ended";
-    case CameraState::failed: break;
-  }
-  return "failed";
-}
-
 void Meter::count_result(sources::Milliseconds latency) {
   constexpr std::chrono::seconds kRateWindow(2);
   constexpr double kSmoothing = 0.1;
