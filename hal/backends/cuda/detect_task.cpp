@@ -5,27 +5,19 @@
 
 #include "hal/backends/cuda/kernels/detect.h"
 #include "hal/backends/cuda/task.h"
+#include "hal/lower/gated_head.h"
 #include "hal/program/bound_head.h"
 
 namespace saccade::hal::cuda {
 namespace {
-
-/// A number below which a function's result is certainly under the threshold.
-float floor_of(ScoreFunction function, float threshold) {
-  constexpr float kNone = -std::numeric_limits<float>::infinity();
-  if (function == ScoreFunction::none) return threshold;
-  if (function == ScoreFunction::softmax || threshold < 1e-30F) return kNone;
-  const double limit = std::min(threshold, 0.999F);
-  return static_cast<float>(std::log(limit / (1 - limit)) - 0.01);
-}
 
 DecodeParams decode_params(const Level& level, const Candidates& candidates) {
   const HeadTensor& scores = level.scores;
   const bool aligned = reinterpret_cast<std::uintptr_t>(scores.data) % kUnit == 0 &&
                        (scores.sample | scores.row | scores.column | level.scores_each) % 4 == 0 &&
                        (level.slots == 1 || scores.slot % 4 == 0);
-  return {level, candidates, floor_of(level.coding.scores, candidates.threshold),
-          floor_of(level.coding.objectness, candidates.threshold), aligned && scores.number == 1};
+  return {level, candidates, lower::score_floor(level.coding.scores, candidates.threshold),
+          lower::score_floor(level.coding.objectness, candidates.threshold), aligned && scores.number == 1};
 }
 
 /// With objectness, a small level is spread over the chip, since a block's survivors take turns.

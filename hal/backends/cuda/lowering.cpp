@@ -8,6 +8,7 @@
 #include "hal/backends/cuda/cudnn.h"
 #include "hal/backends/cuda/schedule.h"
 #include "hal/backends/cuda/task.h"
+#include "hal/lower/overlap.h"
 #include "hal/lower/steps.h"
 #include "saccade/error.h"
 
@@ -132,7 +133,8 @@ class Lowering {
       std::vector<int> found;
       for (const int index : operations) {
         const std::vector<const View*> views = views_of(program_.operations[index]);
-        if (std::any_of(views.begin(), views.end(), [&](const View* v) { return may_overlap(*v, view); }))
+        if (std::any_of(views.begin(), views.end(),
+                        [&](const View* v) { return lower::may_overlap(*v, view); }))
           found.push_back(index);
       }
       return found;

@@ -2,20 +2,10 @@
 
 #include <algorithm>
 
+#include "hal/lower/overlap.h"
+
 namespace saccade::hal::cuda {
 namespace {
-
-struct Range {
-  std::int64_t first, end;
-  bool meets(const Range& other) const { return first < other.end && other.first < end; }
-};
-
-Range byte_range(const View& view) {
-  Range range{view.offset, view.offset + 1};
-  for (std::size_t axis = 0; axis < view.dims.size(); ++axis)
-    (view.strides[axis] < 0 ? range.first : range.end) += (view.dims[axis] - 1) * view.strides[axis];
-  return {range.first * size_of(view.type), range.end * size_of(view.type)};
-}
 
 struct Use {
   int task;
@@ -24,16 +14,6 @@ struct Use {
 };
 
 }  // namespace
-
-bool may_overlap(const View& a, const View& b) {
-  if (a.buffer != b.buffer || !byte_range(a).meets(byte_range(b))) return false;
-  if (a.type != b.type || !is_fast_image(a, 1) || !is_fast_image(b, 1) || a.strides[3] != b.strides[3])
-    return true;
-  const std::int64_t pixel = a.strides[3];
-  const Range x{a.offset % pixel, a.offset % pixel + a.dims[1]},
-      y{b.offset % pixel, b.offset % pixel + b.dims[1]};
-  return x.end > pixel || y.end > pixel || x.meets(y);
-}
 
 Schedule make_schedule(const std::vector<Task>& tasks, const std::vector<Buffer>& buffers) {
   const int count = static_cast<int>(tasks.size());
@@ -47,7 +27,7 @@ Schedule make_schedule(const std::vector<Task>& tasks, const std::vector<Buffer>
     for (const bool writes : {false, true})
       for (const View& view : writes ? tasks[task].writes : tasks[task].reads) {
         for (const Use& use : uses[view.buffer])
-          if (use.task != task && (writes || use.writes) && may_overlap(view, *use.view))
+          if (use.task != task && (writes || use.writes) && lower::may_overlap(view, *use.view))
             needs[use.task] = true;
         uses[view.buffer].push_back({task, &view, writes});
       }

@@ -8,9 +8,6 @@
 
 namespace saccade::hal::cuda {
 
-/// False only where two views share no byte. Slices of an image's channels interleave, but do not meet.
-bool may_overlap(const View& a, const View& b);
-
 struct Schedule {
   /// For each task, the earlier ones that it waits for, less those that it waits for through another.
   std::vector<std::vector<int>> after;
