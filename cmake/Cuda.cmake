@@ -18,6 +18,10 @@ endif()
 
 set(CMAKE_CUDA_ARCHITECTURES OFF)  # the flags below are ours, since CMake 3.16 has no such property
 set(CMAKE_CUDA_STANDARD 14)
+# Left alone nvcc takes the system's own g++. On JetPack 4 that would put GCC 7's libraries before GCC 8's.
+if(DEFINED ENV{CXX} AND CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT CMAKE_CUDA_HOST_COMPILER)
+  set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
+endif()
 enable_language(CUDA)
 
 include(${CMAKE_CURRENT_LIST_DIR}/CudaArchitectures.cmake)

@@ -10,8 +10,7 @@ option(SACCADE_WERROR "Treat warnings as errors" OFF)
 set(SACCADE_SANITIZE "" CACHE STRING "What to give -fsanitize=, such as address,undefined or thread")
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 8)
-  message(FATAL_ERROR "saccade needs GCC 8 or later. On JetPack 4, install g++-8, remove ${CMAKE_BINARY_DIR}, "
-                      "and build again with CXX=g++-8.")
+  message(FATAL_ERROR "saccade needs GCC 8 or later. Remove ${CMAKE_BINARY_DIR} and run scripts/build, which gets it.")
 endif()
 if(NOT CMAKE_BUILD_TYPE AND saccade_top_level)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

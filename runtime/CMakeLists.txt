@@ -4,21 +4,9 @@ saccade_sources(sources image graph plan engine passes synthetic quant formats/c
 add_library(saccade_runtime STATIC ${sources})
 add_library(saccade::runtime ALIAS saccade_runtime)
 saccade_target(saccade_runtime -O2)
-target_link_libraries(saccade_runtime PUBLIC saccade_hal PRIVATE ${SACCADE_YAML} nlohmann_json::nlohmann_json)
-
-find_package(JPEG REQUIRED)
-find_package(PNG REQUIRED)
-target_link_libraries(saccade_runtime PRIVATE JPEG::JPEG PNG::PNG)
-
-find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(ZLIB REQUIRED)
-target_link_libraries(saccade_runtime PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> ZLIB::ZLIB)
-
-find_package(Protobuf REQUIRED)
-protobuf_generate_cpp(onnx_wire_source onnx_wire_header formats/onnx/translate/wire.proto)
-target_sources(saccade_runtime PRIVATE ${onnx_wire_source})
-target_include_directories(saccade_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(saccade_runtime PRIVATE protobuf::libprotobuf-lite)
+target_link_libraries(saccade_runtime PUBLIC saccade_hal)
+saccade_link(saccade_runtime PRIVATE yaml json jpeg png eigen zlib)
+saccade_protobuf(saccade_runtime formats/onnx/translate/wire.proto)
 
 # The ONNX importer runs once for each model. Only its evaluator, which folds constants, does much work.
 saccade_optimise(-O1 ${onnx})

@@ -1,5 +1,4 @@
-find_package(ZLIB REQUIRED)
-saccade_suite(fuzz saccade_pipelines ZLIB::ZLIB)
+saccade_suite(fuzz saccade_pipelines library::zlib)
 
 if(SACCADE_SANITIZE MATCHES fuzzer-no-link)
   add_subdirectory(libfuzzer)

@@ -13,7 +13,7 @@ stand_in(cuda 1)
 stand_in(nvbufsurface 1.0.0 stand_in_cuda)
 stand_in(nvbuf_utils 1.0.0 stand_in_cuda)
 
-saccade_suite(jetson saccade_pipelines PkgConfig::GStreamer stand_in_cuda stand_in_nvbufsurface stand_in_nvbuf_utils)
+saccade_suite(jetson saccade_pipelines library::gstreamer stand_in_cuda stand_in_nvbufsurface stand_in_nvbuf_utils)
 # An RPATH, unlike a RUNPATH, comes before a real driver on LD_LIBRARY_PATH.
 target_link_options(jetson_test PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(jetson_test PROPERTIES BUILD_RPATH_USE_ORIGIN ON)

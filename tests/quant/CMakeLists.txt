@@ -1,2 +1,1 @@
-find_package(ZLIB REQUIRED)
-saccade_suite(quant saccade_runtime ZLIB::ZLIB)
+saccade_suite(quant saccade_runtime library::zlib)
