@@ -12,7 +12,7 @@ struct Size {
 };
 
 /// A window, and an input and output that suit it.
-struct Sweep {
+struct WindowShape {
   Window window;
   Size input, output;
   int pad_bottom, pad_right;
@@ -39,8 +39,8 @@ Size draw_size(Draft& draft, std::int64_t work_for_each_pixel) {
   return {draft.between(least, side), draft.between(least, side * 3 / 2)};
 }
 
-Sweep draw_sweep(Draft& draft, const Window& w, std::int64_t work_for_each_cell) {
-  Sweep sweep{w, {}, draw_size(draft, work_for_each_cell * w.height * w.width), 0, 0};
+WindowShape draw_shape(Draft& draft, const Window& w, std::int64_t work_for_each_cell) {
+  WindowShape shape{w, {}, draw_size(draft, work_for_each_cell * w.height * w.width), 0, 0};
   const auto fit = [&](int output, int size, int stride, int dilation, int pad, int& pad_after) {
     const int reach = (output - 1) * stride + (size - 1) * dilation + 1 - pad;
     const int input = std::max(
@@ -48,9 +48,9 @@ Sweep draw_sweep(Draft& draft, const Window& w, std::int64_t work_for_each_cell)
     pad_after = std::max(0, reach - input - draft.between(0, 1));
     return input;
   };
-  sweep.input = {fit(sweep.output.height, w.height, w.stride_y, w.dilation_y, w.pad_top, sweep.pad_bottom),
-                 fit(sweep.output.width, w.width, w.stride_x, w.dilation_x, w.pad_left, sweep.pad_right)};
-  return sweep;
+  shape.input = {fit(shape.output.height, w.height, w.stride_y, w.dilation_y, w.pad_top, shape.pad_bottom),
+                 fit(shape.output.width, w.width, w.stride_x, w.dilation_x, w.pad_left, shape.pad_right)};
+  return shape;
 }
 
 std::vector<float> reals(Draft& draft, std::int64_t count, float low, float high) {
@@ -102,12 +102,12 @@ void add_conv(Draft& draft, Conv conv, bool last = true) {
 }
 
 /// Adds a convolution of `input`, with any type of output, and at times a residual.
-void finish_conv(Draft& draft, const View& input, const Sweep& sweep, int outputs, int groups,
+void finish_conv(Draft& draft, const View& input, const WindowShape& shape, int outputs, int groups,
                  Arithmetic arithmetic) {
   const auto image = [&](Type type) {
-    return draft.image(type, outputs, sweep.output.height, sweep.output.width);
+    return draft.image(type, outputs, shape.output.height, shape.output.width);
   };
-  Conv conv{input, image(draft.mostly(input.type)), std::nullopt, sweep.window, groups, arithmetic};
+  Conv conv{input, image(draft.mostly(input.type)), std::nullopt, shape.window, groups, arithmetic};
   if (draft.one_in(3)) {
     conv.residual = draft.filled(image(draft.mostly(conv.output.type)));
     conv.activate_last = draft.one_in(3);
@@ -118,16 +118,16 @@ void finish_conv(Draft& draft, const View& input, const Sweep& sweep, int output
 void draw_dense(Draft& draft, Type type, Arithmetic arithmetic) {
   const int groups = draft.one_in(8) ? draft.between(2, 4) : 1;
   const int inputs = draft.channels(300 / groups), outputs = draft.channels(300 / groups);
-  const Sweep sweep =
-      draw_sweep(draft, draw_window(draft, {1, 3, 3}), std::int64_t{groups} * (inputs + 8) * outputs);
-  View input = draft.image(type, std::int64_t{inputs} * groups, sweep.input.height, sweep.input.width);
+  const WindowShape shape =
+      draw_shape(draft, draw_window(draft, {1, 3, 3}), std::int64_t{groups} * (inputs + 8) * outputs);
+  View input = draft.image(type, std::int64_t{inputs} * groups, shape.input.height, shape.input.width);
   const bool zeros = arithmetic == Arithmetic::binary && type != Type::i8;
   input = zeros ? draft.filled(input,
                                [&] {
                                  return draft.one_in(8) ? draft.pick({0.F, -0.F}) : draft.real(-2, 2);
                                })
                 : draft.filled(input);
-  finish_conv(draft, input, sweep, outputs * groups, groups, arithmetic);
+  finish_conv(draft, input, shape, outputs * groups, groups, arithmetic);
 }
 
 void add_preprocess(Draft& draft, const View& output) {
@@ -187,14 +187,14 @@ int picture_width(Draft& draft, int least) { return draft.one_in(4) ? least : (l
 void chain_from_frames(Draft& draft, Type type) {
   const int outputs = draft.pick({8, 16, 16, 24, 32, 64}), inputs = draft.pick({3, 3, 3, 1});
   const bool pooled = draft.one_in(3);
-  const Sweep sweep = draw_sweep(draft, square(3, draft.between(1, 2)), std::int64_t{8} * outputs);
-  const View input = draft.network_input(type, inputs, sweep.input.height + 1,
-                                         picture_width(draft, sweep.input.width + 1), false);
+  const WindowShape shape = draw_shape(draft, square(3, draft.between(1, 2)), std::int64_t{8} * outputs);
+  const View input = draft.network_input(type, inputs, shape.input.height + 1,
+                                         picture_width(draft, shape.input.width + 1), false);
   add_preprocess(draft, input);
   if (pooled)
     return add_halving_pool(draft, add_inner_conv(draft, input, outputs, arithmetic_of(type), true));
-  const View output = draft.image(type, outputs, sweep.output.height, sweep.output.width);
-  add_conv(draft, {input, output, std::nullopt, sweep.window, 1, arithmetic_of(type)});
+  const View output = draft.image(type, outputs, shape.output.height, shape.output.width);
+  add_conv(draft, {input, output, std::nullopt, shape.window, 1, arithmetic_of(type)});
 }
 
 void chain_rescaled(Draft& draft, Type type, bool upwards) {
@@ -282,19 +282,19 @@ void draw_binary_conv(Draft& draft) { draw_dense(draft, draft.any_type(), Arithm
 
 void draw_depthwise(Draft& draft, Type type) {
   const int channels = draft.channels(), outputs = draft.one_in(12) ? 2 * channels : channels;
-  const Sweep sweep = draw_sweep(draft, draw_window(draft, {3, 3, 5, 7}), std::int64_t{8} * outputs);
-  const View input = draft.filled(draft.image(type, channels, sweep.input.height, sweep.input.width));
-  finish_conv(draft, input, sweep, outputs, channels, arithmetic_of(type));
+  const WindowShape shape = draw_shape(draft, draw_window(draft, {3, 3, 5, 7}), std::int64_t{8} * outputs);
+  const View input = draft.filled(draft.image(type, channels, shape.input.height, shape.input.width));
+  finish_conv(draft, input, shape, outputs, channels, arithmetic_of(type));
 }
 
 void draw_first_conv(Draft& draft, Type type) {
   const int outputs = draft.one_in(4) ? draft.channels(96) : draft.pick({8, 16, 24, 32, 64});
   const Window window = draft.one_in(6) ? Window{6, 6, 2, 2, 2, 2, 1, 1} : draw_window(draft, {3, 3, 3, 7});
-  Sweep sweep = draw_sweep(draft, window, std::int64_t{10} * outputs);
-  sweep.input.width = picture_width(draft, sweep.input.width);
+  WindowShape shape = draw_shape(draft, window, std::int64_t{10} * outputs);
+  shape.input.width = picture_width(draft, shape.input.width);
   const View input =
-      draft.network_input(type, draft.pick({3, 3, 3, 1}), sweep.input.height, sweep.input.width, true);
-  const View output = draft.image(draft.mostly(type), outputs, sweep.output.height, sweep.output.width);
+      draft.network_input(type, draft.pick({3, 3, 3, 1}), shape.input.height, shape.input.width, true);
+  const View output = draft.image(draft.mostly(type), outputs, shape.output.height, shape.output.width);
   add_conv(draft, {draft.filled(input), output, std::nullopt, window, 1, arithmetic_of(type)});
 }
 
@@ -314,11 +314,11 @@ void draw_deconv(Draft& draft) {
   const int groups = draft.pick({1, 1, 3, 16}), inputs = draft.channels(48 / groups),
             outputs = draft.channels(48 / groups);
   const Window window = draft.one_in(3) ? Window{2, 2, 2, 2} : draw_window(draft, {3, 4});
-  const Sweep sweep = draw_sweep(draft, window, std::int64_t{64} * groups * (inputs + 8) * outputs);
+  const WindowShape shape = draw_shape(draft, window, std::int64_t{64} * groups * (inputs + 8) * outputs);
   const Type type = draft.any_type();
   Deconv op{
-      draft.filled(draft.image(type, std::int64_t{groups} * inputs, sweep.output.height, sweep.output.width)),
-      draft.image(draft.mostly(type), std::int64_t{groups} * outputs, sweep.input.height, sweep.input.width),
+      draft.filled(draft.image(type, std::int64_t{groups} * inputs, shape.output.height, shape.output.width)),
+      draft.image(draft.mostly(type), std::int64_t{groups} * outputs, shape.input.height, shape.input.width),
       window, groups};
   const std::int64_t length = sum_length(op.input, window, groups);
   const float bound = 1.5F / std::sqrt(static_cast<float>(length));
@@ -334,12 +334,12 @@ void draw_pool(Draft& draft) {
   const auto kind = draft.pick({PoolKind::max, PoolKind::max, PoolKind::average, PoolKind::average_padded});
   const int channels = draft.channels(), stride = draft.between(1, 2);
   const Window window = draft.one_in(4) ? Window{2, 2, stride, stride} : draw_window(draft, {3, 5, 9, 13});
-  const Sweep sweep = draw_sweep(draft, window, std::int64_t{16} * channels);
+  const WindowShape shape = draw_shape(draft, window, std::int64_t{16} * channels);
   const View input =
-      draft.filled(draft.image(draft.any_type(), channels, sweep.input.height, sweep.input.width));
-  View output = draft.image(draft.mostly(input.type), channels, sweep.output.height, sweep.output.width);
+      draft.filled(draft.image(draft.any_type(), channels, shape.input.height, shape.input.width));
+  View output = draft.image(draft.mostly(input.type), channels, shape.output.height, shape.output.width);
   if (output.type == input.type && !draft.one_in(5)) output = encoded_as(output, input);
-  draft.add(Pool{input, output, kind, window, sweep.pad_bottom, sweep.pad_right});
+  draft.add(Pool{input, output, kind, window, shape.pad_bottom, shape.pad_right});
   draft.allow(kind == PoolKind::max ? 0 : kFloatTolerance);
 }
 

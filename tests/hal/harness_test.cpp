@@ -37,39 +37,39 @@ Case copy_of_five_floats() {
 }
 
 template <int kElement>
-host::Launch stray_store(const Operation& operation, const host::Site& site) {
-  auto* output = static_cast<float*>(site.memory.address(0));
-  return {[=, copy = host::plan_plain(operation, site).run](host::Sample& sample) {
+host::Launch stray_store(const Operation& operation, const host::Context& context) {
+  auto* output = static_cast<float*>(context.memory.address(0));
+  return {[=, copy = host::plan_plain(operation, context).run](host::Sample& sample) {
     copy(sample);
     output[kElement] = 0;
   }};
 }
 
 TEST_CASE("the harness catches a window that is one pixel out, in every precision") {
-  const host::Planner shifted = [](const Operation& operation, const host::Site& site) {
+  const host::Planner shifted = [](const Operation& operation, const host::Context& context) {
     Conv conv = std::get<Conv>(operation.op);
     ++conv.window.pad_left;
-    return host::plan_plain({"", conv}, site);
+    return host::plan_plain({"", conv}, context);
   };
   for (const Type type : {Type::f32, Type::f16, Type::i8})
     CHECK(caught([&](Draft& draft) { draw_first_conv(draft, type); }, shifted) == 12);
 }
 
 TEST_CASE("the harness catches INT8 results that are a fraction of a step out") {
-  const host::Planner nudged = [](const Operation& operation, const host::Site& site) {
+  const host::Planner nudged = [](const Operation& operation, const host::Context& context) {
     Conv conv = std::get<Conv>(operation.op);
     for (float& bias : conv.bias) bias += 0.001F;
-    return host::plan_plain({"", conv}, site);
+    return host::plan_plain({"", conv}, context);
   };
   // The others have smooth activations, which are allowed a step.
   CHECK(caught([](Draft& draft) { draw_depthwise(draft, Type::i8); }, nudged) >= 4);
 }
 
 TEST_CASE("the harness catches a wrong overlap limit") {
-  const host::Planner lenient = [](const Operation& operation, const host::Site& site) {
+  const host::Planner lenient = [](const Operation& operation, const host::Context& context) {
     Detect detect = std::get<Detect>(operation.op);
     detect.suppression.iou += 0.15F;
-    return host::plan_plain({"", detect}, site);
+    return host::plan_plain({"", detect}, context);
   };
   CHECK(caught(draw_detect, lenient) >= 3);
 }

@@ -38,10 +38,10 @@ std::pair<Walk, std::int64_t> walk_of(const std::vector<std::int64_t>& dims) {
 /// Each task packs one panel of B as if it were weights, and multiplies a block of A's rows by it.
 class MatrixProduct {
  public:
-  MatrixProduct(const MatMul& op, const Kernels& kernels, const host::Site& site)
+  MatrixProduct(const MatMul& op, const Kernels& kernels, const host::Context& context)
       : kernels_(kernels),
-        memory_(site.memory),
-        pool_(site.pool),
+        memory_(context.memory),
+        pool_(context.pool),
         row_axis_(static_cast<int>(op.output.dims.size()) - 2),
         a_(op.a, row_axis_, row_axis_ + 1, memory_),
         b_(op.b, row_axis_, row_axis_ + 1, memory_),
@@ -115,13 +115,13 @@ class MatrixProduct {
 /// first.
 class Reducer {
  public:
-  Reducer(const Reduce& op, const ReduceKernel& bound, const Kernels& kernels, const host::Site& site)
+  Reducer(const Reduce& op, const ReduceKernel& bound, const Kernels& kernels, const host::Context& context)
       : kernels_(kernels),
-        pool_(site.pool),
+        pool_(context.pool),
         bound_(bound),
         tasks_(bound.walk),
-        input_(op.input, bound.reduced_steps.along[0], bound.input.steps.along[0], site.memory),
-        output_(op.output, {}, bound.output.steps.along[0], site.memory) {
+        input_(op.input, bound.reduced_steps.along[0], bound.input.steps.along[0], context.memory),
+        output_(op.output, {}, bound.output.steps.along[0], context.memory) {
     tasks_.dims[0] = (tasks_.dims[0] - 1) / kColumns + 1;
     for (int axis = 0; axis < tasks_.rank; ++axis) count_ *= tasks_.dims[axis];
   }
@@ -172,23 +172,23 @@ struct Ranked {
 
 }  // namespace
 
-Plan plan(const Reduce& op, const Kernels& kernels, const host::Site& site) {
+Plan plan(const Reduce& op, const Kernels& kernels, const host::Context& context) {
   if (op.kind == ReduceKind::min || op.kind == ReduceKind::arg_max || op.kind == ReduceKind::arg_min)
     return {};
   if (op.input.type == Type::f16 || op.output.type == Type::f16 || element_count(op.input) == 0) return {};
-  const auto bound = std::get<ReduceKernel>(hal::bind({"", op}, site.memory).kernel);
+  const auto bound = std::get<ReduceKernel>(hal::bind({"", op}, context.memory).kernel);
   if (bound.walk.rank == 0 || bound.reduced.rank != 1 || bound.reduced_steps.along[0].channel != 0) return {};
-  return host::Launch{Reducer(op, bound, kernels, site), "vector", ""};
+  return host::Launch{Reducer(op, bound, kernels, context), "vector", ""};
 }
 
-Plan plan(const Softmax& op, const Kernels& kernels, const host::Site& site) {
+Plan plan(const Softmax& op, const Kernels& kernels, const host::Context& context) {
   if (op.input.type == Type::f16 || op.output.type == Type::f16 || element_count(op.input) == 0) return {};
   std::vector<std::int64_t> dims = op.input.dims;
   const int length = static_cast<int>(std::exchange(dims[op.axis], 1));
-  site.memory.reserve_scratch(sizeof(float) * (length + 4 * kMaxLanes));
-  const auto run = [&pool = site.pool, &memory = site.memory, kernels, length, rows = walk_of(dims),
-                    input = Stack(op.input, -1, op.axis, site.memory),
-                    output = Stack(op.output, -1, op.axis, site.memory)](host::Sample& sample) {
+  context.memory.reserve_scratch(sizeof(float) * (length + 4 * kMaxLanes));
+  const auto run = [&pool = context.pool, &memory = context.memory, kernels, length, rows = walk_of(dims),
+                    input = Stack(op.input, -1, op.axis, context.memory),
+                    output = Stack(op.output, -1, op.axis, context.memory)](host::Sample& sample) {
     pool.run_ranges(
         rows.second, kTaskElements / length, [&](std::int64_t begin, std::int64_t end, int thread) {
           auto* values = static_cast<float*>(memory.scratch(thread));
@@ -205,7 +205,7 @@ Plan plan(const Softmax& op, const Kernels& kernels, const host::Site& site) {
   return host::Launch{run, "vector", ""};
 }
 
-Plan plan(const MatMul& op, const Kernels& kernels, const host::Site& site) {
+Plan plan(const MatMul& op, const Kernels& kernels, const host::Context& context) {
   constexpr std::int64_t kMostLength = 1 << 20;
   for (const View* view : {&op.a, &op.b, &op.output}) {
     const bool scale_each_row =
@@ -213,18 +213,19 @@ Plan plan(const MatMul& op, const Kernels& kernels, const host::Site& site) {
     if (view->type == Type::f16 || element_count(*view) == 0 || scale_each_row) return {};
   }
   if (op.a.dims.back() > kMostLength) return {};
-  return host::Launch{MatrixProduct(op, kernels, site), "panels", kernels.floats.instruction};
+  return host::Launch{MatrixProduct(op, kernels, context), "panels", kernels.floats.instruction};
 }
 
-Plan plan(const TopK& op, const Kernels& /*kernels*/, const host::Site& site) {
+Plan plan(const TopK& op, const Kernels& /*kernels*/, const host::Context& context) {
   if (element_count(op.output) == 0) return {};
   std::vector<std::int64_t> dims = op.input.dims;
   const int length = static_cast<int>(std::exchange(dims[op.axis], 1));
-  site.memory.reserve_scratch(sizeof(Ranked) * length);
-  const auto run = [&pool = site.pool, &memory = site.memory, length, rows = walk_of(dims), axis = op.axis,
-                    largest = op.largest, keep = static_cast<int>(op.output.dims[op.axis]),
-                    input = bind_tensor(op.input, site.memory), output = bind_tensor(op.output, site.memory),
-                    indices = bind_tensor(op.indices, site.memory)](host::Sample& sample) {
+  context.memory.reserve_scratch(sizeof(Ranked) * length);
+  const auto run = [&pool = context.pool, &memory = context.memory, length, rows = walk_of(dims),
+                    axis = op.axis, largest = op.largest, keep = static_cast<int>(op.output.dims[op.axis]),
+                    input = bind_tensor(op.input, context.memory),
+                    output = bind_tensor(op.output, context.memory),
+                    indices = bind_tensor(op.indices, context.memory)](host::Sample& sample) {
     pool.run_ranges(rows.second, kTaskElements / length,
                     [&](std::int64_t begin, std::int64_t end, int thread) {
                       auto* ranked = static_cast<Ranked*>(memory.scratch(thread));

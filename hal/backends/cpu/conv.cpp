@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "hal/backends/cpu/plan.h"
-#include "hal/backends/cpu/sweep.h"
+#include "hal/backends/cpu/sliding_window.h"
 #include "hal/backends/cpu/winograd.h"
 
 namespace saccade::hal::cpu {
@@ -11,44 +11,46 @@ namespace {
 /// Sums of so many INT8 products are exact in a float.
 constexpr int kMostDepthwiseCells = 1024;
 
-host::Launch launch_sweep(const Conv& op, Sweep sweep, std::string variant, const char* instruction,
-                          const Kernels& kernels, const host::Site& site) {
-  sweep.residual = op.residual;
-  sweep.multiplier = op.multiplier;
-  sweep.bias = op.bias;
-  sweep.activation = op.activation;
-  sweep.activate_last = op.activate_last;
-  sweep.flush_denormals = op.arithmetic == Arithmetic::floating;
-  return {plan_sweep(sweep, kernels, site), std::move(variant), instruction};
+host::Launch launch_sliding_window(const Conv& op, SlidingWindow sliding, std::string variant,
+                                   const char* instruction, const Kernels& kernels,
+                                   const host::Context& context) {
+  sliding.residual = op.residual;
+  sliding.multiplier = op.multiplier;
+  sliding.bias = op.bias;
+  sliding.activation = op.activation;
+  sliding.activate_last = op.activate_last;
+  sliding.flush_denormals = op.arithmetic == Arithmetic::floating;
+  return {plan_sliding_window(sliding, kernels, context), std::move(variant), instruction};
 }
 
-host::Launch plan_dense(const Conv& op, const Kernels& kernels, const host::Site& site) {
+host::Launch plan_dense(const Conv& op, const Kernels& kernels, const host::Context& context) {
   const Multiplier& multiplier = op.arithmetic == Arithmetic::floating ? kernels.floats
                                  : op.arithmetic == Arithmetic::int8   ? kernels.codes
                                                                        : kernels.signs;
   const int inputs = static_cast<int>(op.input.dims[1] / op.groups);
   const Word word = multiplier.word;
-  Sweep sweep{op.input,        op.output, std::nullopt, op.window, inputs, words_for(inputs, word),
-              multiplier.stage};
-  sweep.stage_only_copies = word == Word::four_codes || (word == Word::real && op.input.type == Type::f32);
-  sweep.padding = pack_padding(op, word);
-  sweep.panels = pack_panels(op, multiplier, kernels.lanes, site);
-  std::string variant = "direct_" + std::to_string(sweep.panels.front().width);
-  return launch_sweep(op, std::move(sweep), std::move(variant), multiplier.instruction, kernels, site);
+  SlidingWindow sliding{op.input,        op.output, std::nullopt, op.window, inputs, words_for(inputs, word),
+                        multiplier.stage};
+  sliding.stage_only_copies = word == Word::four_codes || (word == Word::real && op.input.type == Type::f32);
+  sliding.padding = pack_padding(op, word);
+  sliding.panels = pack_panels(op, multiplier, kernels.lanes, context);
+  std::string variant = "direct_" + std::to_string(sliding.panels.front().width);
+  return launch_sliding_window(op, std::move(sliding), std::move(variant), multiplier.instruction, kernels,
+                               context);
 }
 
-host::Launch plan_depthwise(const Conv& op, const Kernels& kernels, const host::Site& site) {
+host::Launch plan_depthwise(const Conv& op, const Kernels& kernels, const host::Context& context) {
   const bool codes = op.arithmetic == Arithmetic::int8;
-  Sweep sweep = channelwise_sweep(op.input, op.output, op.window, kernels.depthwise, 0, kernels);
+  SlidingWindow sliding = channelwise_window(op.input, op.output, op.window, kernels.depthwise, 0, kernels);
   if (codes) {
-    sweep.input.scale = {1};
-    sweep.input.zero_point = {0};
+    sliding.input.scale = {1};
+    sliding.input.zero_point = {0};
     for (int c = 0; c < op.groups; ++c)
-      sweep.padding[c] = bit_cast<std::uint32_t>(static_cast<float>(zero_point_of(op.input, c)));
+      sliding.padding[c] = bit_cast<std::uint32_t>(static_cast<float>(zero_point_of(op.input, c)));
   }
   const std::int64_t cells = std::int64_t{op.window.height} * op.window.width;
-  for (Panel& panel : sweep.panels) {
-    float* packed = site.memory.allocate<float>((1 + cells) * kChannelGroup);
+  for (Panel& panel : sliding.panels) {
+    float* packed = context.memory.allocate<float>((1 + cells) * kChannelGroup);
     for (std::int64_t c = 0; c < panel.channels; ++c) {
       for (std::int64_t cell = 0, at = (panel.first_channel + c) * cells; cell < cells; ++cell, ++at)
         packed[(1 + cell) * kChannelGroup + c] =
@@ -56,15 +58,16 @@ host::Launch plan_depthwise(const Conv& op, const Kernels& kernels, const host::
     }
     panel.weights = reinterpret_cast<const char*>(packed);
   }
-  return launch_sweep(op, std::move(sweep), "depthwise", kernels.floats.instruction, kernels, site);
+  return launch_sliding_window(op, std::move(sliding), "depthwise", kernels.floats.instruction, kernels,
+                               context);
 }
 
-host::Launch plan_regular(const Conv& op, const Kernels& kernels, const host::Site& site) {
+host::Launch plan_regular(const Conv& op, const Kernels& kernels, const host::Context& context) {
   const bool depthwise = op.groups > 1 && op.groups == op.input.dims[1] && op.groups == op.output.dims[1] &&
                          op.arithmetic != Arithmetic::binary &&
                          op.window.height * op.window.width <= kMostDepthwiseCells;
-  if (suits_winograd(op, site.shuffle)) return plan_winograd(op, kernels, site);
-  return depthwise ? plan_depthwise(op, kernels, site) : plan_dense(op, kernels, site);
+  if (suits_winograd(op, context.shuffle)) return plan_winograd(op, kernels, context);
+  return depthwise ? plan_depthwise(op, kernels, context) : plan_dense(op, kernels, context);
 }
 
 /// The main launch, between others.
@@ -79,18 +82,19 @@ host::Launch surround(std::vector<host::Launch> before, host::Launch main, std::
 }
 
 /// Tensors of other layouts, and of FP16, go through copies.
-host::Launch plan_with_copies(Conv op, const Kernels& kernels, const host::Site& site) {
+host::Launch plan_with_copies(Conv op, const Kernels& kernels, const host::Context& context) {
   std::vector<host::Launch> before, after;
   const auto replace = [&](View& view, bool output) {
     if (is_pixel_matrix(view)) return;
-    const View copy = add_temporary(view, view.type == Type::i8 ? Type::i8 : Type::f32, site.memory);
-    (output ? after : before).push_back(plan_fast({"", output ? Copy{copy, view} : Copy{view, copy}}, site));
+    const View copy = add_temporary(view, view.type == Type::i8 ? Type::i8 : Type::f32, context.memory);
+    (output ? after : before)
+        .push_back(plan_fast({"", output ? Copy{copy, view} : Copy{view, copy}}, context));
     view = copy;
   };
   replace(op.input, false);
   if (op.residual) replace(*op.residual, false);
   replace(op.output, true);
-  host::Launch main = plan_regular(op, kernels, site);
+  host::Launch main = plan_regular(op, kernels, context);
   if (before.empty() && after.empty()) return main;
   main.variant += "_copied";
   return surround(std::move(before), std::move(main), std::move(after));
@@ -98,13 +102,13 @@ host::Launch plan_with_copies(Conv op, const Kernels& kernels, const host::Site&
 
 }  // namespace
 
-Plan plan(const Conv& op, const Kernels& kernels, const host::Site& site) {
-  if (op.input.dims[0] != 1 || !can_sweep(op.input, op.output, op.window)) return {};
-  return plan_with_copies(op, kernels, site);
+Plan plan(const Conv& op, const Kernels& kernels, const host::Context& context) {
+  if (op.input.dims[0] != 1 || !can_slide(op.input, op.output, op.window)) return {};
+  return plan_with_copies(op, kernels, context);
 }
 
 /// A convolution, with the window turned round, of the input spread out among zeros.
-Plan plan(const Deconv& op, const Kernels& kernels, const host::Site& site) {
+Plan plan(const Deconv& op, const Kernels& kernels, const host::Context& context) {
   constexpr int kMostSpread = 64;
   const Window& w = op.window;
   if (op.input.dims[0] != 1 || std::int64_t{w.stride_y} * w.stride_x > kMostSpread ||
@@ -121,8 +125,8 @@ Plan plan(const Deconv& op, const Kernels& kernels, const host::Site& site) {
                       (w.width - 1) * w.dilation_x - w.pad_left,
                       w.dilation_y,
                       w.dilation_x};
-  if (!can_sweep(spread, op.output, turned)) return {};
-  spread = add_temporary(spread, Type::f32, site.memory);
+  if (!can_slide(spread, op.output, turned)) return {};
+  spread = add_temporary(spread, Type::f32, context.memory);
   View sparse = spread;
   sparse.dims = op.input.dims;
   sparse.strides[2] *= w.stride_y;
@@ -136,8 +140,8 @@ Plan plan(const Deconv& op, const Kernels& kernels, const host::Site& site) {
                   weights->data() + (output * cells + cells - 1 - cell) * inputs);
   const Conv conv{spread,  op.output, std::nullopt, turned,  op.groups,    Arithmetic::floating,
                   weights, nullptr,   {},           op.bias, op.activation};
-  return surround({cpu::plan_fast({"", Copy{op.input, sparse}}, site)}, plan_with_copies(conv, kernels, site),
-                  {});
+  return surround({cpu::plan_fast({"", Copy{op.input, sparse}}, context)},
+                  plan_with_copies(conv, kernels, context), {});
 }
 
 }  // namespace saccade::hal::cpu

@@ -20,10 +20,10 @@ float hopeless(ScoreFunction function, float threshold) {
   return std::log(function == ScoreFunction::logistic ? p / (1 - p) : p) - kMargin;
 }
 
-class Screen {
+class ScreenedDetection {
  public:
-  Screen(const Detect& op, const Kernels& kernels, const host::Site& site)
-      : detection_(op, site.memory), class_enabled_(op.class_enabled), any_above_(kernels.any_above) {}
+  ScreenedDetection(const Detect& op, const Kernels& kernels, const host::Context& context)
+      : detection_(op, context.memory), class_enabled_(op.class_enabled), any_above_(kernels.any_above) {}
 
   void operator()(host::Sample& sample) {
     for (const Level& level : detection_.levels()) screen_level(level, sample.index);
@@ -81,8 +81,8 @@ class Screen {
 
 }  // namespace
 
-Plan plan(const Detect& op, const Kernels& kernels, const host::Site& site) {
-  return host::Launch{Screen(op, kernels, site), "screened", ""};
+Plan plan(const Detect& op, const Kernels& kernels, const host::Context& context) {
+  return host::Launch{ScreenedDetection(op, kernels, context), "screened", ""};
 }
 
 }  // namespace saccade::hal::cpu

@@ -89,14 +89,14 @@ class Mapper {
 bool suits(const View& view) { return view.type != Type::f16 && element_count(view) > 0; }
 
 Plan plan_one_input(const View& input, const View& output, const Map& map, bool may_copy,
-                    const Kernels& kernels, const host::Site& site) {
+                    const Kernels& kernels, const host::Context& context) {
   if (!suits(input) || !suits(output)) return {};
-  const auto bound = std::get<CopyKernel>(hal::bind({"", Copy{input, output}}, site.memory).kernel);
+  const auto bound = std::get<CopyKernel>(hal::bind({"", Copy{input, output}}, context.memory).kernel);
   const bool copies =
       may_copy && bound.input.steps.along[0].offset == 1 && bound.output.steps.along[0].offset == 1;
   const Mapper mapper(bound.walk, map,
-                      {{input, bound.input, site.memory}, {}, {output, bound.output, site.memory}},
-                      copies ? copy_rows : kernels.map, site.pool);
+                      {{input, bound.input, context.memory}, {}, {output, bound.output, context.memory}},
+                      copies ? copy_rows : kernels.map, context.pool);
   return host::Launch{mapper, copies ? "rows" : "vector", ""};
 }
 
@@ -115,12 +115,12 @@ std::optional<Map::Op> vector_form(BinaryKind kind) {
 
 }  // namespace
 
-Plan plan(const Copy& op, const Kernels& kernels, const host::Site& site) {
+Plan plan(const Copy& op, const Kernels& kernels, const host::Context& context) {
   return plan_one_input(op.input, op.output, {Map::Op::first}, same_encoding(op.input, op.output), kernels,
-                        site);
+                        context);
 }
 
-Plan plan(const Unary& op, const Kernels& kernels, const host::Site& site) {
+Plan plan(const Unary& op, const Kernels& kernels, const host::Context& context) {
   Map map{Map::Op::first, {}, {}, {}, {}, op.alpha, op.beta};
   switch (op.kind) {
     case UnaryKind::activation: map.activation = op.activation; break;
@@ -128,17 +128,17 @@ Plan plan(const Unary& op, const Kernels& kernels, const host::Site& site) {
     case UnaryKind::hard_sigmoid: map.op = Map::Op::hard_sigmoid; break;
     default: return {};
   }
-  return plan_one_input(op.input, op.output, map, false, kernels, site);
+  return plan_one_input(op.input, op.output, map, false, kernels, context);
 }
 
-Plan plan(const Binary& op, const Kernels& kernels, const host::Site& site) {
+Plan plan(const Binary& op, const Kernels& kernels, const host::Context& context) {
   const std::optional<Map::Op> form = vector_form(op.kind);
   if (!form || !suits(op.a) || !suits(op.b) || !suits(op.output)) return {};
-  host::HostMemory& memory = site.memory;
+  host::HostMemory& memory = context.memory;
   const auto bound = std::get<BinaryKernel>(hal::bind({"", op}, memory).kernel);
   const Mapper mapper(bound.walk, {*form, {}, {}, {}, op.activation},
                       {{op.a, bound.a, memory}, {op.b, bound.b, memory}, {op.output, bound.output, memory}},
-                      kernels.map, site.pool);
+                      kernels.map, context.pool);
   return host::Launch{mapper, "vector", ""};
 }
 

@@ -106,7 +106,7 @@ struct Kernels {
   /// These read kChannelGroup floats at each run, and do not mix them.
   Multiply depthwise, maximum, sum;
   /// `sums` has a row of `width` floats for each row of the submatrix.
-  void (*finish)(const Epilogue& epilogue, const Submatrix& part, const float* sums, int width);
+  void (*apply_epilogue)(const Epilogue& epilogue, const Submatrix& part, const float* sums, int width);
   void (*map)(const Map& map, const Submatrix& part);
   /// Folds a submatrix's rows into `totals`, which has room for whole vectors: by `sum`, `sum_of_squares` or
   /// `max`.

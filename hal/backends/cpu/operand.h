@@ -44,7 +44,7 @@ inline Matrix dense_matrix(float* data, std::int64_t columns) {
 /// The images of a convolution or a pool, and what is done to its sums.
 class WindowOperands {
  public:
-  /// `op` is a Conv or a Sweep, whose views satisfy `is_pixel_matrix`.
+  /// `op` is a Conv or a SlidingWindow, whose views satisfy `is_pixel_matrix`.
   template <class Op>
   WindowOperands(const Op& op, host::HostMemory& memory)
       : input_(pixel_matrix(op.input, memory)),

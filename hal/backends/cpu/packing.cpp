@@ -57,10 +57,10 @@ const char* pack_weights(const Conv& op, const Panel& panel, Word word, host::Ho
 int words_for(int channels, Word word) { return (channels - 1) / channels_in(word) + 1; }
 
 std::vector<Panel> pack_panels(const Conv& op, const Multiplier& multiplier, int lanes,
-                               const host::Site& site) {
+                               const host::Context& context) {
   const int outputs = static_cast<int>(op.output.dims[1] / op.groups), vectors = (outputs - 1) / lanes + 1;
-  const int most = site.shuffle == 0 ? multiplier.most_vectors
-                                     : 1 + static_cast<int>(site.shuffle / 7 % multiplier.most_vectors);
+  const int most = context.shuffle == 0 ? multiplier.most_vectors
+                                        : 1 + static_cast<int>(context.shuffle / 7 % multiplier.most_vectors);
   const int count = (vectors - 1) / most + 1;
   std::vector<Panel> panels;
   for (int group = 0; group < op.groups; ++group) {
@@ -69,7 +69,7 @@ std::vector<Panel> pack_panels(const Conv& op, const Multiplier& multiplier, int
       const int size = vectors / count + (i < vectors % count ? 1 : 0), width = size * lanes;
       Panel panel{group, group * outputs + first,         std::min(width, outputs - first),
                   width, multiplier.by_vectors[size - 1], nullptr};
-      panel.weights = pack_weights(op, panel, multiplier.word, site.memory);
+      panel.weights = pack_weights(op, panel, multiplier.word, context.memory);
       panels.push_back(panel);
     }
   }

@@ -21,7 +21,7 @@ struct Panel {
 int words_for(int channels, Word word);
 
 std::vector<Panel> pack_panels(const Conv& op, const Multiplier& multiplier, int lanes,
-                               const host::Site& site);
+                               const host::Context& context);
 
 /// A staged pixel of padding for each group.
 std::vector<std::uint32_t> pack_padding(const Conv& op, Word word);

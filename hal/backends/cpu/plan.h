@@ -10,26 +10,26 @@
 namespace saccade::hal::cpu {
 
 /// The fastest kernel that this processor has for the operation. This is the `cpu` backend.
-host::Launch plan_fast(const Operation& operation, const host::Site& site);
+host::Launch plan_fast(const Operation& operation, const host::Context& context);
 
 using Plan = std::optional<host::Launch>;
 
-Plan plan(const Preprocess& op, const Kernels& kernels, const host::Site& site);
-Plan plan(const Conv& op, const Kernels& kernels, const host::Site& site);
-Plan plan(const Deconv& op, const Kernels& kernels, const host::Site& site);
-Plan plan(const Pool& op, const Kernels& kernels, const host::Site& site);
-Plan plan(const Reduce& op, const Kernels& kernels, const host::Site& site);
-Plan plan(const Resize& op, const Kernels& kernels, const host::Site& site);
-Plan plan(const Copy& op, const Kernels& kernels, const host::Site& site);
-Plan plan(const Unary& op, const Kernels& kernels, const host::Site& site);
-Plan plan(const Binary& op, const Kernels& kernels, const host::Site& site);
-Plan plan(const Softmax& op, const Kernels& kernels, const host::Site& site);
-Plan plan(const MatMul& op, const Kernels& kernels, const host::Site& site);
-Plan plan(const TopK& op, const Kernels& kernels, const host::Site& site);
-Plan plan(const Detect& op, const Kernels& kernels, const host::Site& site);
+Plan plan(const Preprocess& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const Conv& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const Deconv& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const Pool& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const Reduce& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const Resize& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const Copy& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const Unary& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const Binary& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const Softmax& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const MatMul& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const TopK& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const Detect& op, const Kernels& kernels, const host::Context& context);
 
 template <class Op>
-Plan plan(const Op& /*op*/, const Kernels& /*kernels*/, const host::Site& /*site*/) {
+Plan plan(const Op& /*op*/, const Kernels& /*kernels*/, const host::Context& /*context*/) {
   return {};
 }
 

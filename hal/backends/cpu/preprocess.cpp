@@ -96,9 +96,9 @@ class RowMaker {
 
 class Preprocessor {
  public:
-  Preprocessor(const Preprocess& op, const Kernels& kernels, const host::Site& site)
-      : memory_(site.memory),
-        pool_(site.pool),
+  Preprocessor(const Preprocess& op, const Kernels& kernels, const host::Context& context)
+      : memory_(context.memory),
+        pool_(context.pool),
         output_(bind_tensor(op.output, memory_)),
         fit_(op.fit),
         height_(static_cast<int>(op.output.dims[2])),
@@ -149,9 +149,9 @@ class Preprocessor {
 
 }  // namespace
 
-Plan plan(const Preprocess& op, const Kernels& kernels, const host::Site& site) {
+Plan plan(const Preprocess& op, const Kernels& kernels, const host::Context& context) {
   if (op.output.type == Type::f16) return {};
-  return host::Launch{Preprocessor(op, kernels, site), "vector", ""};
+  return host::Launch{Preprocessor(op, kernels, context), "vector", ""};
 }
 
 void sample_rgb(const Source& source, std::uint8_t* to) {

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "hal/backends/cpu/plan.h"
-#include "hal/backends/cpu/sweep.h"
+#include "hal/backends/cpu/sliding_window.h"
 
 namespace saccade::hal::cpu {
 namespace {
@@ -39,29 +39,30 @@ bool all_whole(const std::vector<float>& coordinates) {
 
 }  // namespace
 
-Plan plan(const Pool& op, const Kernels& kernels, const host::Site& site) {
-  if (!is_pixel_matrix(op.input) || !is_pixel_matrix(op.output) || !can_sweep(op.input, op.output, op.window))
+Plan plan(const Pool& op, const Kernels& kernels, const host::Context& context) {
+  if (!is_pixel_matrix(op.input) || !is_pixel_matrix(op.output) || !can_slide(op.input, op.output, op.window))
     return {};
   if (op.kind == PoolKind::max) {
     if (fewest_cells(op, false) == 0) return {};
-    const Sweep sweep =
-        channelwise_sweep(op.input, op.output, op.window, kernels.maximum, -INFINITY, kernels);
-    return host::Launch{plan_sweep(sweep, kernels, site), "max", ""};
+    const SlidingWindow sliding =
+        channelwise_window(op.input, op.output, op.window, kernels.maximum, -INFINITY, kernels);
+    return host::Launch{plan_sliding_window(sliding, kernels, context), "max", ""};
   }
   const int cells = op.window.height * op.window.width;
   if (fewest_cells(op, op.kind == PoolKind::average_padded) != cells) return {};  // The divisor varies.
-  Sweep sweep = channelwise_sweep(op.input, op.output, op.window, kernels.sum, 0, kernels);
-  sweep.multiplier.assign(op.output.dims[1], 1.F / static_cast<float>(cells));
-  return host::Launch{plan_sweep(sweep, kernels, site), "average", ""};
+  SlidingWindow sliding = channelwise_window(op.input, op.output, op.window, kernels.sum, 0, kernels);
+  sliding.multiplier.assign(op.output.dims[1], 1.F / static_cast<float>(cells));
+  return host::Launch{plan_sliding_window(sliding, kernels, context), "average", ""};
 }
 
-Plan plan(const Resize& op, const Kernels& kernels, const host::Site& site) {
+Plan plan(const Resize& op, const Kernels& kernels, const host::Context& context) {
   if (!is_pixel_matrix(op.input) || !is_pixel_matrix(op.output) || !all_whole(op.source_y) ||
       !all_whole(op.source_x))
     return {};
-  const auto run = [&pool = site.pool, input = pixel_matrix(op.input, site.memory),
-                    output = pixel_matrix(op.output, site.memory), rows = op.source_y, columns = op.source_x,
-                    width = op.input.dims[3], channels = static_cast<int>(op.input.dims[1]),
+  const auto run = [&pool = context.pool, input = pixel_matrix(op.input, context.memory),
+                    output = pixel_matrix(op.output, context.memory), rows = op.source_y,
+                    columns = op.source_x, width = op.input.dims[3],
+                    channels = static_cast<int>(op.input.dims[1]),
                     bytes =
                         same_encoding(op.input, op.output) ? op.input.dims[1] * size_of(op.input.type) : 0,
                     convert = kernels.map](host::Sample& sample) {

@@ -44,12 +44,12 @@ Conv transformed(Conv op) {
 
 class Winograd {
  public:
-  Winograd(const Conv& op, const Kernels& kernels, const host::Site& site)
+  Winograd(const Conv& op, const Kernels& kernels, const host::Context& context)
       : kernels_(kernels),
-        memory_(site.memory),
-        pool_(site.pool),
+        memory_(context.memory),
+        pool_(context.pool),
         operands_(op, memory_),
-        panels_(pack_panels(transformed(op), kernels.floats, kernels.lanes, site)),
+        panels_(pack_panels(transformed(op), kernels.floats, kernels.lanes, context)),
         window_(op.window),
         channels_(static_cast<int>(op.input.dims[1])),
         zeros_(memory_.allocate<float>(channels_)),
@@ -119,7 +119,7 @@ class Winograd {
         matrix->data += (y * output_width_ + x) * matrix->row;
         matrix->row *= 2;
       }
-      kernels_.finish(epilogue, {0, inside, panel.first_channel, panel.channels}, sums, panel.width);
+      kernels_.apply_epilogue(epilogue, {0, inside, panel.first_channel, panel.channels}, sums, panel.width);
     }
   }
 
@@ -170,8 +170,8 @@ bool suits_winograd(const Conv& op, unsigned shuffle) {
   return inputs >= 16 && inputs <= 256 && op.output.dims[1] >= 16 && pixels >= 8 * kTilePixels;
 }
 
-host::Launch plan_winograd(const Conv& op, const Kernels& kernels, const host::Site& site) {
-  return {Winograd(op, kernels, site), "winograd", kernels.floats.instruction};
+host::Launch plan_winograd(const Conv& op, const Kernels& kernels, const host::Context& context) {
+  return {Winograd(op, kernels, context), "winograd", kernels.floats.instruction};
 }
 
 }  // namespace saccade::hal::cpu

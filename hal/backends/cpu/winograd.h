@@ -13,6 +13,6 @@ namespace saccade::hal::cpu {
 /// For a convolution whose views satisfy `is_pixel_matrix`.
 bool suits_winograd(const Conv& op, unsigned shuffle);
 
-host::Launch plan_winograd(const Conv& op, const Kernels& kernels, const host::Site& site);
+host::Launch plan_winograd(const Conv& op, const Kernels& kernels, const host::Context& context);
 
 }  // namespace saccade::hal::cpu

@@ -16,24 +16,25 @@ struct Sample {
   SampleResult result;         ///< From `Detect`.
 };
 
-/// An operation made ready to run. It may refer to the memory and the pool of its Site, but not the program.
+/// An operation made ready to run. It may refer to the memory and the pool of its Context, but not the
+/// program.
 struct Launch {
   std::function<void(Sample&)> run;
   std::string variant;  ///< Ends the kernel's name.
   std::string instruction;
 };
 
-/// Where an operation will run.
-struct Site {
+/// What an operation will run with.
+struct Context {
   HostMemory& memory;
   ThreadPool& pool;
   unsigned shuffle;  ///< CompileOptions::shuffle, made different for each operation.
 };
 
-using Planner = Launch (*)(const Operation& operation, const Site& site);
+using Planner = Launch (*)(const Operation& operation, const Context& context);
 
 /// Plain loops over the portable kernels. This is the `reference` backend.
-Launch plan_plain(const Operation& operation, const Site& site);
+Launch plan_plain(const Operation& operation, const Context& context);
 
 std::unique_ptr<Backend> make_host_backend(const BackendChoice& choice, Planner planner);
 

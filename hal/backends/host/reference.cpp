@@ -13,9 +13,9 @@ using Run = std::function<void(Sample&)>;
 /// Fewer elements than this are not worth another thread.
 constexpr std::int64_t kGrain = 256;
 
-Run plain_preprocess(const Preprocess& op, const Site& site) {
+Run plain_preprocess(const Preprocess& op, const Context& context) {
   const int height = static_cast<int>(op.output.dims[2]), width = static_cast<int>(op.output.dims[3]);
-  return [&pool = site.pool, output = bind_tensor(op.output, site.memory),
+  return [&pool = context.pool, output = bind_tensor(op.output, context.memory),
           normalise = frames::make_normaliser(op), fit = op.fit, height, width](Sample& sample) {
     const Source source =
         frames::make_source(*sample.slot, frames::place(sample.slot->region, width, height, fit));
@@ -33,8 +33,8 @@ Run plain_preprocess(const Preprocess& op, const Site& site) {
   };
 }
 
-Run plain_detect(const Detect& op, const Site& site) {
-  return [detection = HostDetection(op, site.memory)](Sample& sample) mutable {
+Run plain_detect(const Detect& op, const Context& context) {
+  return [detection = HostDetection(op, context.memory)](Sample& sample) mutable {
     for (const Level& level : detection.levels())
       for (int anchor = 0; anchor < level.anchors(); ++anchor)
         detection.consider(level, sample.index, anchor, std::numeric_limits<float>::quiet_NaN());
@@ -51,18 +51,18 @@ Run plain_loop(const Kernel& kernel, std::int64_t count, ThreadPool& pool) {
   };
 }
 
-Run plain_run(const Operation& operation, const Site& site) {
-  if (const auto* op = std::get_if<Preprocess>(&operation.op)) return plain_preprocess(*op, site);
-  if (const auto* op = std::get_if<Detect>(&operation.op)) return plain_detect(*op, site);
-  const BoundKernel bound = hal::bind(operation, site.memory);
-  return std::visit([&](const auto& kernel) { return plain_loop(kernel, bound.count, site.pool); },
+Run plain_run(const Operation& operation, const Context& context) {
+  if (const auto* op = std::get_if<Preprocess>(&operation.op)) return plain_preprocess(*op, context);
+  if (const auto* op = std::get_if<Detect>(&operation.op)) return plain_detect(*op, context);
+  const BoundKernel bound = hal::bind(operation, context.memory);
+  return std::visit([&](const auto& kernel) { return plain_loop(kernel, bound.count, context.pool); },
                     bound.kernel);
 }
 
 }  // namespace
 
-Launch plan_plain(const Operation& operation, const Site& site) {
-  return {plain_run(operation, site), "plain", "scalar"};
+Launch plan_plain(const Operation& operation, const Context& context) {
+  return {plain_run(operation, context), "plain", "scalar"};
 }
 
 }  // namespace saccade::hal::host

@@ -92,7 +92,7 @@ inline void activate_values(Floats* values, int rows, const Activation& activati
 
 /// Each stage is a short loop of its own over values in the first-level cache, so that no choice is made for
 /// each.
-inline void finish(const Epilogue& e, const Submatrix& part, const float* sums, int width) {
+inline void apply_epilogue(const Epilogue& e, const Submatrix& part, const float* sums, int width) {
   const int rows = part.rows;
   const bool has_residual = e.residual.data != nullptr, activate_last = has_residual && e.activate_last;
   for (int column = part.column; column < part.column + part.columns; column += kLanes, sums += kLanes) {

@@ -19,7 +19,7 @@ inline Kernels make_kernels(const char* float_instruction, const Multiplier& cod
           multiply<DepthwiseProduct, kGroupVectors>,
           multiply<WindowMaximum, kGroupVectors>,
           multiply<WindowSum, kGroupVectors>,
-          finish,
+          apply_epilogue,
           map_part,
           fold,
           spread_patch,

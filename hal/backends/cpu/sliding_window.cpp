@@ -1,4 +1,4 @@
-#include "hal/backends/cpu/sweep.h"
+#include "hal/backends/cpu/sliding_window.h"
 
 #include <algorithm>
 #include <cstring>
@@ -52,26 +52,26 @@ struct Geometry {
   }
 };
 
-class Sweeper {
+class SlidingWindowKernel {
  public:
-  Sweeper(const Sweep& sweep, const Kernels& kernels, const host::Site& site)
-      : geometry_(sweep.input, sweep.output, sweep.window),
-        memory_(site.memory),
-        pool_(site.pool),
-        operands_(sweep, memory_),
-        finish_(kernels.finish),
-        stage_(sweep.stage),
-        panels_(sweep.panels),
-        padding_(sweep.padding),
-        group_inputs_(sweep.group_inputs),
-        words_(sweep.words),
-        flush_denormals_(sweep.flush_denormals),
+  SlidingWindowKernel(const SlidingWindow& sliding, const Kernels& kernels, const host::Context& context)
+      : geometry_(sliding.input, sliding.output, sliding.window),
+        memory_(context.memory),
+        pool_(context.pool),
+        operands_(sliding, memory_),
+        apply_epilogue_(kernels.apply_epilogue),
+        stage_(sliding.stage),
+        panels_(sliding.panels),
+        padding_(sliding.padding),
+        group_inputs_(sliding.group_inputs),
+        words_(sliding.words),
+        flush_denormals_(sliding.flush_denormals),
         staged_(pool_.threads()) {
-    const std::int64_t input_pixel_bytes = sweep.input.strides[3] * size_of(sweep.input.type);
-    in_place_ = geometry_.pointwise && sweep.stage_only_copies && input_pixel_bytes < (1 << 20);
+    const std::int64_t input_pixel_bytes = sliding.input.strides[3] * size_of(sliding.input.type);
+    in_place_ = geometry_.pointwise && sliding.stage_only_copies && input_pixel_bytes < (1 << 20);
     pixel_bytes_ = in_place_ ? input_pixel_bytes : std::int64_t{4} * words_;
-    plan_runs(sweep.run_each_cell);
-    plan_blocks(sweep.run_each_cell ? kChannelwiseBlockBytes : kBlockBytes, site.shuffle);
+    plan_runs(sliding.run_each_cell);
+    plan_blocks(sliding.run_each_cell ? kChannelwiseBlockBytes : kBlockBytes, context.shuffle);
   }
 
   void operator()(host::Sample& sample) {
@@ -185,8 +185,8 @@ class Sweeper {
       tile.pixels = scratch.pixels + done;
       tile.count = std::min(kTilePixels, count - done);
       panel.multiply(tile);
-      finish_(epilogue_, {first + done, tile.count, panel.first_channel, panel.channels}, scratch.sums,
-              panel.width);
+      apply_epilogue_(epilogue_, {first + done, tile.count, panel.first_channel, panel.channels},
+                      scratch.sums, panel.width);
     }
   }
 
@@ -195,7 +195,7 @@ class Sweeper {
   host::ThreadPool& pool_;
   WindowOperands operands_;
   Epilogue epilogue_{};  ///< Of the sample that is running.
-  decltype(Kernels::finish) finish_;
+  decltype(Kernels::apply_epilogue) apply_epilogue_;
   Stage stage_;
   std::vector<Panel> panels_;
   std::vector<std::uint32_t> padding_;
@@ -212,7 +212,7 @@ class Sweeper {
 
 }  // namespace
 
-bool can_sweep(const View& input, const View& output, const Window& window) {
+bool can_slide(const View& input, const View& output, const Window& window) {
   constexpr double kMostStagedBytes = 256 << 20;
   if (element_count(input) == 0 || element_count(output) == 0) return false;
   const Geometry g(input, output, window);
@@ -225,22 +225,23 @@ bool can_sweep(const View& input, const View& output, const Window& window) {
   return pixels * 4 * static_cast<double>(input.dims[1] + kChannelGroup) <= kMostStagedBytes;
 }
 
-std::function<void(host::Sample&)> plan_sweep(const Sweep& sweep, const Kernels& kernels,
-                                              const host::Site& site) {
-  return Sweeper(sweep, kernels, site);
+std::function<void(host::Sample&)> plan_sliding_window(const SlidingWindow& sliding, const Kernels& kernels,
+                                                       const host::Context& context) {
+  return SlidingWindowKernel(sliding, kernels, context);
 }
 
-Sweep channelwise_sweep(const View& input, const View& output, const Window& window, Multiply multiply,
-                        float padding, const Kernels& kernels) {
-  Sweep sweep{input, output, std::nullopt, window, kChannelGroup, kChannelGroup, kernels.floats.stage};
-  sweep.stage_only_copies = input.type == Type::f32;
-  sweep.run_each_cell = true;
+SlidingWindow channelwise_window(const View& input, const View& output, const Window& window,
+                                 Multiply multiply, float padding, const Kernels& kernels) {
+  SlidingWindow sliding{input,         output,        std::nullopt,        window,
+                        kChannelGroup, kChannelGroup, kernels.floats.stage};
+  sliding.stage_only_copies = input.type == Type::f32;
+  sliding.run_each_cell = true;
   const int channels = static_cast<int>(input.dims[1]);
   for (int first = 0; first < channels; first += kChannelGroup)
-    sweep.panels.push_back({first / kChannelGroup, first, std::min(kChannelGroup, channels - first),
-                            kChannelGroup, multiply, nullptr});
-  sweep.padding.assign(sweep.panels.size() * kChannelGroup, bit_cast<std::uint32_t>(padding));
-  return sweep;
+    sliding.panels.push_back({first / kChannelGroup, first, std::min(kChannelGroup, channels - first),
+                              kChannelGroup, multiply, nullptr});
+  sliding.padding.assign(sliding.panels.size() * kChannelGroup, bit_cast<std::uint32_t>(padding));
+  return sliding;
 }
 
 }  // namespace saccade::hal::cpu

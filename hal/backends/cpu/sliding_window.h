@@ -14,7 +14,7 @@
 
 namespace saccade::hal::cpu {
 
-struct Sweep {
+struct SlidingWindow {
   View input, output;  ///< Both satisfy `is_pixel_matrix`, like the residual.
   std::optional<View> residual;
   Window window;
@@ -34,14 +34,14 @@ struct Sweep {
 };
 
 /// False for an empty image, and for windows so sparse that staging their padding would waste memory.
-bool can_sweep(const View& input, const View& output, const Window& window);
+bool can_slide(const View& input, const View& output, const Window& window);
 
-std::function<void(host::Sample&)> plan_sweep(const Sweep& sweep, const Kernels& kernels,
-                                              const host::Site& site);
+std::function<void(host::Sample&)> plan_sliding_window(const SlidingWindow& sliding, const Kernels& kernels,
+                                                       const host::Context& context);
 
-/// A sweep that stages kChannelGroup floats a pixel and gives each group to `multiply`. The caller adds
+/// One that stages kChannelGroup floats a pixel and gives each group to `multiply`. The caller adds
 /// weights.
-Sweep channelwise_sweep(const View& input, const View& output, const Window& window, Multiply multiply,
-                        float padding, const Kernels& kernels);
+SlidingWindow channelwise_window(const View& input, const View& output, const Window& window,
+                                 Multiply multiply, float padding, const Kernels& kernels);
 
 }  // namespace saccade::hal::cpu
