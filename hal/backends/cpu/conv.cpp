@@ -66,7 +66,7 @@ host::Launch plan_regular(const Conv& op, const Kernels& kernels, const host::Co
   const bool depthwise = op.groups > 1 && op.groups == op.input.dims[1] && op.groups == op.output.dims[1] &&
                          op.arithmetic != Arithmetic::binary &&
                          op.window.height * op.window.width <= kMostDepthwiseCells;
-  if (suits_winograd(op, context.shuffle)) return plan_winograd(op, kernels, context);
+  if (suits_winograd(op, kernels, context.shuffle)) return plan_winograd(op, kernels, context);
   return depthwise ? plan_depthwise(op, kernels, context) : plan_dense(op, kernels, context);
 }
 

@@ -59,7 +59,10 @@ const std::vector<InstructionSet>& available() {
 
 Kernels kernels_of(const InstructionSet& set) {
   Kernels kernels = set.kernels();
-  if (set.codes != nullptr) kernels.codes = set.codes();
+  if (set.codes != nullptr) {
+    kernels.codes = set.codes();
+    kernels.winograd_codes = {};  // A dot product of bytes does several times the work of a 16-bit multiply.
+  }
   if (set.signs != nullptr) kernels.signs = set.signs();
   return kernels;
 }

@@ -71,6 +71,18 @@ struct Multiplier {
   Multiply by_vectors[kMaxTileVectors];
 };
 
+/// Winograd's F(size x size, 3x3): see hal/backends/cpu/winograd.h.
+struct WinogradKernels {
+  int size;  ///< 0 where direct convolution is as fast.
+  Multiplier multiplier;
+  /// Turns a patch of (size + 2)^2 pixels into a row of each of as many planes, which are `plane` bytes
+  /// apart. It may write a vector past the end of a row.
+  void (*transform_input)(const char* const* pixels, int channels, char* to, std::int64_t plane);
+  /// Turns a row of each plane of sums into size^2 pixels. A row and a pixel have `width` floats. The planes
+  /// are `plane` floats apart, and the rows of pixels `pitch`.
+  void (*transform_output)(const float* sums, std::int64_t plane, int width, float* to, std::int64_t pitch);
+};
+
 /// output = activate(fmaf(sum, multiplier, bias)) + residual, as Conv defines it.
 struct Epilogue {
   const float *multiplier, *bias;
@@ -92,6 +104,7 @@ struct Map {
 struct PixelRow {
   /// For each component and pixel, its four samples: those of the first row in the low half.
   const std::uint32_t* samples[3];
+  bool chroma_transposed;  ///< The second and third components have the first column in the low half.
   /// The second samples' shares, for the first component and for the others.
   const std::int32_t* across[2];
   int down[2];
@@ -111,11 +124,7 @@ struct Kernels {
   /// Folds a submatrix's rows into `totals`, which has room for whole vectors: by `sum`, `sum_of_squares` or
   /// `max`.
   void (*fold)(const Matrix& from, const Submatrix& part, ReduceKind kind, float* totals);
-  /// Winograd's F(2x2, 3x3). `spread_patch` turns a patch of 4x4 pixels into a row of each of 16 planes,
-  /// which are `plane` floats apart. `gather_planes` turns `count` floats of 16 planes into those of the
-  /// first 4, one for each output pixel.
-  void (*spread_patch)(const float* const* pixels, int channels, float* to, std::int64_t plane);
-  void (*gather_planes)(float* planes, int count, std::int64_t plane);
+  WinogradKernels winograd_floats, winograd_codes;
   /// In place. It may write four vectors past the end.
   void (*softmax)(float* values, int count);
   /// Whether any value is above `floor`, or is not finite.

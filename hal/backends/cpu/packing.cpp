@@ -56,23 +56,28 @@ const char* pack_weights(const Conv& op, const Panel& panel, Word word, host::Ho
 
 int words_for(int channels, Word word) { return (channels - 1) / channels_in(word) + 1; }
 
-std::vector<Panel> pack_panels(const Conv& op, const Multiplier& multiplier, int lanes,
-                               const host::Context& context) {
+std::vector<Panel> split_into_panels(const Conv& op, const Multiplier& multiplier, int lanes,
+                                     unsigned shuffle) {
   const int outputs = static_cast<int>(op.output.dims[1] / op.groups), vectors = (outputs - 1) / lanes + 1;
-  const int most = context.shuffle == 0 ? multiplier.most_vectors
-                                        : 1 + static_cast<int>(context.shuffle / 7 % multiplier.most_vectors);
+  const int most =
+      shuffle == 0 ? multiplier.most_vectors : 1 + static_cast<int>(shuffle / 7 % multiplier.most_vectors);
   const int count = (vectors - 1) / most + 1;
   std::vector<Panel> panels;
   for (int group = 0; group < op.groups; ++group) {
     for (int i = 0, first = 0; i < count; ++i, first += panels.back().width) {
       // Panels are as even as they can be, since the narrowest kernel is the slowest.
       const int size = vectors / count + (i < vectors % count ? 1 : 0), width = size * lanes;
-      Panel panel{group, group * outputs + first,         std::min(width, outputs - first),
-                  width, multiplier.by_vectors[size - 1], nullptr};
-      panel.weights = pack_weights(op, panel, multiplier.word, context.memory);
-      panels.push_back(panel);
+      panels.push_back({group, group * outputs + first, std::min(width, outputs - first), width,
+                        multiplier.by_vectors[size - 1], nullptr});
     }
   }
+  return panels;
+}
+
+std::vector<Panel> pack_panels(const Conv& op, const Multiplier& multiplier, int lanes,
+                               const host::Context& context) {
+  std::vector<Panel> panels = split_into_panels(op, multiplier, lanes, context.shuffle);
+  for (Panel& panel : panels) panel.weights = pack_weights(op, panel, multiplier.word, context.memory);
   return panels;
 }
 

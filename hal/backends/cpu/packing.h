@@ -20,6 +20,10 @@ struct Panel {
 /// The words that hold so many channels of a pixel.
 int words_for(int channels, Word word);
 
+/// Panels without their weights.
+std::vector<Panel> split_into_panels(const Conv& op, const Multiplier& multiplier, int lanes,
+                                     unsigned shuffle);
+
 std::vector<Panel> pack_panels(const Conv& op, const Multiplier& multiplier, int lanes,
                                const host::Context& context);
 

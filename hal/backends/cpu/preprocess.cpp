@@ -11,11 +11,12 @@
 namespace saccade::hal::cpu {
 namespace {
 
-/// One axis of the picture, for one component: the two samples' offsets in bytes, and the second's share.
+/// One axis of the picture, for one component: the first sample's offset in bytes, and the second's share.
 struct Axis {
-  std::vector<std::int32_t> first, second, weight;
+  std::vector<std::int32_t> first, weight;
+  int gap = 0;  ///< From every first sample to its second.
 
-  explicit Axis(int size) : first(size), second(size), weight(size + kMaxLanes) {}
+  explicit Axis(int size) : first(size), weight(size + kMaxLanes) {}
 
   /// As `sample_pixel` does it.
   void fill(const Source& s, int component, bool across) {
@@ -25,26 +26,61 @@ struct Axis {
     const bool halved = component > 0 && s.kind == Source::yuv && (columns || s.chroma_rows_halved != 0);
     const int size = columns ? s.width : s.height;
     const int step = !columns ? s.pitch[component] : component == 0 ? s.step : s.chroma_step;
+    const int chroma_size = columns ? chroma_width(s) : chroma_height(s),
+              samples = halved ? chroma_size : size;
+    gap = samples > 1 ? step : 0;
     for (int i = 0; i < (across ? s.placement.width : s.placement.height); ++i) {
       float at = source_position(i, across ? s.ratio_x : s.ratio_y);
       if (mirrored) at = static_cast<float>(size - 1) - at;
-      Taps taps = taps_at(at, size);
-      if (halved)
-        taps = columns ? taps_at(chroma_column(s, at), chroma_width(s))
-                       : taps_at(chroma_row(s, at), chroma_height(s));
+      if (halved) at = columns ? chroma_column(s, at) : chroma_row(s, at);
+      Taps taps = taps_at(at, samples);
+      // The last sample is the second of the last pair, with all the weight.
+      if (taps.first == taps.second && samples > 1) taps = {samples - 2, samples - 1, 2048};
       first[i] = taps.first * step;
-      second[i] = taps.second * step;
       weight[i] = taps.weight;
     }
   }
 };
 
-void collect(const std::uint8_t* top, const std::uint8_t* bottom, const Axis& across, int width,
-             std::uint32_t* to) {
-  const std::int32_t *first = across.first.data(), *second = across.second.data();
+/// The two rows of a plane that an output row blends.
+struct Rows {
+  const std::uint8_t *top, *bottom;
+};
+
+template <class Word>
+std::uint32_t word_at(const std::uint8_t* bytes) {
+  Word word;
+  std::memcpy(&word, bytes, sizeof word);
+  return word;
+}
+
+void collect(Rows rows, const Axis& across, int width, std::uint32_t* to) {
+  const std::int32_t* first = across.first.data();
+  const std::int64_t gap = across.gap;
+  if (gap == 1) {
+#pragma GCC unroll 4
+    for (int x = 0; x < width; ++x)
+      to[x] = word_at<std::uint16_t>(rows.top + first[x]) | word_at<std::uint16_t>(rows.bottom + first[x])
+                                                                << 16;
+    return;
+  }
   for (int x = 0; x < width; ++x) {
-    const std::int64_t left = first[x], right = second[x];
-    to[x] = top[left] | top[right] << 8 | bottom[left] << 16 | std::uint32_t{bottom[right]} << 24;
+    const std::uint8_t *top = rows.top + first[x], *bottom = rows.bottom + first[x];
+    to[x] = top[0] | top[gap] << 8 | bottom[0] << 16 | std::uint32_t{bottom[gap]} << 24;
+  }
+}
+
+/// For NV12, where one load has both samples of U and of V. They come out transposed.
+void collect_chroma_pairs(Rows rows, const Axis& across, int width, std::uint32_t* u, std::uint32_t* v) {
+  constexpr std::uint32_t kEvenBytes = 0x00FF00FF;
+  const std::int32_t* first = across.first.data();
+#pragma GCC unroll 2
+  for (int x = 0; x < width; ++x) {
+    const std::uint32_t top = word_at<std::uint32_t>(rows.top + first[x]);
+    const std::uint32_t bottom = word_at<std::uint32_t>(rows.bottom + first[x]);
+    const std::uint32_t swapped = (top >> 8 ^ bottom) & kEvenBytes;
+    u[x] = top ^ swapped << 8;
+    v[x] = bottom ^ swapped;
   }
 }
 
@@ -70,23 +106,31 @@ class RowMaker {
 
   void make_row(int y, std::uint32_t* scratch, char* to) const {
     const int width = source_.placement.width;
-    PixelRow row{{},
-                 {across_[0].weight.data(), across_[1].weight.data()},
-                 {down_[0].weight[y], down_[1].weight[y]},
-                 width,
-                 codes_,
-                 to};
-    for (int c = 0; c < (source_.kind == Source::grey ? 1 : 3); ++c, scratch += width) {
-      const auto* plane = reinterpret_cast<const std::uint8_t*>(source_.component[c]);
-      const std::uint8_t* top = plane + down_[c].first[y];
-      // A row that has no share is not worth fetching from memory.
-      collect(top, down_[c].weight[y] == 0 ? top : plane + down_[c].second[y], across_[c], width, scratch);
-      row.samples[c] = scratch;
-    }
+    std::uint32_t* const samples[] = {scratch, scratch + width, scratch + width + width};
+    const bool pairs =
+        source_.access == Source::chroma_pairs && source_.quarter_turns % 2 == 0 && across_[1].gap != 0;
+    for (int c = 0; c < (pairs || source_.kind == Source::grey ? 1 : 3); ++c)
+      collect(rows_of(c, y), across_[c], width, samples[c]);
+    if (pairs) collect_chroma_pairs(rows_of(1, y), across_[1], width, samples[1], samples[2]);
+    const PixelRow row{{samples[0], samples[1], samples[2]},
+                       pairs,
+                       {across_[0].weight.data(), across_[1].weight.data()},
+                       {down_[0].weight[y], down_[1].weight[y]},
+                       width,
+                       codes_,
+                       to};
     convert_(row, source_, normaliser_);
   }
 
  private:
+  Rows rows_of(int component, int y) const {
+    const Axis& down = down_[component];
+    const std::uint8_t* top =
+        reinterpret_cast<const std::uint8_t*>(source_.component[component]) + down.first[y];
+    // A row that has no share is not worth fetching from memory.
+    return {top, down.weight[y] == 0 ? top : top + down.gap};
+  }
+
   decltype(Kernels::convert_pixels) convert_;
   Normaliser normaliser_;
   bool codes_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "hal/backends/cpu/operand.h"
 #include "hal/backends/cpu/packing.h"
@@ -9,62 +10,95 @@
 namespace saccade::hal::cpu {
 namespace {
 
-constexpr int kPlanes = 16;
+constexpr int kMostSize = 4, kMostPlanes = (kMostSize + 2) * (kMostSize + 2);
 /// Planes are kept a cache line more than their size apart, or they would all fall in the same sets of the
-/// cache.
+/// cache. It also takes what a transform writes past the last row. In words.
 constexpr int kSkew = 16;
-constexpr int kSumsPlane = kTilePixels * kMaxTileVectors * kMaxLanes + kSkew;
 
-std::array<float, 4> spread_filter(float a, float b, float c) {
+std::array<float, 4> transform_filter(float a, float b, float c) {
   return {a, (a + b + c) * 0.5F, (a - b + c) * 0.5F, c};
 }
 
-/// The same convolution with a 4x4 window of transformed weights: a cell for each plane.
-Conv transformed(Conv op) {
-  const std::int64_t inputs = op.input.dims[1], outputs = op.output.dims[1];
-  const auto weights = std::make_shared<std::vector<float>>(outputs * kPlanes * inputs);
-  for (std::int64_t output = 0; output < outputs; ++output) {
-    for (std::int64_t input = 0; input < inputs; ++input) {
-      const float* from = op.weights->data() + output * 9 * inputs + input;
-      float* to = weights->data() + output * kPlanes * inputs + input;
+/// 24 times the usual transform, but only 6 times its last row, so that a filter of codes stays within 16
+/// bits.
+std::array<int, 6> transform_filter(int a, int b, int c) {
+  return {6 * a, -4 * (a + b + c), -4 * (a - b + c), a + 2 * b + 4 * c, a - 2 * b + 4 * c, 6 * c};
+}
+
+/// Writes a panel's transformed weights as [plane][word of inputs][output][input of the word].
+template <class Packed, class Weight>
+const char* pack_filters(const std::vector<Weight>& weights, std::int64_t inputs, const Panel& panel,
+                         host::HostMemory& memory) {
+  constexpr int kInWord = 4 / sizeof(Packed);
+  constexpr int kSide = std::tuple_size_v<decltype(transform_filter(Weight(), Weight(), Weight()))>;
+  const std::int64_t row = std::int64_t{panel.width} * kInWord,
+                     plane = (inputs + kInWord - 1) / kInWord * row;
+  Packed* packed = memory.allocate<Packed>(row + plane * kSide * kSide);
+  for (std::int64_t input = 0; input < inputs; ++input) {
+    for (std::int64_t output = 0; output < panel.channels; ++output) {
+      const Weight* filter = weights.data() + (panel.first_channel + output) * 9 * inputs + input;
+      Packed* to = packed + (1 + input / kInWord) * row + output * kInWord + input % kInWord;
       const auto along = [&](int first) {
-        return spread_filter(from[first * inputs], from[(first + 1) * inputs], from[(first + 2) * inputs]);
+        return transform_filter(filter[first * inputs], filter[(first + 1) * inputs],
+                                filter[(first + 2) * inputs]);
       };
-      const std::array<float, 4> top = along(0), middle = along(3), bottom = along(6);
-      for (int column = 0; column < 4; ++column) {
-        const std::array<float, 4> down = spread_filter(top[column], middle[column], bottom[column]);
-        for (int row = 0; row < 4; ++row) to[(4 * row + column) * inputs] = down[row];
+      const auto top = along(0), middle = along(3), bottom = along(6);
+      for (int x = 0; x < kSide; ++x) {
+        const auto column = transform_filter(top[x], middle[x], bottom[x]);
+        for (int y = 0; y < kSide; ++y) to[(kSide * y + x) * plane] = static_cast<Packed>(column[y]);
       }
     }
   }
-  op.weights = weights;
-  op.window = {4, 4};
-  return op;
+  return reinterpret_cast<const char*>(packed);
+}
+
+/// Whether no input can take a sum to 2^25.
+bool sums_are_recoverable(const Conv& op) {
+  const std::int64_t length = 9 * op.input.dims[1];
+  for (auto filter = op.codes->begin(); filter != op.codes->end(); filter += length) {
+    std::int64_t largest = 0;
+    std::for_each(filter, filter + length, [&](int code) { largest += std::int64_t{128} * std::abs(code); });
+    if (largest >= 1 << 25) return false;
+  }
+  return true;
+}
+
+const WinogradKernels& winograd_kernels(const Conv& op, const Kernels& kernels) {
+  return op.arithmetic == Arithmetic::int8 ? kernels.winograd_codes : kernels.winograd_floats;
 }
 
 class Winograd {
  public:
   Winograd(const Conv& op, const Kernels& kernels, const host::Context& context)
-      : kernels_(kernels),
+      : kernels_(winograd_kernels(op, kernels)),
+        apply_epilogue_(kernels.apply_epilogue),
         memory_(context.memory),
         pool_(context.pool),
         operands_(op, memory_),
-        panels_(pack_panels(transformed(op), kernels.floats, kernels.lanes, context)),
+        panels_(split_into_panels(op, kernels_.multiplier, kernels.lanes, context.shuffle)),
         window_(op.window),
+        floats_(op.arithmetic == Arithmetic::floating),
+        size_(kernels_.size),
+        planes_((size_ + 2) * (size_ + 2)),
         channels_(static_cast<int>(op.input.dims[1])),
-        zeros_(memory_.allocate<float>(channels_)),
+        words_(words_for(channels_, kernels_.multiplier.word)),
         height_(op.input.dims[2]),
         width_(op.input.dims[3]),
         output_height_(op.output.dims[2]),
         output_width_(op.output.dims[3]),
-        across_((output_width_ + 1) / 2),
-        patches_(across_ * ((output_height_ + 1) / 2)),
-        pitch_((channels_ + kMaxLanes - 1) / kMaxLanes * kMaxLanes),
+        across_((output_width_ + size_ - 1) / size_),
+        patches_(across_ * ((output_height_ + size_ - 1) / size_)),
         // A block reads every weight. Where they outgrow the second-level cache, it must be longer.
-        block_(op.weights->size() > 64 * 1024 ? 2 * kTilePixels : kTilePixels),
-        plane_(block_ * pitch_ + kSkew),
+        block_(weight_count(op) > 64 << 10 ? 2 * kTilePixels : kTilePixels),
+        plane_bytes_(4 * (std::int64_t{block_} * words_ + kSkew)),
+        padding_(memory_.allocate<char>(std::size_t{4} * channels_)),
         staged_(pool_.threads()) {
-    memory_.reserve_scratch(sizeof(float) * kPlanes * (kSumsPlane + plane_));
+    for (Panel& panel : panels_)
+      panel.weights = floats_ ? pack_filters<float>(*op.weights, channels_, panel, memory_)
+                              : pack_filters<std::int16_t>(*op.codes, channels_, panel, memory_);
+    for (int c = 0; c < channels_ && !floats_; ++c)
+      padding_[c] = static_cast<char>(zero_point_of(op.input, c));
+    memory_.reserve_scratch(sizeof(Scratch) + planes_ * plane_bytes_);
   }
 
   void operator()(host::Sample& sample) {
@@ -78,100 +112,116 @@ class Winograd {
   }
 
  private:
+  static constexpr std::int64_t kTileFloats = std::int64_t{kTilePixels} * kMaxTileVectors * kMaxLanes;
+
+  /// The block whose planes a thread's scratch memory holds.
   struct alignas(64) Staged {
     std::int64_t first = -1;
   };
 
-  void spread(const Matrix& input, std::int64_t first, int count, float* to) const {
-    for (std::int64_t patch = first; patch < first + count; ++patch, to += pitch_) {
-      const std::int64_t top = patch / across_ * 2 - window_.pad_top,
-                         left = patch % across_ * 2 - window_.pad_left;
-      const float* pixels[kPlanes];
-      const float** next = pixels;
-      for (std::int64_t y = top; y < top + 4; ++y)
-        for (std::int64_t x = left; x < left + 4; ++x)
-          *next++ = y >= 0 && y < height_ && x >= 0 && x < width_
-                        ? reinterpret_cast<const float*>(input.data + (y * width_ + x) * input.row)
-                        : zeros_;
-      kernels_.spread_patch(pixels, channels_, to, plane_);
+  struct alignas(64) Scratch {
+    float sums[kMostPlanes * (kTileFloats + kSkew)];
+    float pixels[kMostSize * kTileFloats];  ///< A tile's worth of each of some output rows.
+    char* planes() { return reinterpret_cast<char*>(this + 1); }
+  };
+
+  static std::int64_t sums_plane(const Panel& panel) { return kTilePixels * panel.width + kSkew; }
+
+  void transform_inputs(const Matrix& input, std::int64_t first, int count, char* to) const {
+    for (std::int64_t patch = first; patch < first + count; ++patch, to += std::int64_t{4} * words_) {
+      const std::int64_t top = patch / across_ * size_ - window_.pad_top;
+      const std::int64_t left = patch % across_ * size_ - window_.pad_left;
+      const char* pixels[kMostPlanes];
+      const char** next = pixels;
+      for (std::int64_t y = top; y < top + size_ + 2; ++y)
+        for (std::int64_t x = left; x < left + size_ + 2; ++x)
+          *next++ = y >= 0 && y < height_ && x >= 0 && x < width_ ? input.data + (y * width_ + x) * input.row
+                                                                  : padding_;
+      kernels_.transform_input(pixels, channels_, to, plane_bytes_);
     }
   }
 
-  void multiply(const Panel& panel, const float* planes, int count, float* sums) const {
+  void multiply(const Panel& panel, const char* planes, int count, float* sums) const {
     std::int32_t rows[kTilePixels];
-    for (int i = 0; i < kTilePixels; ++i) rows[i] = 4 * std::min(i, count - 1) * pitch_;
+    for (int i = 0; i < kTilePixels; ++i) rows[i] = 4 * std::min(i, count - 1) * words_;
     const std::int32_t run = 0;
-    for (std::int64_t p = 0; p < kPlanes; ++p)
-      panel.multiply({reinterpret_cast<const char*>(planes + p * plane_), rows, count, &run, 1, channels_,
-                      panel.weights + 4 * p * channels_ * panel.width, sums + p * kSumsPlane});
-    kernels_.gather_planes(sums, count * panel.width, kSumsPlane);
+    for (std::int64_t p = 0; p < planes_; ++p)
+      panel.multiply({planes + p * plane_bytes_, rows, count, &run, 1, words_,
+                      panel.weights + 4 * p * words_ * panel.width, sums + p * sums_plane(panel)});
   }
 
-  /// Finishes `count` patches of one row of patches. Each of their four corners is a row of every other
-  /// pixel.
-  void finish(const Panel& panel, std::int64_t first, int count, const float* sums) const {
-    for (int corner = 0; corner < 4; ++corner, sums += kSumsPlane) {
-      const std::int64_t y = first / across_ * 2 + corner / 2, x = first % across_ * 2 + corner % 2;
-      const auto inside = static_cast<int>(std::min<std::int64_t>(count, (output_width_ - x + 1) / 2));
-      if (y >= output_height_ || inside == 0) continue;
-      Epilogue epilogue = epilogue_;
-      for (Matrix* matrix : {&epilogue.output, &epilogue.residual}) {
-        matrix->data += (y * output_width_ + x) * matrix->row;
-        matrix->row *= 2;
-      }
-      kernels_.apply_epilogue(epilogue, {0, inside, panel.first_channel, panel.channels}, sums, panel.width);
-    }
+  /// For `count` patches of one row of patches, which are at most kTilePixels wide together.
+  void write_outputs(const Panel& panel, std::int64_t first, int count, const float* sums,
+                     float* pixels) const {
+    const std::int64_t pitch = std::int64_t{kTilePixels} * panel.width;
+    for (std::int64_t i = 0; i < count; ++i)
+      kernels_.transform_output(sums + i * panel.width, sums_plane(panel), panel.width,
+                                pixels + i * size_ * panel.width, pitch);
+    const std::int64_t top = first / across_ * size_, left = first % across_ * size_;
+    const auto inside = static_cast<int>(std::min(std::int64_t{count} * size_, output_width_ - left));
+    for (std::int64_t y = top; y < std::min(top + size_, output_height_); ++y, pixels += pitch)
+      apply_epilogue_(epilogue_, {y * output_width_ + left, inside, panel.first_channel, panel.channels},
+                      pixels, panel.width);
   }
 
   void run_panel(const Matrix& input, std::int64_t first, const Panel& panel, int thread) {
-    const FlushDenormals flush(true);
-    auto* sums = static_cast<float*>(memory_.scratch(thread));
-    float* planes = sums + std::int64_t{kPlanes} * kSumsPlane;
+    const FlushDenormals flush(floats_);
+    Scratch& scratch = *static_cast<Scratch*>(memory_.scratch(thread));
     const auto count = static_cast<int>(std::min<std::int64_t>(block_, patches_ - first));
-    if (staged_[thread].first != first) spread(input, first, count, planes);
+    if (staged_[thread].first != first) transform_inputs(input, first, count, scratch.planes());
     staged_[thread].first = first;
     for (int done = 0; done < count; done += kTilePixels) {
       const int patches = std::min(kTilePixels, count - done);
-      multiply(panel, planes + std::int64_t{done} * pitch_, patches, sums);
+      multiply(panel, scratch.planes() + std::int64_t{4} * done * words_, patches, scratch.sums);
       for (int i = 0, length = 0; i < patches; i += length) {
         const std::int64_t patch = first + done + i;
-        length = static_cast<int>(std::min<std::int64_t>(patches - i, across_ - patch % across_));
-        finish(panel, patch, length, sums + std::int64_t{i} * panel.width);
+        length = static_cast<int>(
+            std::min<std::int64_t>({patches - i, kTilePixels / size_, across_ - patch % across_}));
+        write_outputs(panel, patch, length, scratch.sums + std::int64_t{i} * panel.width, scratch.pixels);
       }
     }
   }
 
-  Kernels kernels_;
+  WinogradKernels kernels_;
+  decltype(Kernels::apply_epilogue) apply_epilogue_;
   host::HostMemory& memory_;
   host::ThreadPool& pool_;
   WindowOperands operands_;
   Epilogue epilogue_{};  ///< Of the sample that is running.
   std::vector<Panel> panels_;
   Window window_;
-  int channels_;
-  const float* zeros_;
+  bool floats_;
+  int size_, planes_, channels_, words_;
   std::int64_t height_, width_, output_height_, output_width_;
   std::int64_t across_, patches_;
-  int pitch_, block_, plane_;
+  int block_;  ///< In patches.
+  std::int64_t plane_bytes_;
+  char* padding_;  ///< A pixel of it.
   std::vector<Staged> staged_;
 };
 
 }  // namespace
 
-bool suits_winograd(const Conv& op, unsigned shuffle) {
+bool suits_winograd(const Conv& op, const Kernels& kernels, unsigned shuffle) {
   const Window& w = op.window;
-  if (op.arithmetic != Arithmetic::floating || op.input.type != Type::f32 || op.groups != 1 ||
-      w.height != 3 || w.width != 3 || std::max({w.stride_y, w.stride_x, w.dilation_y, w.dilation_x}) != 1)
+  if (op.groups != 1 || w.height != 3 || w.width != 3 ||
+      std::max({w.stride_y, w.stride_x, w.dilation_y, w.dilation_x}) != 1)
     return false;
+  const bool floats = op.arithmetic == Arithmetic::floating && op.input.type == Type::f32;
+  const bool codes =
+      op.arithmetic == Arithmetic::int8 && kernels.winograd_codes.size != 0 && sums_are_recoverable(op);
+  if (!floats && !codes) return false;
   if (shuffle != 0) return shuffle / 21 % 2 == 0;
   // With fewer channels the transforms cost what they save. With more, or on a small map, the time goes in
-  // fetching weights, which have grown by 16/9.
-  const std::int64_t inputs = op.input.dims[1], pixels = op.output.dims[2] * op.output.dims[3];
-  return inputs >= 16 && inputs <= 256 && op.output.dims[1] >= 16 && pixels >= 8 * kTilePixels;
+  // fetching weights: floats grow by 16/9, and codes eightfold.
+  const std::int64_t inputs = op.input.dims[1], outputs = op.output.dims[1];
+  const bool few_weights = floats ? inputs <= 256 : inputs * outputs <= 1 << 16;
+  return std::min(inputs, outputs) >= 16 && few_weights &&
+         pixel_count(op.output) >= std::int64_t{8} * kTilePixels;
 }
 
 host::Launch plan_winograd(const Conv& op, const Kernels& kernels, const host::Context& context) {
-  return {Winograd(op, kernels, context), "winograd", kernels.floats.instruction};
+  return {Winograd(op, kernels, context), "winograd", winograd_kernels(op, kernels).multiplier.instruction};
 }
 
 }  // namespace saccade::hal::cpu

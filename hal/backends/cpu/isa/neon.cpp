@@ -28,11 +28,24 @@ struct PairProduct : IntegerProduct {
   }
 };
 
+/// Words of two 16-bit numbers, for Winograd.
+struct WrappingProduct : IntegerProduct {
+  static SACCADE_INLINE int16x4_t input(const char* word, int /*vector*/) { return load<int16x4_t>(word); }
+  static SACCADE_INLINE int16x4x2_t weights(const char* words) {
+    return vld2_s16(reinterpret_cast<const std::int16_t*>(words));
+  }
+  static SACCADE_INLINE Ints step(Ints sum, int16x4_t x, int16x4x2_t w) {
+    return vmlal_lane_s16(vmlal_lane_s16(sum, w.val[0], x, 0), w.val[1], x, 1);
+  }
+  static SACCADE_INLINE Floats result(Ints sum, const char* /*start*/) { return Floats(sum); }
+};
+
 }  // namespace
 
 Kernels neon_kernels() {
   return make_kernels(
-      "neon.fmla", make_multiplier<PairProduct>("neon.smull", Word::four_codes, stage_words<0>), "neon.cnt");
+      "neon.fmla", make_multiplier<PairProduct>("neon.smull", Word::four_codes, stage_words<0>),
+      make_multiplier<WrappingProduct>("neon.smlal", Word::two_wide_codes, nullptr), "neon.cnt");
 }
 
 }  // namespace saccade::hal::cpu

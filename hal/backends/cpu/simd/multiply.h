@@ -16,51 +16,61 @@ constexpr int tile_rows(int sums, int vectors) {
   return most >= 12 ? 12 : most >= 8 ? 8 : most >= 6 ? 6 : most >= 4 ? 4 : most;
 }
 
+/// kRows pixels of a tile, from `first`.
+template <class Policy, int kVectors, int kRows>
+SACCADE_INLINE void multiply_rows(const Tile& tile, int first) {
+  constexpr int kRowBytes = kVectors * sizeof(Floats);
+  const char* pixels[kRows];
+  decltype(Policy::start()) sums[kRows][kVectors];
+#pragma GCC unroll 12
+  for (int m = 0; m < kRows; ++m) {
+    pixels[m] = tile.input + tile.pixels[first + m];
+    asm("" : "+r"(pixels[m]));  // Or the compiler would keep the base apart, in a register that is needed.
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) sums[m][v] = Policy::start();
+  }
+  const char* row = tile.weights + kRowBytes;
+  const std::int32_t* run = tile.runs;
+  do {
+    std::int64_t at = *run;
+    const std::int64_t end = at + std::int64_t{4} * tile.run_words;
+    do {
+      // Hides how `at` grows, or the compiler would advance every pixel's pointer rather than one index.
+      asm("" : "+r"(at));
+      decltype(Policy::weights(row)) weights[kVectors];
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) weights[v] = Policy::weights(row + v * sizeof(Floats));
+#pragma GCC unroll 12
+      for (int m = 0; m < kRows; ++m) {
+#pragma GCC unroll 4
+        for (int v = 0; v < kVectors; ++v)
+          sums[m][v] = Policy::step(sums[m][v], Policy::input(pixels[m] + at, v), weights[v]);
+      }
+      row += Policy::kWeighted ? kRowBytes : 0;
+      at += 4;
+    } while (at != end);
+  } while (++run != tile.runs + tile.run_count);
+  float* to = tile.sums + first * kVectors * kLanes;
+  const char* start = tile.weights;
+#pragma GCC unroll 12
+  for (int m = 0; m < kRows; ++m) {
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v)
+      store(to + (m * kVectors + v) * kLanes, Policy::result(sums[m][v], start + v * sizeof(Floats)));
+  }
+}
+
 template <class Policy, int kVectors>
 void multiply(const Tile& tile) {
-  constexpr int kRows = tile_rows(Policy::kSums, kVectors);
-  constexpr int kRowBytes = kVectors * sizeof(Floats);
-  static_assert(kTilePixels % kRows == 0);
-  for (int first = 0; first < tile.count; first += kRows) {
-    const char* pixels[kRows];
-    decltype(Policy::start()) sums[kRows][kVectors];
-#pragma GCC unroll 12
-    for (int m = 0; m < kRows; ++m) {
-      pixels[m] = tile.input + tile.pixels[first + m];
-      asm("" : "+r"(pixels[m]));  // Or the compiler would keep the base apart, in a register that is needed.
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) sums[m][v] = Policy::start();
-    }
-    const char* row = tile.weights + kRowBytes;
-    const std::int32_t* run = tile.runs;
-    do {
-      std::int64_t at = *run;
-      const std::int64_t end = at + std::int64_t{4} * tile.run_words;
-      do {
-        // Hides how `at` grows, or the compiler would advance every pixel's pointer rather than one index.
-        asm("" : "+r"(at));
-        decltype(Policy::weights(row)) weights[kVectors];
-#pragma GCC unroll 4
-        for (int v = 0; v < kVectors; ++v) weights[v] = Policy::weights(row + v * sizeof(Floats));
-#pragma GCC unroll 12
-        for (int m = 0; m < kRows; ++m) {
-#pragma GCC unroll 4
-          for (int v = 0; v < kVectors; ++v)
-            sums[m][v] = Policy::step(sums[m][v], Policy::input(pixels[m] + at, v), weights[v]);
-        }
-        row += Policy::kWeighted ? kRowBytes : 0;
-        at += 4;
-      } while (at != end);
-    } while (++run != tile.runs + tile.run_count);
-    float* to = tile.sums + first * kVectors * kLanes;
-    const char* start = tile.weights;
-#pragma GCC unroll 12
-    for (int m = 0; m < kRows; ++m) {
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v)
-        store(to + (m * kVectors + v) * kLanes, Policy::result(sums[m][v], start + v * sizeof(Floats)));
-    }
-  }
+  constexpr int kRows = tile_rows(Policy::kSums, kVectors), kTailRows = kRows % 4 == 0   ? 4
+                                                                        : kRows % 2 == 0 ? 2
+                                                                                         : kRows;
+  static_assert(kTilePixels % kRows == 0 && kRows % kTailRows == 0);
+  int first = 0;
+  for (; tile.count - first > kRows - kTailRows; first += kRows)
+    multiply_rows<Policy, kVectors, kRows>(tile, first);
+  if constexpr (kRows > kTailRows)
+    for (; first < tile.count; first += kTailRows) multiply_rows<Policy, kVectors, kTailRows>(tile, first);
 }
 
 template <class Policy>
@@ -168,10 +178,16 @@ inline void stage_signs(const Matrix& from, const Submatrix& part, int words, ch
 /// `pmaddwd` on codes widened to 16 bits. The quicker `pmaddubsw` saturates, so it would not be exact.
 struct WideProduct : IntegerProduct {
   static SACCADE_INLINE Ints step(Ints sum, Ints x, Ints w) {
-    sum += multiply_pairs(x, w);
+    sum = Ints(Unsigned32(sum) + Unsigned32(multiply_pairs(x, w)));
     asm("" : "+v"(sum));  // Keeps the add beside its product, so that one spare register is enough.
     return sum;
   }
+  static SACCADE_INLINE Floats result(Ints sum, const char* /*start*/) { return to_floats(sum); }
+};
+
+/// For Winograd.
+struct WrappingProduct : WideProduct {
+  static SACCADE_INLINE Floats result(Ints sum, const char* /*start*/) { return Floats(sum); }
 };
 
 inline void stage_wide_codes(const Matrix& from, const Submatrix& part, int words, char* to) {

@@ -29,6 +29,10 @@ SACCADE_INLINE void store_codes(char* to, Ints x) {
   std::memcpy(to, &bytes, kLanes);
 }
 
+SACCADE_INLINE Ints load_wide_codes(const char* from) {
+  return vreinterpretq_s32_s16(vmovl_s8(vld1_s8(reinterpret_cast<const std::int8_t*>(from))));
+}
+
 SACCADE_INLINE Ints count_bits(Ints x) {
   return vreinterpretq_s32_u32(vpaddlq_u16(vpaddlq_u8(vcntq_u8(vreinterpretq_u8_s32(x)))));
 }

@@ -9,11 +9,14 @@ namespace {
 SACCADE_INLINE Floats blend(const PixelRow& row, int component, int x) {
   const Ints samples = load<Ints>(row.samples[component] + x);
   const Ints across = load<Ints>(row.across[component == 0 ? 0 : 1] + x);
-  const auto along_row = [&](Ints pair) {
-    return ((pair & 0xFF) << 11) + ((pair >> 8 & 0xFF) - (pair & 0xFF)) * across;
+  const Ints down = splat(row.down[component == 0 ? 0 : 1]);
+  const bool transposed = component != 0 && row.chroma_transposed;
+  const Ints within_pairs = transposed ? down : across, between_pairs = transposed ? across : down;
+  const auto blend_pair = [&](Ints pair) {
+    return ((pair & 0xFF) << 11) + ((pair >> 8 & 0xFF) - (pair & 0xFF)) * within_pairs;
   };
-  const Ints top = along_row(samples), bottom = along_row(samples >> 16);
-  return to_floats((top << 11) + (bottom - top) * row.down[component == 0 ? 0 : 1]) * (1.F / (2048 * 2048));
+  const Ints low = blend_pair(samples), high = blend_pair(samples >> 16);
+  return to_floats((low << 11) + (high - low) * between_pairs) * (1.F / (2048 * 2048));
 }
 
 struct Colours {

@@ -9,11 +9,13 @@
 namespace saccade::hal::cpu {
 namespace {
 
+/// `wrapping_pairs` multiplies words of two 16-bit numbers, and leaves the bits of its sums unconverted.
 inline Kernels make_kernels(const char* float_instruction, const Multiplier& codes,
-                            const char* sign_instruction) {
+                            const Multiplier& wrapping_pairs, const char* sign_instruction) {
   constexpr int kGroupVectors = kChannelGroup / kLanes;
+  const Multiplier floats = make_multiplier<FloatProduct>(float_instruction, Word::real, stage_floats);
   return {kLanes,
-          make_multiplier<FloatProduct>(float_instruction, Word::real, stage_floats),
+          floats,
           codes,
           make_multiplier<SignProduct>(sign_instruction, Word::signs, stage_signs),
           multiply<DepthwiseProduct, kGroupVectors>,
@@ -22,8 +24,8 @@ inline Kernels make_kernels(const char* float_instruction, const Multiplier& cod
           apply_epilogue,
           map_part,
           fold,
-          spread_patch,
-          gather_planes,
+          {2, floats, transform_float_input, transform_float_output},
+          {4, wrapping_pairs, transform_code_input, transform_code_output},
           softmax,
           any_above,
           convert_pixels};

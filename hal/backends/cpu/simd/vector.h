@@ -24,6 +24,10 @@
 namespace saccade::hal::cpu {
 namespace {
 
+/// Their arithmetic wraps.
+using Unsigned32 = std::uint32_t __attribute__((vector_size(sizeof(Ints))));
+using Unsigned16 = std::uint16_t __attribute__((vector_size(sizeof(Ints))));
+
 template <class T>
 SACCADE_INLINE T load(const void* from) {
   T value;
