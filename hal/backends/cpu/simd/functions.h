@@ -8,25 +8,28 @@ namespace saccade::hal::cpu {
 namespace {
 
 /// An exponential is one long chain of dependent instructions, so several are computed in step.
-inline constexpr int kChains = kRegisters / 8;
+inline constexpr int kChains = 4;
 using Chains = Floats[kChains];
 static_assert(kTilePixels % kChains == 0);
 
 #define SACCADE_EACH_CHAIN _Pragma("GCC unroll 4") for (int i = 0; i < kChains; ++i)
 
+/// e^x, or e^-x. For that the constants change sign rather than x, which gives the same bits.
+template <bool kNegated = false>
 SACCADE_INLINE void exponentiate(Chains& x) {
+  constexpr float kSign = kNegated ? -1 : 1;
   Chains shifted, n, p;
-  SACCADE_EACH_CHAIN x[i] = clamp(x[i], -87.F, 88.F);
-  SACCADE_EACH_CHAIN shifted[i] = multiply_add(x[i], splat(1.44269504F), splat(kRoundingMagic));
+  SACCADE_EACH_CHAIN x[i] = kNegated ? max(min(x[i], splat(87.F)), splat(-88.F)) : clamp(x[i], -87.F, 88.F);
+  SACCADE_EACH_CHAIN shifted[i] = multiply_add(x[i], splat(kSign * 1.44269504F), splat(kRoundingMagic));
   SACCADE_EACH_CHAIN n[i] = shifted[i] - kRoundingMagic;
-  SACCADE_EACH_CHAIN x[i] = multiply_add(n[i], splat(-0.693145752F), x[i]);
-  SACCADE_EACH_CHAIN x[i] = multiply_add(n[i], splat(-1.42860677e-6F), x[i]);
-  SACCADE_EACH_CHAIN p[i] = multiply_add(x[i], splat(1.F / 5040), splat(1.F / 720));
-  SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(1.F / 120));
+  SACCADE_EACH_CHAIN x[i] = multiply_add(n[i], splat(kSign * -0.693145752F), x[i]);
+  SACCADE_EACH_CHAIN x[i] = multiply_add(n[i], splat(kSign * -1.42860677e-6F), x[i]);
+  SACCADE_EACH_CHAIN p[i] = multiply_add(x[i], splat(kSign / 5040), splat(1.F / 720));
+  SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(kSign / 120));
   SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(1.F / 24));
-  SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(1.F / 6));
+  SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(kSign / 6));
   SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(0.5F));
-  SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(1.F));
+  SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(kSign));
   SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], x[i], splat(1.F));
 #ifdef __AVX512BW__
   SACCADE_EACH_CHAIN x[i] = _mm512_scalef_ps(p[i], n[i]);
@@ -50,14 +53,24 @@ SACCADE_INLINE Floats activate(Floats x, Floats e, const Activation& a) {
   return x;
 }
 
+/// Replaces x with the exponential that its activation needs, if any.
+template <Activation::Kind kKind>
+SACCADE_INLINE void exponentiate_for(Chains& x) {
+  if constexpr (kKind == Activation::mish) {
+    SACCADE_EACH_CHAIN x[i] = min(x[i], splat(20.F));
+    exponentiate(x);
+  } else if constexpr (kKind >= Activation::logistic) {
+    exponentiate<true>(x);
+  }
+}
+
 /// values[row] = activate(source(row)), for `rows` rounded up to kChains.
 template <Activation::Kind kKind, class Source>
 SACCADE_INLINE void activate_rows(Source source, int rows, Activation activation, Floats* values) {
   for (int row = 0; row < rows; row += kChains) {
     Chains x, e;
-    SACCADE_EACH_CHAIN x[i] = source(row + i);
-    SACCADE_EACH_CHAIN e[i] = kKind == Activation::mish ? min(x[i], splat(20.F)) : -x[i];
-    if (kKind >= Activation::logistic) exponentiate(e);
+    SACCADE_EACH_CHAIN e[i] = x[i] = source(row + i);
+    exponentiate_for<kKind>(e);
     SACCADE_EACH_CHAIN values[row + i] = activate<kKind>(x[i], e[i], activation);
   }
 }
@@ -90,14 +103,41 @@ inline void activate_values(Floats* values, int rows, const Activation& activati
   });
 }
 
-/// Each stage is a short loop of its own over values in the first-level cache, so that no choice is made for
-/// each.
+/// The usual INT8 epilogue, for a whole vector of columns. The divisions are in the loop that rounds and
+/// stores, so that the divider works while the other units do.
+template <Activation::Kind kKind, class Source>
+SACCADE_INLINE void activate_into_codes(Source source, const Epilogue& e, const Submatrix& part, int column) {
+  const int rows = part.rows;
+  Floats exponentials[kTilePixels];
+  for (int row = 0; kKind >= Activation::logistic && row < rows; row += kChains) {
+    Chains x;
+    SACCADE_EACH_CHAIN x[i] = source(row + i);
+    exponentiate_for<kKind>(x);
+    SACCADE_EACH_CHAIN exponentials[row + i] = x[i];
+  }
+  const auto activated = [&, activation = e.activation](int row) {
+    return activate<kKind>(source(row), kKind >= Activation::logistic ? exponentials[row] : Floats{},
+                           activation);
+  };
+  const Writer<true> output(e.output, part, column);
+  if (e.residual.data == nullptr) return output.write_whole_codes(activated, rows);
+  const Reader<true> residual(e.residual, part, column);
+  output.write_whole_codes([&](int row) { return activated(row) + residual(row); }, rows);
+}
+
+/// Otherwise each stage is a short loop of its own over values in the first-level cache, so that no choice is
+/// made for each.
 inline void apply_epilogue(const Epilogue& e, const Submatrix& part, const float* sums, int width) {
   const int rows = part.rows;
   const bool has_residual = e.residual.data != nullptr, activate_last = has_residual && e.activate_last;
   for (int column = part.column; column < part.column + part.columns; column += kLanes, sums += kLanes) {
     const Floats multiplier = load<Floats>(e.multiplier + column), bias = load<Floats>(e.bias + column);
-    const auto scaled = [&](int row) { return fused(load<Floats>(sums + row * width), multiplier, bias); };
+    const auto scaled = [=](int row) { return fused(load<Floats>(sums + row * width), multiplier, bias); };
+    if (e.output.codes && !activate_last && column + kLanes <= part.column + part.columns) {
+      with_kind(e.activation.kind,
+                [&](auto kind) { activate_into_codes<decltype(kind)::kKind>(scaled, e, part, column); });
+      continue;
+    }
     Floats values[kTilePixels];
     with_kind(activate_last ? Activation::identity : e.activation.kind,
               [&](auto kind) { activate_rows<decltype(kind)::kKind>(scaled, rows, e.activation, values); });

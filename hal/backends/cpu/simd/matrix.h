@@ -95,6 +95,16 @@ class Writer : Strip {
         gain_(entries(matrix, matrix.gain, column)),
         offset_(entries(matrix, matrix.offset, column)) {}
 
+  /// Of `source(row)`, where the caller knows that the matrix holds codes, in a whole vector of adjacent
+  /// columns.
+  template <class Source>
+  SACCADE_INLINE void write_whole_codes(Source source, int rows) const {
+    char* to = data_;
+#pragma GCC unroll 2
+    for (int row = 0; row < rows; ++row, to += row_)
+      store_codes(to, quantise_bits(source(row), gain_, offset_));
+  }
+
   SACCADE_INLINE void write(const Floats* values, int rows) const {
     const auto for_each_row = [&](auto put) {
       char* to = data_;
