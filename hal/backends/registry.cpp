@@ -15,8 +15,9 @@ namespace saccade::hal {
 GpuProbe probe_gpu(int index) { return diagnose(cuda::query_gpu(index), read_gpu_signs(""), index); }
 
 std::unique_ptr<Backend> make_backend(const BackendChoice& choice) {
-  if (choice.kind == BackendKind::reference) return host::make_host_backend(choice, host::plan_plain);
-  if (choice.kind == BackendKind::cpu) return host::make_host_backend(choice, cpu::plan_fast);
+  if (choice.kind == BackendKind::reference)
+    return host::make_host_backend(choice, host::one_by_one(host::plan_plain));
+  if (choice.kind == BackendKind::cpu) return host::make_host_backend(choice, cpu::lower_program);
   return cuda::make_backend(choice);
 }
 

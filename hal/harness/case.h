@@ -124,6 +124,9 @@ constexpr float kFloatTolerance = 1e-4F;
 /// What the activation adds to the tolerance of an operation whose input has this type.
 float tolerance_of(const Activation& activation, Type type);
 
+/// Gives a convolution weights, multipliers and biases with which its sums are of the order of 1.
+void draw_weights(Draft& draft, Conv& conv);
+
 // The families. Those with a type draw convolutions in its arithmetic.
 void draw_conv(Draft& draft, Type type);
 void draw_depthwise(Draft& draft, Type type);
@@ -144,5 +147,6 @@ void draw_gather(Draft& draft);
 void draw_top_k(Draft& draft);
 void draw_response_norm(Draft& draft);
 void draw_detect(Draft& draft);
+void draw_head_layers(Draft& draft);
 
 }  // namespace saccade::hal::harness

@@ -52,6 +52,7 @@ const Family kFamilies[] = {
     {"lrn", draw_response_norm},
     {"preprocess", draw_preprocess},
     {"detect", draw_detect},
+    {"head_i8", draw_head_layers, Type::i8},
 };
 
 struct Solved {
@@ -66,7 +67,7 @@ Solved solve(const Family& family, int seed) {
     Draft draft(seed);
     family.draw(draft);
     solved.test = draft.finish();
-    const auto reference = host::make_host_backend({BackendKind::reference}, host::plan_plain);
+    const auto reference = make_backend({BackendKind::reference});
     const auto executable = reference->compile(solved.test.program, solved.test.options);
     solved.wanted = execute(solved.test, *reference, *executable, false);
   } catch (...) {

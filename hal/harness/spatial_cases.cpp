@@ -63,33 +63,6 @@ std::int64_t sum_length(const View& input, const Window& window, int groups) {
   return input.dims[1] / groups * window.height * window.width;
 }
 
-void draw_weights(Draft& draft, Conv& conv) {
-  const std::int64_t length = sum_length(conv.input, conv.window, conv.groups), outputs = conv.output.dims[1];
-  const float root = std::sqrt(static_cast<float>(length));
-  conv.bias = reals(draft, outputs, -1, 1);
-  if (conv.arithmetic == Arithmetic::floating) {
-    std::vector<float> weights = reals(draft, length * outputs, -1.5F / root, 1.5F / root);
-    if (conv.input.type == Type::f16)
-      for (float& weight : weights) weight = half_to_float(float_to_half(weight));
-    conv.weights = std::make_shared<const std::vector<float>>(std::move(weights));
-    // Boards without tensor cores sum FP16 in FP16.
-    draft.allow(conv.input.type == Type::f16 ? 2e-3F + 5e-4F * root : kFloatTolerance);
-    return;
-  }
-  const bool signs = conv.arithmetic == Arithmetic::binary;
-  const bool extreme = !signs && draft.one_in(6);  // These saturate a 16-bit sum of pairs.
-  std::vector<std::int8_t> codes(length * outputs);
-  for (std::int8_t& code : codes)
-    code = static_cast<std::int8_t>(signs     ? draft.pick({-1, 1})
-                                    : extreme ? draft.pick({-128, 127})
-                                              : draft.between(-128, 127));
-  conv.codes = std::make_shared<const std::vector<std::int8_t>>(std::move(codes));
-  const float typical = root * (signs ? 1.F : extreme ? 9000.F : 5400.F);
-  conv.multiplier = reals(draft, outputs, 0.5F / typical, 1.5F / typical);
-  if (draft.one_in(4))
-    for (float& multiplier : conv.multiplier) multiplier *= draft.pick({-1.F, 1.F});
-}
-
 Arithmetic arithmetic_of(Type type) { return type == Type::i8 ? Arithmetic::int8 : Arithmetic::floating; }
 
 /// An intermediate's activation is piecewise linear, or its error would grow in the layers after it.
@@ -270,6 +243,33 @@ void chain_binary(Draft& draft, Type type) {
 }
 
 }  // namespace
+
+void draw_weights(Draft& draft, Conv& conv) {
+  const std::int64_t length = sum_length(conv.input, conv.window, conv.groups), outputs = conv.output.dims[1];
+  const float root = std::sqrt(static_cast<float>(length));
+  conv.bias = reals(draft, outputs, -1, 1);
+  if (conv.arithmetic == Arithmetic::floating) {
+    std::vector<float> weights = reals(draft, length * outputs, -1.5F / root, 1.5F / root);
+    if (conv.input.type == Type::f16)
+      for (float& weight : weights) weight = half_to_float(float_to_half(weight));
+    conv.weights = std::make_shared<const std::vector<float>>(std::move(weights));
+    // Boards without tensor cores sum FP16 in FP16.
+    draft.allow(conv.input.type == Type::f16 ? 2e-3F + 5e-4F * root : kFloatTolerance);
+    return;
+  }
+  const bool signs = conv.arithmetic == Arithmetic::binary;
+  const bool extreme = !signs && draft.one_in(6);  // These saturate a 16-bit sum of pairs.
+  std::vector<std::int8_t> codes(length * outputs);
+  for (std::int8_t& code : codes)
+    code = static_cast<std::int8_t>(signs     ? draft.pick({-1, 1})
+                                    : extreme ? draft.pick({-128, 127})
+                                              : draft.between(-128, 127));
+  conv.codes = std::make_shared<const std::vector<std::int8_t>>(std::move(codes));
+  const float typical = root * (signs ? 1.F : extreme ? 9000.F : 5400.F);
+  conv.multiplier = reals(draft, outputs, 0.5F / typical, 1.5F / typical);
+  if (draft.one_in(4))
+    for (float& multiplier : conv.multiplier) multiplier *= draft.pick({-1.F, 1.F});
+}
 
 void draw_conv(Draft& draft, Type type) {
   // Now and then, a layer left in floating point that reads a quantised tensor.

@@ -9,13 +9,13 @@ namespace {
 
 using test::contains;
 
-Outcome outcome_on(host::Planner planner, const Case& test) {
-  const auto backend = host::make_host_backend({BackendKind::reference}, planner);
+Outcome outcome_on(const host::Planner& planner, const Case& test) {
+  const auto backend = host::make_host_backend({BackendKind::reference}, host::one_by_one(planner));
   return execute(test, *backend, *backend->compile(test.program, test.options), false);
 }
 
 /// In how many of 12 cases the harness tells `faulty` from the reference.
-int caught(const std::function<void(Draft&)>& draw, host::Planner faulty) {
+int caught(const std::function<void(Draft&)>& draw, const host::Planner& faulty) {
   int count = 0;
   for (int seed = 1; seed <= 12; ++seed) {
     Draft draft(seed);

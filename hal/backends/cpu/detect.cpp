@@ -22,16 +22,20 @@ float hopeless(ScoreFunction function, float threshold) {
 
 class ScreenedDetection {
  public:
-  ScreenedDetection(const Detect& op, const Kernels& kernels, const host::Context& context)
-      : detection_(op, context.memory), class_enabled_(op.class_enabled), any_above_(kernels.any_above) {}
+  ScreenedDetection(const Detect& op, LiveCells live, const Kernels& kernels, const host::Context& context)
+      : detection_(op, context.memory),
+        live_(std::move(live)),
+        class_enabled_(op.class_enabled),
+        any_above_(kernels.any_above) {}
 
   void operator()(host::Sample& sample) {
-    for (const Level& level : detection_.levels()) screen_level(level, sample.index);
+    for (std::size_t i = 0; i < live_.size(); ++i)
+      screen_level(detection_.levels()[i], live_[i].get(), sample.index);
     sample.result = detection_.finish(sample.index);
   }
 
  private:
-  void screen_level(const Level& level, int sample) {
+  void screen_level(const Level& level, const host::PixelMask* live, int sample) {
     const bool has_objectness = level.objectness.data != nullptr;
     const float floor =
         hopeless(has_objectness ? level.coding.objectness : level.coding.scores, detection_.threshold());
@@ -40,14 +44,16 @@ class ScreenedDetection {
     const float score_floor = bounded && level.coding.scores != ScoreFunction::softmax
                                   ? hopeless(level.coding.scores, detection_.threshold())
                                   : -INFINITY;
-    int index = 0;
-    for (Anchor a{}; a.row < level.rows; ++a.row) {
-      for (a.column = 0; a.column < level.columns; ++a.column) {
-        for (a.slot = 0; a.slot < level.slots; ++a.slot, ++index) {
-          const bool hopeful = has_objectness ? notable(*level.objectness.at(sample, a), floor)
-                                              : any_hopeful(level, level.scores.at(sample, a), floor);
+    for (int row = 0, cell = 0; row < level.rows; ++row) {
+      for (int column = 0; column < level.columns; ++column, ++cell) {
+        if (live != nullptr && (*live)[cell] == 0) continue;
+        for (int slot = 0; slot < level.slots; ++slot) {
+          const Anchor anchor{row, column, slot};
+          const bool hopeful = has_objectness ? notable(*level.objectness.at(sample, anchor), floor)
+                                              : any_hopeful(level, level.scores.at(sample, anchor), floor);
           if (hopeful)
-            detection_.consider(level, sample, index, score_floor == -INFINITY ? NAN : score_floor);
+            detection_.consider(level, sample, cell * level.slots + slot,
+                                score_floor == -INFINITY ? NAN : score_floor);
         }
       }
     }
@@ -75,14 +81,20 @@ class ScreenedDetection {
   }
 
   host::HostDetection detection_;
+  LiveCells live_;
   std::vector<std::uint8_t> class_enabled_;
   decltype(Kernels::any_above) any_above_;
 };
 
 }  // namespace
 
+host::Launch plan_detect(const Detect& op, const LiveCells& live, const Kernels& kernels,
+                         const host::Context& context) {
+  return {ScreenedDetection(op, live, kernels, context), "screened", ""};
+}
+
 Plan plan(const Detect& op, const Kernels& kernels, const host::Context& context) {
-  return host::Launch{ScreenedDetection(op, kernels, context), "screened", ""};
+  return plan_detect(op, LiveCells(op.levels.size()), kernels, context);
 }
 
 }  // namespace saccade::hal::cpu

@@ -9,7 +9,10 @@
 
 namespace saccade::hal::cpu {
 
-/// The fastest kernel that this processor has for the operation. This is the `cpu` backend.
+/// This is the `cpu` backend: `plan_fast` for every operation, with heads gated where they can be.
+host::Lowered lower_program(const Program& program);
+
+/// The fastest kernel that this processor has for the operation.
 host::Launch plan_fast(const Operation& operation, const host::Context& context);
 
 using Plan = std::optional<host::Launch>;
@@ -32,6 +35,13 @@ template <class Op>
 Plan plan(const Op& /*op*/, const Kernels& /*kernels*/, const host::Context& /*context*/) {
   return {};
 }
+
+/// For each level of a head, the cells that are live (hal/lower/gated_head.h); null where all are.
+using LiveCells = std::vector<std::shared_ptr<const host::PixelMask>>;
+
+/// Detection that reads nothing of the other cells.
+host::Launch plan_detect(const Detect& op, const LiveCells& live, const Kernels& kernels,
+                         const host::Context& context);
 
 /// The placed picture of a host frame as dense RGB bytes, on the calling thread.
 void sample_rgb(const Source& source, std::uint8_t* to);

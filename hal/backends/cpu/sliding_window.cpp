@@ -66,6 +66,7 @@ class SlidingWindowKernel {
         group_inputs_(sliding.group_inputs),
         words_(sliding.words),
         flush_denormals_(sliding.flush_denormals),
+        needed_(context.needed),
         staged_(pool_.threads()) {
     const std::int64_t input_pixel_bytes = sliding.input.strides[3] * size_of(sliding.input.type);
     in_place_ = geometry_.pointwise && sliding.stage_only_copies && input_pixel_bytes < (1 << 20);
@@ -78,13 +79,20 @@ class SlidingWindowKernel {
     const Matrix input = operands_.input(sample.index);
     epilogue_ = operands_.epilogue(sample.index);
     std::fill(staged_.begin(), staged_.end(), Staged());
+    list_blocks();
     const auto panels = static_cast<std::int64_t>(panels_.size());
-    pool_.run(divide_up(geometry_.output_pixels, block_) * panels, [&](std::int64_t task, int thread) {
-      run_panel(input, task / panels * block_, panels_[task % panels], thread);
+    pool_.run(static_cast<std::int64_t>(blocks_.size()) * panels, [&](std::int64_t task, int thread) {
+      run_panel(input, blocks_[task / panels], panels_[task % panels], thread);
     });
   }
 
  private:
+  /// Consecutive output pixels.
+  struct Block {
+    std::int64_t first;
+    int count;
+  };
+
   /// What a thread's scratch memory holds.
   struct alignas(64) Staged {
     std::int64_t first = -1;
@@ -125,6 +133,26 @@ class SlidingWindowKernel {
     memory_.reserve_scratch(sizeof(Scratch) + span * pixel_bytes_);
   }
 
+  /// With a mask, each block gives way to the stretches of it that are needed.
+  void list_blocks() {
+    constexpr int kLongestGap = 8;  // Computing so few pixels costs less than staging a window's rows again.
+    blocks_.clear();
+    for (std::int64_t first = 0; first < geometry_.output_pixels; first += block_) {
+      const std::int64_t end = std::min(first + block_, geometry_.output_pixels);
+      if (!needed_) {
+        blocks_.push_back({first, static_cast<int>(end - first)});
+        continue;
+      }
+      std::int64_t last = first - kLongestGap - 2;
+      for (std::int64_t pixel = first; pixel < end; ++pixel) {
+        if ((*needed_)[pixel] == 0) continue;
+        if (pixel - last - 1 > kLongestGap) blocks_.push_back({pixel, 0});
+        blocks_.back().count = static_cast<int>(pixel + 1 - blocks_.back().first);
+        last = pixel;
+      }
+    }
+  }
+
   /// The last pixel is repeated to fill a tile.
   void locate_pixels(std::int64_t first, int count, std::int32_t* pixels) const {
     const Geometry& g = geometry_;
@@ -163,10 +191,10 @@ class SlidingWindowKernel {
     }
   }
 
-  void run_panel(const Matrix& input, std::int64_t first, const Panel& panel, int thread) {
+  void run_panel(const Matrix& input, Block block, const Panel& panel, int thread) {
     const FlushDenormals flush(flush_denormals_);
     Scratch& scratch = *static_cast<Scratch*>(memory_.scratch(thread));
-    const auto count = static_cast<int>(std::min(block_, geometry_.output_pixels - first));
+    const auto [first, count] = block;
     Staged& staged = staged_[thread];
     if (staged.first != first) locate_pixels(first, count, scratch.pixels);
     if (!in_place_ && (staged.first != first || staged.group != panel.group))
@@ -201,7 +229,9 @@ class SlidingWindowKernel {
   std::vector<std::uint32_t> padding_;
   int group_inputs_, words_;
   bool flush_denormals_;
+  std::shared_ptr<const host::PixelMask> needed_;
   std::vector<Staged> staged_;
+  std::vector<Block> blocks_;  ///< Of the sample that is running.
 
   bool in_place_ = false;
   std::int64_t pixel_bytes_ = 0;

@@ -86,8 +86,7 @@ class Winograd {
         width_(op.input.dims[3]),
         output_height_(op.output.dims[2]),
         output_width_(op.output.dims[3]),
-        across_((output_width_ + size_ - 1) / size_),
-        patches_(across_ * ((output_height_ + size_ - 1) / size_)),
+        needed_(context.needed),
         // A block reads every weight. Where they outgrow the second-level cache, it must be longer.
         block_(weight_count(op) > 64 << 10 ? 2 * kTilePixels : kTilePixels),
         plane_bytes_(4 * (std::int64_t{block_} * words_ + kSkew)),
@@ -105,14 +104,20 @@ class Winograd {
     const Matrix input = operands_.input(sample.index);
     epilogue_ = operands_.epilogue(sample.index);
     std::fill(staged_.begin(), staged_.end(), Staged());
+    list_patches();
     const auto panels = static_cast<std::int64_t>(panels_.size());
-    pool_.run((patches_ + block_ - 1) / block_ * panels, [&](std::int64_t task, int thread) {
+    pool_.run((patch_count() + block_ - 1) / block_ * panels, [&](std::int64_t task, int thread) {
       run_panel(input, task / panels * block_, panels_[task % panels], thread);
     });
   }
 
  private:
   static constexpr std::int64_t kTileFloats = std::int64_t{kTilePixels} * kMaxTileVectors * kMaxLanes;
+
+  /// By its first output pixel.
+  struct Patch {
+    std::int64_t top, left;
+  };
 
   /// The block whose planes a thread's scratch memory holds.
   struct alignas(64) Staged {
@@ -127,10 +132,35 @@ class Winograd {
 
   static std::int64_t sums_plane(const Panel& panel) { return kTilePixels * panel.width + kSkew; }
 
+  std::int64_t patch_count() const { return static_cast<std::int64_t>(patches_.size()); }
+
+  bool is_needed(Patch patch) const {
+    for (std::int64_t y = patch.top; y < std::min(patch.top + size_, output_height_); ++y)
+      for (std::int64_t x = patch.left; x < std::min(patch.left + size_, output_width_); ++x)
+        if ((*needed_)[y * output_width_ + x] != 0) return true;
+    return false;
+  }
+
+  void list_patches() {
+    patches_.clear();
+    for (std::int64_t top = 0; top < output_height_; top += size_)
+      for (std::int64_t left = 0; left < output_width_; left += size_)
+        if (!needed_ || is_needed({top, left})) patches_.push_back({top, left});
+  }
+
+  /// How many of `most` listed patches lie side by side from the first, within a tile's width.
+  int adjacent_patches(const Patch* first, int most) const {
+    int count = 1;
+    while (count < std::min(most, kTilePixels / size_) && first[count].top == first->top &&
+           first[count].left == first[count - 1].left + size_)
+      ++count;
+    return count;
+  }
+
   void transform_inputs(const Matrix& input, std::int64_t first, int count, char* to) const {
     for (std::int64_t patch = first; patch < first + count; ++patch, to += std::int64_t{4} * words_) {
-      const std::int64_t top = patch / across_ * size_ - window_.pad_top;
-      const std::int64_t left = patch % across_ * size_ - window_.pad_left;
+      const std::int64_t top = patches_[patch].top - window_.pad_top;
+      const std::int64_t left = patches_[patch].left - window_.pad_left;
       const char* pixels[kMostPlanes];
       const char** next = pixels;
       for (std::int64_t y = top; y < top + size_ + 2; ++y)
@@ -150,14 +180,13 @@ class Winograd {
                       panel.weights + 4 * p * words_ * panel.width, sums + p * sums_plane(panel)});
   }
 
-  /// For `count` patches of one row of patches, which are at most kTilePixels wide together.
-  void write_outputs(const Panel& panel, std::int64_t first, int count, const float* sums,
-                     float* pixels) const {
+  /// For `count` adjacent patches.
+  void write_outputs(const Panel& panel, Patch first, int count, const float* sums, float* pixels) const {
     const std::int64_t pitch = std::int64_t{kTilePixels} * panel.width;
     for (std::int64_t i = 0; i < count; ++i)
       kernels_.transform_output(sums + i * panel.width, sums_plane(panel), panel.width,
                                 pixels + i * size_ * panel.width, pitch);
-    const std::int64_t top = first / across_ * size_, left = first % across_ * size_;
+    const auto [top, left] = first;
     const auto inside = static_cast<int>(std::min(std::int64_t{count} * size_, output_width_ - left));
     for (std::int64_t y = top; y < std::min(top + size_, output_height_); ++y, pixels += pitch)
       apply_epilogue_(epilogue_, {y * output_width_ + left, inside, panel.first_channel, panel.channels},
@@ -167,16 +196,15 @@ class Winograd {
   void run_panel(const Matrix& input, std::int64_t first, const Panel& panel, int thread) {
     const FlushDenormals flush(floats_);
     Scratch& scratch = *static_cast<Scratch*>(memory_.scratch(thread));
-    const auto count = static_cast<int>(std::min<std::int64_t>(block_, patches_ - first));
+    const auto count = static_cast<int>(std::min<std::int64_t>(block_, patch_count() - first));
     if (staged_[thread].first != first) transform_inputs(input, first, count, scratch.planes());
     staged_[thread].first = first;
     for (int done = 0; done < count; done += kTilePixels) {
       const int patches = std::min(kTilePixels, count - done);
       multiply(panel, scratch.planes() + std::int64_t{4} * done * words_, patches, scratch.sums);
       for (int i = 0, length = 0; i < patches; i += length) {
-        const std::int64_t patch = first + done + i;
-        length = static_cast<int>(
-            std::min<std::int64_t>({patches - i, kTilePixels / size_, across_ - patch % across_}));
+        const Patch& patch = patches_[first + done + i];
+        length = adjacent_patches(&patch, patches - i);
         write_outputs(panel, patch, length, scratch.sums + std::int64_t{i} * panel.width, scratch.pixels);
       }
     }
@@ -193,8 +221,9 @@ class Winograd {
   bool floats_;
   int size_, planes_, channels_, words_;
   std::int64_t height_, width_, output_height_, output_width_;
-  std::int64_t across_, patches_;
-  int block_;  ///< In patches.
+  std::shared_ptr<const host::PixelMask> needed_;
+  std::vector<Patch> patches_;  ///< Those of the running sample, row after row.
+  int block_;                   ///< In patches.
   std::int64_t plane_bytes_;
   char* padding_;  ///< A pixel of it.
   std::vector<Staged> staged_;

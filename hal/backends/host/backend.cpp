@@ -19,19 +19,26 @@ void check_host_slot(const Slot& slot) {
     throw InputError("a frame is in GPU memory, but the backend is not on a GPU");
 }
 
+/// A multiplicative hash, with the top bit set so that only a seed of 0 gives 0.
+unsigned shuffle_for(int operation, unsigned seed) {
+  constexpr unsigned kGoldenRatio = 2654435761U;
+  if (seed == 0) return 0;
+  return ((seed + operation) * kGoldenRatio >> 8) | (1U << 31);
+}
+
 /// A batch is computed when it is collected. The processor has nothing to overlap it with, and so the results
 /// of one batch never wait for the next.
 class HostExecutable final : public Executable {
  public:
-  HostExecutable(const Program& program, const CompileOptions& options, std::shared_ptr<ThreadPool> pool,
-                 Planner planner)
-      : pool_(std::move(pool)), memory_(program, options), batch_(options.batch) {
-    for (const Operation& operation : program.operations) {
+  HostExecutable(const Lowered& lowered, const CompileOptions& options, std::shared_ptr<ThreadPool> pool)
+      : pool_(std::move(pool)), memory_(lowered.program, options), batch_(options.batch) {
+    for (const Operation& operation : lowered.program.operations) {
       const int index = static_cast<int>(launches_.size());
-      const unsigned shuffle =
-          options.shuffle == 0 ? 0 : (options.shuffle + index) * 2654435761U >> 8 | 1U << 31;
-      const Launch& launch = launches_.emplace_back(planner(operation, {memory_, *pool_, shuffle}));
-      Step& step = steps_.emplace_back(lower::describe_step(program, {index}));
+      const Lowered::Stage& stage = lowered.stages[index];
+      const Context context{memory_, *pool_, shuffle_for(index, options.shuffle)};
+      const Launch& launch = launches_.emplace_back(stage.planner(operation, context));
+      Step& step = steps_.emplace_back(lower::describe_step(lowered.program, {index}));
+      step.operations = {stage.origin};
       step.kernel += "_" + launch.variant;
       if (step.multiplies > 0) step.instruction = launch.instruction;
       takes_frames_ = takes_frames_ || std::holds_alternative<Preprocess>(operation.op);
@@ -132,8 +139,10 @@ class HostExecutable final : public Executable {
 
 class HostBackend final : public Backend {
  public:
-  HostBackend(const BackendChoice& choice, Planner planner)
-      : choice_(choice), planner_(planner), pool_(std::make_shared<ThreadPool>(choice.threads)) {}
+  HostBackend(const BackendChoice& choice, Lowering lowering)
+      : choice_(choice),
+        lowering_(std::move(lowering)),
+        pool_(std::make_shared<ThreadPool>(choice.threads)) {}
 
   const BackendChoice& choice() const override { return choice_; }
 
@@ -141,7 +150,7 @@ class HostBackend final : public Backend {
   bool supports(const Operation& /*operation*/) const override { return true; }
 
   std::unique_ptr<Executable> build(const Program& program, const CompileOptions& options) override {
-    return std::make_unique<HostExecutable>(program, options, pool_, planner_);
+    return std::make_unique<HostExecutable>(lowering_(program), options, pool_);
   }
 
   Frame upload(const Frame& frame) override {
@@ -154,14 +163,23 @@ class HostBackend final : public Backend {
 
  private:
   BackendChoice choice_;
-  Planner planner_;
+  Lowering lowering_;
   std::shared_ptr<ThreadPool> pool_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_host_backend(const BackendChoice& choice, Planner planner) {
-  return std::make_unique<HostBackend>(choice, planner);
+Lowering one_by_one(Planner planner) {
+  return [planner = std::move(planner)](const Program& program) {
+    Lowered lowered{program};
+    for (int i = 0; i < static_cast<int>(program.operations.size()); ++i)
+      lowered.stages.push_back({i, planner});
+    return lowered;
+  };
+}
+
+std::unique_ptr<Backend> make_host_backend(const BackendChoice& choice, Lowering lowering) {
+  return std::make_unique<HostBackend>(choice, std::move(lowering));
 }
 
 }  // namespace saccade::hal::host
