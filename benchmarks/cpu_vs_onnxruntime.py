@@ -1,13 +1,16 @@
 #!/usr/bin/env python3
-"""Times saccade's whole detector on the CPU against ONNX Runtime's network alone.
+"""Times saccade's whole detector on the CPU against the network alone in ONNX Runtime, OpenVINO and ncnn.
 
-saccade's time runs from a 1080p NV12 frame to boxes. ONNX Runtime's leaves out pre-processing and NMS.
+saccade's time runs from a 1080p NV12 frame to boxes. The others' leaves out pre-processing and NMS.
 The contenders take turns, round after round, so that a change in the machine's load meets them all.
+It needs the packages of benchmarks/cpu_requirements.txt.
 """
 
 import argparse
+import importlib.metadata
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -17,12 +20,17 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import ncnn
+import nncf
 import numpy as np
 import onnxruntime
+import openvino
 from numpy.typing import NDArray
+from onnxruntime import quantization
 
 Feed = dict[str, NDArray[np.float32]]
-BASELINE = "ONNX Runtime FP32"
+Run = Callable[[], object]
+Contenders = dict[str, Callable[[], float]]
 
 
 def open_session(model: Path, threads: int) -> onnxruntime.InferenceSession:
@@ -44,7 +52,6 @@ def noise_for(session: onnxruntime.InferenceSession) -> Feed:
 
 def quantise_for_onnxruntime(model: Path, feed: Feed, output: Path) -> None:
     """Its fastest form on x86: unsigned activations and signed weights. Only its speed is of interest."""
-    from onnxruntime import quantization
 
     class Once:
         def __init__(self) -> None:
@@ -56,13 +63,64 @@ def quantise_for_onnxruntime(model: Path, feed: Feed, output: Path) -> None:
     quantization.quantize_static(model, output, Once(), activation_type=quantization.QuantType.QUInt8)
 
 
-def time_onnxruntime(session: onnxruntime.InferenceSession, feed: Feed, seconds: float) -> float:
-    session.run(None, feed)
+def onnxruntime_runs(model: Path, feed: Feed, threads: int, folder: Path) -> dict[str, Run]:
+    quantise_for_onnxruntime(model, feed, folder / "int8.onnx")
+    return {
+        f"ONNX Runtime {precision}": partial(open_session(path, threads).run, None, feed)
+        for precision, path in (("FP32", model), ("INT8", folder / "int8.onnx"))
+    }
+
+
+def openvino_runs(model: Path, feed: Feed, threads: int) -> dict[str, Run]:
+    """Its floating point is whichever it finds fastest here, which may be BF16 or FP16."""
+    core = openvino.Core()
+    floating = core.read_model(model)
+    floating.reshape({name: list(array.shape) for name, array in feed.items()})
+    quantised = nncf.quantize(floating, nncf.Dataset([feed]), subset_size=1)
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    return {
+        f"OpenVINO {precision}": partial(
+            core.compile_model(network, "CPU", settings).create_infer_request().infer,
+            feed,
+            share_inputs=True,
+            share_outputs=True,
+        )
+        for precision, network in (("float", floating), ("INT8", quantised))
+    }
+
+
+def ncnn_runs(model: Path, feed: Feed, threads: int, folder: Path) -> dict[str, Run]:
+    """Floating point only: its Python package has no quantiser."""
+    (picture,) = feed.values()
+    shutil.copy(model, folder / "model.onnx")
+    converter = importlib.metadata.distribution("pnnx").locate_file("pnnx/pnnx")
+    shape = ",".join(map(str, picture.shape))
+    subprocess.run(
+        [str(converter), "model.onnx", f"inputshape=[{shape}]"], cwd=folder, check=True, capture_output=True
+    )
+    net = ncnn.Net()
+    net.opt.num_threads = threads
+    if net.load_param(str(folder / "model.ncnn.param")) or net.load_model(str(folder / "model.ncnn.bin")):
+        print(f"ncnn is left out: it cannot load what pnnx made of {model}", file=sys.stderr)
+        return {}
+
+    def run() -> None:
+        with net.create_extractor() as extractor:
+            extractor.input(net.input_names()[0], ncnn.Mat(picture[0]))
+            if any(extractor.extract(name)[0] != 0 for name in net.output_names()):
+                raise RuntimeError(f"ncnn cannot run {model}")
+
+    return {"ncnn float": run}
+
+
+def time_run(run: Run, seconds: float) -> float:
+    run()
     times: list[float] = []
     while sum(times) < seconds or len(times) < 3:
         start = time.perf_counter()
-        session.run(None, feed)
+        run()
         times.append(time.perf_counter() - start)
+    time.sleep(0.2)  # until its threads stop spinning
     return 1000 * statistics.median(times)
 
 
@@ -72,19 +130,16 @@ def time_saccade(command: list[str], instructions: str) -> float:
     return float(json.loads(result.stdout)["ms"])
 
 
-def contenders_for(model: Path, args: argparse.Namespace, folder: Path) -> dict[str, Callable[[], float]]:
-    session = open_session(model, args.threads)
-    feed = noise_for(session)
-    contenders: dict[str, Callable[[], float]] = {
-        BASELINE: partial(time_onnxruntime, session, feed, args.seconds)
-    }
-    try:
-        quantise_for_onnxruntime(model, feed, folder / "int8.onnx")
-        quantised = open_session(folder / "int8.onnx", args.threads)
-        contenders["ONNX Runtime INT8"] = partial(time_onnxruntime, quantised, feed, args.seconds)
-    except ImportError as error:
-        print(f"ONNX Runtime's INT8 is left out: {error}", file=sys.stderr)
+def other_contenders(model: Path, args: argparse.Namespace, folder: Path) -> Contenders:
+    feed = noise_for(open_session(model, args.threads))
+    runs = onnxruntime_runs(model, feed, args.threads, folder)
+    runs |= openvino_runs(model, feed, args.threads)
+    runs |= ncnn_runs(model, feed, args.threads, folder)
+    return {name: partial(time_run, run, args.seconds) for name, run in runs.items()}
 
+
+def our_contenders(model: Path, args: argparse.Namespace, folder: Path) -> Contenders:
+    contenders: Contenders = {}
     sac = folder / "int8.sac"
     quantize = [
         args.saccade,
@@ -101,6 +156,8 @@ def contenders_for(model: Path, args: argparse.Namespace, folder: Path) -> dict[
     )
     bench = [args.saccade, "bench", "--backend", "cpu", "--batch", "1", "--json"]
     bench += ["--threads", str(args.threads), "--seconds", str(args.seconds)]
+    if args.pictures:
+        bench += ["--pictures", args.pictures]
     for instructions in ["", *args.also]:
         for precision, path in (("fp32", model), ("int8", sac)):
             command = [*bench, "--model", str(path), "--precision", precision]
@@ -125,6 +182,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path, help="FP32 ONNX detectors")
     parser.add_argument("--calibration", required=True, help="pictures for saccade quantize")
+    parser.add_argument("--pictures", help="real scenes to time saccade on, in place of generated frames")
     parser.add_argument("--saccade", default="build/saccade")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
@@ -134,15 +192,18 @@ def main() -> None:
     )
     args = parser.parse_args()
 
-    print(f"{processor()}; {args.threads} threads; ONNX Runtime {onnxruntime.__version__}\n")
-    print("| Model | Runtime | ms | Speed |\n|---|---|---|---|")
+    versions = (f"{name} {importlib.metadata.version(name)}" for name in ("onnxruntime", "openvino", "ncnn"))
+    print(f"{processor()}; {args.threads} threads; load {os.getloadavg()[0]:.1f}; {', '.join(versions)}\n")
+    print("| Model | Runtime | ms | Speed over the best of the others |\n|---|---|---|---|")
     for model in args.models:
         with tempfile.TemporaryDirectory() as folder:
-            contenders = contenders_for(model, args, Path(folder))
+            others = other_contenders(model, args, Path(folder))
+            contenders = others | our_contenders(model, args, Path(folder))
             rounds = [{name: measure() for name, measure in contenders.items()} for _ in range(args.rounds)]
         medians = {name: statistics.median(times[name] for times in rounds) for name in contenders}
+        best = min(medians[name] for name in others)
         for name, ms in medians.items():
-            print(f"| {model.stem} | {name} | {ms:.1f} | {medians[BASELINE] / ms:.2f} |", flush=True)
+            print(f"| {model.stem} | {name} | {ms:.1f} | {best / ms:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
