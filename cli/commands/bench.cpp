@@ -9,7 +9,6 @@
 #include "cli/support/table.h"
 #include "pipelines/batching/stream_bench.h"
 #include "runtime/engine/engine.h"
-#include "runtime/engine/runner.h"
 #include "runtime/synthetic/benchmark.h"
 
 namespace saccade::cli::bench_command {
@@ -80,7 +79,7 @@ void print_report(const Json& report) {
 }
 
 /// `run` takes frames through `executable`, to results on the host.
-Json measure(const Arguments& arguments, const Model& model, const Target& target,
+Json measure(const Arguments& arguments, const Model& model, const engine::Target& target,
              hal::Executable& executable, const std::string& precision,
              const std::function<void(const std::vector<Frame>&)>& run) {
   const double open_ms = std::chrono::duration<double, std::milli>(Clock::now() - kProcessStart).count();
@@ -107,31 +106,30 @@ Json measure(const Arguments& arguments, const Model& model, const Target& targe
   return report;
 }
 
-Json bench_detector(const Arguments& arguments, const Model& model, const Target& target) {
-  DetectorEngine engine(model, target);
+Json bench_detector(const Arguments& arguments, const Model& model, const engine::Target& target) {
+  engine::Engine engine(model, target);
   Json report =
       measure(arguments, model, target, engine.executable(), engine.precision(), [&](const auto& frames) {
-        engine.submit(frames);
-        engine.collect();
+        engine.submit(engine::inputs_of(frames));
+        for (engine::Result& result : engine.collect()) engine::detections_of(std::move(result));
       });
-  const DetectorEngine::Counts& counts = engine.counts();
+  const engine::Engine::Counts& counts = engine.counts();
   report["candidates"] = rounded(static_cast<double>(counts.candidates) / static_cast<double>(counts.frames));
   return report;
 }
 
 /// For a model with no detection head, such as a classifier.
-Json bench_network(const Arguments& arguments, const Model& model, const Target& target) {
-  Runner runner(model, target, Runner::Feed::frames);
-  return measure(arguments, model, target, runner.executable(), runner.precision(), [&](const auto& frames) {
-    runner.run(frames);
-    for (std::size_t output = 0; output < model.graph.outputs.size(); ++output)
-      for (int sample = 0; sample < target.compile.batch; ++sample) runner.read(output, sample);
+Json bench_network(const Arguments& arguments, const Model& model, const engine::Target& target) {
+  engine::Engine engine(model, target, {engine::Task::extract});
+  return measure(arguments, model, target, engine.executable(), engine.precision(), [&](const auto& frames) {
+    engine.submit(engine::inputs_of(frames));
+    engine.collect();
   });
 }
 
 int bench_video(const Arguments& arguments, const load::OpenOptions& open) {
   if (arguments.layers) throw InputError("--layers times the detector alone, so it cannot go with --input");
-  const auto detector = std::make_shared<Detector>(arguments.open_detector(open));
+  const auto detector = arguments.open_detector(open);
   const batching::StreamBench result =
       batching::bench_streams(detector, arguments.input, open.frames_at_once, arguments.seconds.value_or(10));
   fmt::print("{}\n", arguments.json ? batching::to_json(result) : batching::to_text(result));
@@ -148,7 +146,7 @@ int bench(const Arguments& arguments) {
   if (!arguments.input.empty()) return bench_video(arguments, open);
 
   Model model = load::load_to_run(arguments.model, open);
-  const Target target = arguments.choose_target(model, open);
+  const engine::Target target = arguments.choose_target(model, open);
   const Json report = (model.head ? bench_detector : bench_network)(arguments, model, target);
   (arguments.json ? print_json : print_report)(report);
   return 0;

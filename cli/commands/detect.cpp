@@ -18,7 +18,7 @@ int detect(const Arguments& arguments) {
   DetectJob job(arguments.detect);
   load::OpenOptions open;
   open.frames_at_once = job.frames_at_once();
-  auto detector = std::make_shared<Detector>(arguments.model.open_detector(open));
+  auto detector = arguments.model.open_detector(open);
   catch_stop_signals();
   std::signal(SIGPIPE, SIG_IGN);  // `| head` ends the run as Ctrl-C does, with its files complete.
   Progress bar;

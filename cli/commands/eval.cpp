@@ -64,8 +64,10 @@ int eval(const Arguments& arguments) {
   eval::Annotations annotations = eval::read_annotations(arguments.annotations, arguments.images);
   Model model = load_for_evaluation(arguments.model);
   const std::vector<int> categories = categories_of(model, annotations);
-  Target target = arguments.choose_target(model);
-  Detector detector = DetectorAccess::open(std::move(model), std::move(target));
+  engine::Target target = arguments.choose_target(model);
+  engine::Options options;
+  options.warn_of_truncation = false;  // The measure is of each image's best 100.
+  engine::Engine detector(std::move(model), std::move(target), options);
 
   Progress progress;
   const eval::Evaluation evaluation = eval::evaluate(
@@ -78,7 +80,7 @@ int eval(const Arguments& arguments) {
   if (evaluation.accuracy.per_class.empty())
     throw InputError(
         fmt::format("{} has no boxes of the model's classes in these images", arguments.annotations));
-  if (const std::int64_t capped = DetectorAccess::engine(detector).counts().capped; capped > 1)
+  if (const std::int64_t capped = detector.counts().capped; capped > 1)
     log::warn("{} images had more candidates than NMS takes", capped);
   print(evaluation, annotations.categories, arguments.json);
   if (evaluation.unreadable == 0) return 0;

@@ -8,9 +8,10 @@
 
 #include "base/files.h"
 #include "cli/support/command.h"
-#include "runtime/engine/runner.h"
+#include "runtime/engine/samples.h"
 #include "runtime/formats/npy/npy.h"
 #include "runtime/load/load.h"
+#include "runtime/load/open.h"
 
 namespace saccade::cli::infer_command {
 namespace {
@@ -61,10 +62,11 @@ int infer(const Arguments& arguments) {
     load.input_shapes.push_back(inputs.back().dims);
     load.input_values.push_back(share(inputs.back().values));
   }
-  NetworkEngine network(load::load_model(arguments.model, load));
+  engine::Engine network =
+      load::open_engine(load::load_model(arguments.model, load), {}, {engine::Task::infer});
   const auto is_empty = [](const FloatTensor& input) { return input.values.empty(); };
   inputs.erase(std::remove_if(inputs.begin(), inputs.end(), is_empty), inputs.end());
-  write_outputs(network.run(inputs), arguments.folder);
+  write_outputs(engine::join_samples(network.infer(inputs), network.model()), arguments.folder);
   return 0;
 }
 

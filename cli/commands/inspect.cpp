@@ -91,8 +91,8 @@ Json describe_options(const Model& model) {
           {"iou", rounded(model.head->suppression.iou)}};
 }
 
-Json describe(const Model& model, const Target& target) {
-  plan::PlanOptions options = plan_options(target);
+Json describe(const Model& model, const engine::Target& target) {
+  plan::PlanOptions options = engine::plan_options(target);
   options.detect = options.from_frames = model.head.has_value();
   const plan::Plan plan = plan::plan_model(model, options);
   const std::unique_ptr<hal::Executable> executable =

@@ -49,7 +49,7 @@ void check(const Arguments& arguments) {
 }
 
 quant::QuantiseReport quantise_model(Model& model, const Arguments& arguments) {
-  hal::BackendRequest request = backend_request(model.options);
+  hal::BackendRequest request = engine::backend_request(model.options);
   request.precision.reset();  // a board without INT8 still calibrates, and its CPU checks
   const std::unique_ptr<hal::Backend> backend = hal::open_backend(request);
   if (arguments.random_weights) return quant::quantise_on_noise(model, *backend);

@@ -64,7 +64,7 @@ int DetectJob::frames_at_once() const {
   return std::max(static_cast<int>(cameras_.size()), std::min(from_files, kFileBatch));
 }
 
-int DetectJob::run(std::shared_ptr<Detector> detector, Display display) {
+int DetectJob::run(std::shared_ptr<engine::Engine> detector, Display display) {
   display_ = std::move(display);
   batching::Pipeline pipeline({[this](FrameResult&& result) { print(result); }});
   pipeline.set_model(kModel, std::move(detector));

@@ -33,7 +33,7 @@ class DetectJob {
   int frames_at_once() const;
 
   /// Runs until the inputs end or `stop_requested()`, and returns the exit status.
-  int run(std::shared_ptr<Detector> detector, Display display);
+  int run(std::shared_ptr<engine::Engine> detector, Display display);
 
  private:
   void print(FrameResult& result);

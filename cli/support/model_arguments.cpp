@@ -12,7 +12,7 @@ void ModelArguments::add_to(Command& command) {
                  "First quantise to INT8 on this folder, video or camera; repeatable");
 }
 
-Target ModelArguments::choose_target(Model& loaded, load::OpenOptions open) const {
+engine::Target ModelArguments::choose_target(Model& loaded, load::OpenOptions open) const {
   const std::unique_ptr<FrameSource> frames =
       calibration.empty() ? nullptr : sources::open_inputs(calibration);
   Progress progress;
@@ -24,11 +24,12 @@ Target ModelArguments::choose_target(Model& loaded, load::OpenOptions open) cons
   return saccade::load::choose_target(loaded, open);
 }
 
-Detector ModelArguments::open_detector(const load::OpenOptions& open) const {
+std::shared_ptr<engine::Engine> ModelArguments::open_detector(const load::OpenOptions& open,
+                                                              engine::Options options) const {
   Model loaded = load::load_to_run(model, open);
   plan::require_head(loaded);
-  Target target = choose_target(loaded, open);
-  return DetectorAccess::open(std::move(loaded), std::move(target));
+  engine::Target target = choose_target(loaded, open);
+  return std::make_shared<engine::Engine>(std::move(loaded), std::move(target), std::move(options));
 }
 
 }  // namespace saccade::cli

@@ -17,10 +17,11 @@ struct ModelArguments {
 
   void add_to(Command& command);
 
-  /// `saccade::choose_target`, calibrating on --calibration with a progress bar.
-  Target choose_target(Model& loaded, load::OpenOptions open = {}) const;
-  /// `saccade::open_detector`, likewise.
-  Detector open_detector(const load::OpenOptions& open = {}) const;
+  /// `load::choose_target`, calibrating on --calibration with a progress bar.
+  engine::Target choose_target(Model& loaded, load::OpenOptions open = {}) const;
+  /// Loads the model, and then `load::open_engine`, likewise.
+  std::shared_ptr<engine::Engine> open_detector(const load::OpenOptions& open,
+                                                engine::Options options = {}) const;
 };
 
 }  // namespace saccade::cli

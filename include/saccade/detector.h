@@ -12,6 +12,10 @@
 
 namespace saccade {
 
+namespace engine {
+class Engine;  // The library's own, and not installed.
+}
+
 /// The model options of the command line, with the same names and values. What is left empty comes from the
 /// model's card, then from its file, then from the machine.
 struct ModelOptions {
@@ -50,7 +54,7 @@ class Detector {
 
   /// Starts on up to `batch()` frames, of any sizes and formats. Two batches may be in flight.
   void submit(const std::vector<Frame>& frames);
-  /// Waits for the oldest batch in flight.
+  /// Waits for the oldest batch in flight. Throws Error, and the batch is lost, if a frame overflowed.
   std::vector<Detections> collect();
 
   /// Plans the model again for another input size and batch. Nothing may be in flight.
@@ -60,11 +64,7 @@ class Detector {
   const std::vector<std::string>& labels() const;
 
  private:
-  friend struct DetectorAccess;
-  class Engine;
-  explicit Detector(std::unique_ptr<Engine> engine);
-
-  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<engine::Engine> engine_;
 };
 
 }  // namespace saccade

@@ -30,10 +30,7 @@ class Network {
   std::vector<FloatTensor> run(const std::vector<FloatTensor>& inputs);
 
  private:
-  friend struct NetworkAccess;
-  class Engine;
-
-  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<engine::Engine> engine_;
 };
 
 }  // namespace saccade

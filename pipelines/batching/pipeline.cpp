@@ -83,7 +83,7 @@ Pipeline::Pipeline(Callbacks callbacks) : state_(std::make_unique<State>()) {
 
 Pipeline::~Pipeline() { drain(); }
 
-void Pipeline::set_model(const std::string& name, std::shared_ptr<Detector> detector) {
+void Pipeline::set_model(const std::string& name, std::shared_ptr<engine::Engine> detector) {
   const auto found = state_->workers.find(name);
   if (found == state_->workers.end()) {
     auto worker = std::make_unique<Worker>(name, std::move(detector), state_->callbacks.on_result,

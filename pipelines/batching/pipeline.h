@@ -36,7 +36,7 @@ class Pipeline {
 
   /// Adds a model, or swaps it between two batches with no frame lost. Only the pipeline may run `detector`
   /// from now on. If it is on another device than the old one, its cameras are opened again.
-  void set_model(const std::string& name, std::shared_ptr<Detector> detector);
+  void set_model(const std::string& name, std::shared_ptr<engine::Engine> detector);
   /// No camera may be using it.
   void remove_model(const std::string& name);
 

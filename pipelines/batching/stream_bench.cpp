@@ -80,8 +80,8 @@ struct Run {
   ModelStatus model;
 };
 
-Run detect(const std::shared_ptr<Detector>& detector, const std::string& video, int streams, int repeats,
-           const std::function<void(FrameResult&)>& on_result) {
+Run detect(const std::shared_ptr<engine::Engine>& detector, const std::string& video, int streams,
+           int repeats, const std::function<void(FrameResult&)>& on_result) {
   Run run;
   Pipeline pipeline({[&](FrameResult&& result) {
     run.span.times.push_back(sources::SteadyClock::now());
@@ -111,8 +111,8 @@ bool lengthen(int& repeats, const Span& span, double seconds) {
 
 }  // namespace
 
-StreamBench bench_streams(const std::shared_ptr<Detector>& detector, const std::string& video, int streams,
-                          double seconds) {
+StreamBench bench_streams(const std::shared_ptr<engine::Engine>& detector, const std::string& video,
+                          int streams, double seconds) {
   if (streams < 1 || streams > kMaxStreams)
     throw InputError(fmt::format("--streams must be from 1 to {}, not {}", kMaxStreams, streams));
   const sources::CameraSettings one = stream_of(video, 0, 1);

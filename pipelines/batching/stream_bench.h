@@ -29,8 +29,8 @@ struct StreamBench {
 
 /// Plays `video` alone; then on `streams` streams, decoding only; then on as many with the detector. The
 /// video is repeated so that those two runs last at least `seconds`.
-StreamBench bench_streams(const std::shared_ptr<Detector>& detector, const std::string& video, int streams,
-                          double seconds = 10);
+StreamBench bench_streams(const std::shared_ptr<engine::Engine>& detector, const std::string& video,
+                          int streams, double seconds = 10);
 
 /// One JSON object, and a few lines for people. Neither ends in a newline.
 std::string to_json(const StreamBench& bench);

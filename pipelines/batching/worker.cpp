@@ -2,21 +2,19 @@
 
 #include <pthread.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "base/log.h"
-#include "runtime/engine/engine.h"
 
 namespace saccade::batching {
 
-int gpu_of(const Detector& detector) {
-  const hal::BackendChoice& choice = DetectorAccess::engine(detector).backend().choice();
+int gpu_of(const engine::Engine& detector) {
+  const hal::BackendChoice& choice = detector.backend().choice();
   const bool on_host = choice.kind == hal::BackendKind::cpu || choice.kind == hal::BackendKind::reference;
   return on_host || !choice.gpu ? -1 : choice.gpu->index;
 }
 
-Worker::Worker(const std::string& name, std::shared_ptr<Detector> detector, OnResult on_result,
+Worker::Worker(const std::string& name, std::shared_ptr<engine::Engine> detector, OnResult on_result,
                OnFatal on_fatal)
     : on_result_(std::move(on_result)), on_fatal_(std::move(on_fatal)) {
   status_.name = name;
@@ -33,7 +31,7 @@ Worker::~Worker() {
   thread_.join();
 }
 
-void Worker::swap(std::shared_ptr<Detector> detector) {
+void Worker::swap(std::shared_ptr<engine::Engine> detector) {
   std::unique_lock<std::mutex> lock(mutex_);
   offered_ = &detector;
   batcher_.interrupt();
@@ -55,10 +53,11 @@ sources::Milliseconds Worker::stalled_for() const {
   return stage_ == &ModelStatus::starved_s ? sources::Milliseconds(0) : sources::SteadyClock::now() - since_;
 }
 
-void Worker::adopt(std::shared_ptr<Detector>& detector) {
+void Worker::adopt(std::shared_ptr<engine::Engine>& detector) {
   detector_.swap(detector);
-  labels_ = std::make_shared<const std::vector<std::string>>(detector_->labels());
+  labels_ = std::make_shared<const std::vector<std::string>>(detector_->model().labels);
   gpu_ = gpu_of(*detector_);
+  overflows_logged_.clear();
   status_.batch = detector_->batch();
   batcher_.set_batch(status_.batch);
 }
@@ -105,40 +104,52 @@ void Worker::step(bool may_start) {
 
 void Worker::submit(Batch batch) {
   enter(&ModelStatus::detecting_s);
-  std::vector<Frame> frames;
-  frames.reserve(batch.size());
-  for (const Batcher::Item& item : batch) frames.push_back(item.result.frame);
+  std::vector<engine::Input> inputs;
+  inputs.reserve(batch.size());
+  for (const Batcher::Item& item : batch) inputs.push_back({item.result.frame, !item.result.still});
   in_flight_.push_back(std::move(batch));
-  detector_->submit(frames);
+  detector_->submit(inputs);
   const std::lock_guard<std::mutex> lock(mutex_);
   ++status_.batches;
-  status_.frames += static_cast<std::int64_t>(frames.size());
+  status_.frames += static_cast<std::int64_t>(inputs.size());
 }
 
 void Worker::deliver_oldest() {
   enter(&ModelStatus::detecting_s);
   Batch& batch = in_flight_.front();
-  std::vector<Detections> found;
-  try {
-    found = detector_->collect();
-  } catch (const DeviceError&) {
-    throw;
-  } catch (const Error& error) {
-    // Only this batch is lost. Cameras can bear that, but a file must be processed whole.
-    if (!std::all_of(batch.begin(), batch.end(), [](const Batcher::Item& item) { return item.result.live; }))
-      throw;
-    log::error("{}: {}", status().name, error.what());
-  }
-  for (std::size_t i = 0; i < found.size(); ++i) {
+  std::vector<engine::Result> results = detector_->collect();
+  for (std::size_t i = 0; i < results.size(); ++i) {
     enter(&ModelStatus::delivering_s);
     Batcher::Item& item = batch[i];
-    item.result.detections = std::move(found[i]);
-    item.result.labels = labels_;
-    if (on_result_) on_result_(std::move(item.result));
-    batcher_.finish(std::exchange(item, {}), true);
+    const bool usable = account(item, results[i]);
+    if (usable) {
+      item.result.detections = std::move(results[i].detections);
+      item.result.labels = labels_;
+      if (on_result_) on_result_(std::move(item.result));
+    }
+    batcher_.finish(std::exchange(item, {}), usable);
   }
-  abandon(batch);
   in_flight_.pop_front();
+}
+
+/// A live camera can bear to lose a frame. A file goes on too, but ends as failed, since it is not whole.
+bool Worker::account(const Batcher::Item& item, const engine::Result& result) {
+  const FrameResult& frame = item.result;
+  const bool usable = result.status == engine::Status::ok;
+  {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    status_.truncated += result.truncated ? 1 : 0;
+    status_.overflowed += usable ? 0 : 1;
+  }
+  if (usable) return true;
+  const std::string& source = frame.file.empty() ? frame.camera : frame.file;
+  const std::string place =
+      frame.still ? source
+                  : fmt::format("{}: frame {}", source, frame.file.empty() ? frame.index : frame.file_index);
+  const std::string message = fmt::format("{} has no result, since {}", place, result.error);
+  if (frame.still || overflows_logged_.insert(source).second) log::error("{}", message);
+  if (!frame.live) item.lane->meter->update([&](CameraStatus& status) { status.error = message; });
+  return false;
 }
 
 void Worker::abandon(Batch& batch) {

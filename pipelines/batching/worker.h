@@ -2,14 +2,16 @@
 #pragma once
 
 #include <exception>
+#include <set>
 #include <thread>
 
 #include "pipelines/batching/batcher.h"
+#include "runtime/engine/engine.h"
 
 namespace saccade::batching {
 
 /// The GPU that `detector` reads frames on; -1 for the CPU.
-int gpu_of(const Detector& detector);
+int gpu_of(const engine::Engine& detector);
 
 class Worker {
  public:
@@ -17,14 +19,15 @@ class Worker {
   /// After it, the worker drops every frame.
   using OnFatal = std::function<void(std::exception_ptr)>;
 
-  Worker(const std::string& name, std::shared_ptr<Detector> detector, OnResult on_result, OnFatal on_fatal);
+  Worker(const std::string& name, std::shared_ptr<engine::Engine> detector, OnResult on_result,
+         OnFatal on_fatal);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   /// Its lanes must have been removed.
   ~Worker();
 
   /// Waits for the batches in flight, and lets go of the old detector on the caller's thread.
-  void swap(std::shared_ptr<Detector> detector);
+  void swap(std::shared_ptr<engine::Engine> detector);
 
   Batcher& batcher() { return batcher_; }
   int gpu() const;
@@ -35,10 +38,12 @@ class Worker {
   using Batch = std::vector<Batcher::Item>;
 
   void run();
-  void adopt(std::shared_ptr<Detector>& detector);
+  void adopt(std::shared_ptr<engine::Engine>& detector);
   void step(bool may_start);
   void submit(Batch batch);
   void deliver_oldest();
+  /// Counts and reports what is amiss with a result, and returns whether it can be delivered.
+  bool account(const Batcher::Item& item, const engine::Result& result);
   void abandon(Batch& batch);
   /// Charges the time since the last call to the stage then named, and begins `stage`.
   void enter(double ModelStatus::*stage);
@@ -48,14 +53,15 @@ class Worker {
   Batcher batcher_;
 
   // The thread's own.
-  std::shared_ptr<Detector> detector_;
+  std::shared_ptr<engine::Engine> detector_;
   std::shared_ptr<const std::vector<std::string>> labels_;
   std::deque<Batch> in_flight_;
+  std::set<std::string> overflows_logged_;  ///< The cameras and videos; a line for each frame would flood.
   bool failed_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable swapped_;
-  std::shared_ptr<Detector>* offered_ = nullptr;
+  std::shared_ptr<engine::Engine>* offered_ = nullptr;
   bool closing_ = false;
   int gpu_ = -1;
   ModelStatus status_;

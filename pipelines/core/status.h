@@ -43,7 +43,7 @@ struct CameraStatus {
   std::int64_t total = 0;       ///< The frames that a file is expected to hold; 0 when that is not known.
   std::int64_t frames = 0;      ///< Results delivered.
   std::int64_t skipped = 0;     ///< Left out to keep to `fps`.
-  std::int64_t drops = 0;       ///< Lost because the detector was behind.
+  std::int64_t drops = 0;       ///< Lost because the detector was behind, or overflowed.
   std::int64_t reconnects = 0;  ///< Attempts to open it, after the first.
   std::int64_t copies = 0;      ///< Frames whose pixels were copied on the way to the detector.
   Latency latency;
@@ -57,6 +57,8 @@ struct ModelStatus {
   int batch = 0;  ///< The most frames in one.
   std::int64_t batches = 0;
   std::int64_t frames = 0;
+  std::int64_t truncated = 0;   ///< Frames with more detections than the model keeps.
+  std::int64_t overflowed = 0;  ///< Frames with no result, for an infinity or a NaN in the head.
   /// How its thread's time divides: waiting for frames, in the detector, and in `on_result`.
   double starved_s = 0;
   double detecting_s = 0;

@@ -89,6 +89,10 @@ void add_cameras(Page& page, const std::vector<CameraStatus>& cameras) {
 
 void add_models(Page& page, const std::vector<ModelStatus>& models) {
   page.each("model", models, "saccade_model_batches_total", "Batches run.", &ModelStatus::batches);
+  page.each("model", models, "saccade_model_truncated_frames_total",
+            "Frames with more detections than the model keeps.", &ModelStatus::truncated);
+  page.each("model", models, "saccade_model_overflowed_frames_total",
+            "Frames lost to an infinity or a NaN in the head.", &ModelStatus::overflowed);
   page.each("model", models, "saccade_model_busy_seconds_total", "Time in the detector.",
             &ModelStatus::detecting_s);
 }

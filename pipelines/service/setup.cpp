@@ -16,7 +16,6 @@
 #include "pipelines/sources/inputs.h"
 #include "pipelines/stages/tracking/tracker.h"
 #include "runtime/engine/engine.h"
-#include "runtime/image/image.h"
 #include "runtime/load/open.h"
 
 namespace saccade::service {
@@ -107,17 +106,12 @@ void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
   model.score = std::min(model.score, tracking::kWeakScore);
   const auto calibration = config.calibration.empty() ? nullptr : sources::open_inputs(config.calibration);
   open.calibration = calibration.get();
-  loaded.detector = std::make_shared<Detector>(load::open_detector(std::move(model), open));
+  loaded.detector = std::make_shared<engine::Engine>(load::open_engine(std::move(model), open));
+  loaded.detector->warm_up();
 
-  Image trial(64, 48);
-  for (std::size_t i = 0; i < trial.pixels.size(); ++i)
-    trial.pixels[i] = static_cast<std::uint8_t>(64 + i % 128);
-  loaded.detector->detect(to_frame(std::move(trial)));
-
-  const DetectorEngine& engine = DetectorAccess::engine(*loaded.detector);
-  const hal::BackendChoice& choice = engine.backend().choice();
+  const hal::BackendChoice& choice = loaded.detector->backend().choice();
   loaded.backend = hal::to_string(choice.kind);
-  loaded.precision = engine.precision();
+  loaded.precision = loaded.detector->precision();
   if (choice.gpu) loaded.gpu = choice.gpu->index;
 }
 

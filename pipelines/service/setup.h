@@ -13,7 +13,7 @@ namespace saccade::service {
 
 struct LoadedModel {
   config::ModelConfig config;
-  std::shared_ptr<Detector> detector;  ///< Once the pipeline has it, nothing else may use it.
+  std::shared_ptr<engine::Engine> detector;  ///< Once the pipeline has it, nothing else may use it.
   std::vector<std::string> labels;
   float score = 0;  ///< The user's. The detector's own may be lower, for the tracker.
   std::string backend, precision;

@@ -1,117 +1,166 @@
 #include "runtime/engine/engine.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "base/input_file.h"
 #include "base/log.h"
 #include "hal/frames/layout.h"
+#include "runtime/engine/samples.h"
+#include "runtime/image/image.h"
 
-namespace saccade {
+namespace saccade::engine {
+namespace {
 
-Detector DetectorAccess::open(Model model, Target target) {
-  return Detector(std::make_unique<Engine>(std::move(model), std::move(target)));
-}
+/// More samples than this run a batch at a time, unless the `batch` option says otherwise.
+constexpr int kDefaultBatchLimit = 32;
 
-Detector::Engine::Engine(Model model, Target target) : model_(std::move(model)), target_(std::move(target)) {
+}  // namespace
+
+Engine::Engine(Model model, Target target, Options options)
+    : model_(std::move(model)), target_(std::move(target)), options_(std::move(options)) {
   require_weights(model_);
-  compile(model_, target_.compile);
+  if (options_.task == Task::infer) return;
+  if (options_.task == Task::detect) plan::require_head(model_);
+  precision_ = own_plan().compiled->precision();
+  if (options_.trim_padding && options_.task == Task::detect && model_.options.size.empty())
+    stride_ = largest_stride(model_.graph);
 }
 
-void Detector::Engine::compile(const Model& model, const hal::CompileOptions& options) {
-  const plan::Plan plan = plan::plan_model(model, plan_options(target_));
-  executable_ = in_file(model.path, [&] { return target_.backend->compile(plan.program, options); });
-  precision_ = plan::precision_of(plan.program);
-}
-
-int Detector::Engine::input_width() const {
-  return static_cast<int>(model_.graph.shape(model_.graph.inputs[0])[3]);
-}
-
-int Detector::Engine::input_height() const {
-  return static_cast<int>(model_.graph.shape(model_.graph.inputs[0])[2]);
-}
-
-/// The old plan stays until the new one is whole, so a refusal leaves the detector as it was.
-void Detector::Engine::reshape(int width, int height, int batch) {
-  if (!in_flight_.empty()) throw Error("a detector cannot be reshaped while a batch is in flight");
-  if (batch < 1 || batch > kMaxBatch)
-    throw InputError(fmt::format("batch is {}, but must be from 1 to {}", batch, kMaxBatch));
-  Model model = model_;
-  if (width != input_width() || height != input_height()) set_input_size(model, width, height);
-  hal::CompileOptions options = target_.compile;
-  options.batch = batch;
-  compile(model, options);
-  model_ = std::move(model);
-  target_.compile = options;
-}
-
-void Detector::Engine::submit(const std::vector<Frame>& frames) {
-  if (frames.empty() || frames.size() > static_cast<std::size_t>(batch()))
+void Engine::submit(const std::vector<Input>& inputs) {
+  if (options_.task == Task::infer) throw Error("this engine takes tensors, not frames");
+  if (inputs.empty() || inputs.size() > static_cast<std::size_t>(batch()))
     throw InputError(fmt::format("a batch of {} frames was submitted, and this detector takes from 1 to {}",
-                                 frames.size(), batch()));
+                                 inputs.size(), batch()));
   if (in_flight() == hal::Executable::kMaxInFlight)
     throw Error("two batches are in flight already: collect one first");
-  std::vector<Size> sizes;
-  sizes.reserve(frames.size());
-  for (const Frame& frame : frames) sizes.push_back({frame.upright_width(), frame.upright_height()});
-  executable_->submit(frames);
-  in_flight_.push_back(std::move(sizes));
+  if (in_flight() > 0 && (options_.task != Task::detect || !options_.tensors.empty()))
+    throw Error("another batch would overwrite the tensors of the one in flight: collect that first");
+
+  Batch started;
+  started.results.resize(inputs.size());
+  for (const Input& input : inputs) {
+    hal::frames::check_slot(input.slot);
+    const Frame& frame = input.slot.frame;
+    started.crops.push_back({input.slot.region, {frame.upright_width(), frame.upright_height()}});
+  }
+  try {
+    for (Group& group : group_by_size(inputs)) {
+      std::vector<hal::Slot> slots;
+      slots.reserve(group.slots.size());
+      for (const std::size_t slot : group.slots) slots.push_back(inputs[slot].slot);
+      group.compiled->executable().submit(slots);
+      started.running.push_back(std::move(group));
+    }
+  } catch (const InputError&) {
+    // An executable gives its batches back in order, so the earlier ones come out before the refused one can.
+    if (!started.running.empty())
+      for (Batch& earlier : in_flight_) finish(earlier);
+    for (const Group& group : started.running) group.compiled->executable().collect();
+    throw;
+  }
+  in_flight_.push_back(std::move(started));
 }
 
-std::vector<Detections> Detector::Engine::collect() {
+std::vector<Result> Engine::collect() {
   if (in_flight_.empty()) throw Error("there is nothing to collect: submit a batch first");
-  const std::vector<Size> sizes = std::move(in_flight_.front());
+  Batch oldest = std::move(in_flight_.front());
   in_flight_.pop_front();
-  const std::vector<hal::SampleResult> results = executable_->collect();
-  std::vector<Detections> detections;
-  detections.reserve(sizes.size());
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    account(results[i]);
-    detections.push_back(place(results[i], sizes[i]));
-  }
-  return detections;
+  finish(oldest);
+  return std::move(oldest.results);
 }
 
-void Detector::Engine::account(const hal::SampleResult& result) {
-  if (result.overflowed)
-    throw Error(fmt::format("{} gave an infinity or a NaN: {}", model_.path,
-                            backend().choice().fp16 ? "its numbers overflow FP16, so use precision fp32"
-                                                    : "check its weights, and the mean and scale options"));
+Result Engine::run(const hal::Slot& slot) {
+  if (in_flight() > 0) throw Error("a batch is in flight: collect it first");
+  submit({Input{slot}});
+  return std::move(collect().front());
+}
+
+void Engine::finish(Batch& batch) {
+  for (const Group& group : std::exchange(batch.running, {})) {
+    std::vector<hal::SampleResult> samples = group.compiled->executable().collect();
+    for (std::size_t i = 0; i < group.slots.size(); ++i) {
+      const std::size_t slot = group.slots[i];
+      Result& result = batch.results[slot];
+      if (options_.task == Task::detect)
+        result = to_result(std::move(samples[i]), batch.crops[slot], group.compiled->size());
+      if (options_.task != Task::measure) result.tensors = group.compiled->read_all(static_cast<int>(i));
+    }
+  }
+}
+
+Result Engine::to_result(hal::SampleResult sample, const Crop& crop, Size input) {
+  Result result;
+  if (sample.overflowed) {
+    result.status = Status::overflowed;
+    result.error = overflow_message();
+    return result;
+  }
   ++counts_.frames;
-  counts_.candidates += result.candidates;
-  // Without NMS, as in the quantiser's trials, the cap drops only what would not be reported anyway.
+  counts_.candidates += sample.candidates;
+  // Without NMS, as in the quantiser's trials, this cap drops only what would not be reported anyway.
   const hal::Suppression& nms = model_.head->suppression;
-  if (nms.enabled && result.candidates > nms.max_candidates && counts_.capped++ == 0)
+  if (nms.enabled && sample.candidates > nms.max_candidates && counts_.capped++ == 0)
     log::warn("a frame has {} candidates that score above {}, and only the best {} take part in NMS",
-              result.candidates, model_.score, nms.max_candidates);
-}
+              sample.candidates, model_.score, nms.max_candidates);
 
-/// A box that lies wholly in the padding has nothing left once it is clipped, and is dropped.
-Detections Detector::Engine::place(const hal::SampleResult& result, Size source) const {
-  Frame frame;
-  frame.width = source.width;
-  frame.height = source.height;
-  const hal::Placement placement =
-      hal::frames::place(frame, input_width(), input_height(), model_.preprocessing.fit);
-  // A box's four numbers go together: one by one, a crowded batch spends longer here than in its slowest
-  // layer.
-  using Four = float __attribute__((vector_size(16)));
-  const auto twice = [](int x, int y) {
-    return Four{static_cast<float>(x), static_cast<float>(y), static_cast<float>(x), static_cast<float>(y)};
-  };
-  const Four start = twice(placement.x, placement.y), size = twice(placement.width, placement.height);
-  const Four limit = twice(source.width, source.height), zero{};
-  Detections detections(result.boxes.size());
-  std::size_t kept = 0;
-  for (const hal::Box& found : result.boxes) {
-    Four box = (Four{found.x1, found.y1, found.x2, found.y2} - start) * limit / size;
-    box = box > zero ? box : zero;
-    box = box < limit ? box : limit;
-    if (box[2] > box[0] && box[3] > box[1])
-      detections[kept++] = {found.class_id, found.score, box[0], box[1], box[2], box[3]};
+  result.truncated = sample.boxes.size() > static_cast<std::size_t>(nms.max_detections);
+  if (result.truncated) {
+    sample.boxes.pop_back();
+    if (counts_.truncated++ == 0 && options_.warn_of_truncation)
+      log::warn(
+          "{}: a frame has more than {} detections, and only the best {} are kept, down to a score of {:.2f}",
+          model_.path, nms.max_detections, nms.max_detections, sample.boxes.back().score);
   }
-  detections.resize(kept);
-  return detections;
+  place_boxes(sample.boxes, placement_of(crop.size(), input, model_.preprocessing.fit), crop, result);
+  return result;
 }
 
-}  // namespace saccade
+std::string Engine::overflow_message() const {
+  return fmt::format("{} gave an infinity or a NaN: {}", model_.path,
+                     backend().choice().fp16 ? "its numbers overflow FP16, so use precision fp32"
+                                             : "check its weights, and the mean and scale options");
+}
+
+std::vector<Result> Engine::infer(const std::vector<FloatTensor>& inputs) {
+  if (options_.task != Task::infer) throw Error("this engine takes frames, not tensors");
+  if (const Size size = size_needed_by(inputs, model_); size != input_size_of(model_)) {
+    set_input_size(model_, size.width, size.height);
+    plans_.clear();
+  }
+  const int samples = count_samples(inputs, model_);
+  const int at_once = std::min(samples, model_.options.batch.value_or(kDefaultBatchLimit));
+  if (plans_.empty() || at_once > batch()) {
+    plans_.clear();
+    target_.compile.batch = at_once;
+  }
+  CompiledModel& compiled = *own_plan().compiled;
+  precision_ = compiled.precision();
+
+  std::vector<Result> results(samples);
+  for (int first = 0; first < samples; first += at_once) {
+    const int count = std::min(at_once, samples - first);
+    for (int sample = 0; sample < count; ++sample)
+      for (std::size_t i = 0; i < inputs.size(); ++i)
+        compiled.write(i, sample,
+                       inputs[i].values.data() + inputs[i].values.size() / samples * (first + sample));
+    compiled.executable().run(count);
+    for (int sample = 0; sample < count; ++sample)
+      results[first + sample].tensors = compiled.read_all(sample);
+  }
+  return results;
+}
+
+std::vector<float> Engine::read(std::size_t output, int slot, Order order) {
+  return own_plan().compiled->read(output, slot, order);
+}
+
+void Engine::warm_up() {
+  Image trial(64, 48);
+  for (std::size_t i = 0; i < trial.pixels.size(); ++i)
+    trial.pixels[i] = static_cast<std::uint8_t>(64 + i % 128);
+  executable().submit({to_frame(std::move(trial))});
+  for (const hal::SampleResult& sample : executable().collect())
+    if (sample.overflowed) throw Error(overflow_message());
+}
+
+}  // namespace saccade::engine

@@ -7,7 +7,7 @@
 
 #include "saccade/error.h"
 
-namespace saccade {
+namespace saccade::engine {
 namespace {
 
 constexpr int kMaxThreads = 1024;
@@ -57,4 +57,4 @@ void require_weights(const Model& model) {
   if (!model.has_weights) throw InputError(model.path + " was loaded without weights, so it cannot run");
 }
 
-}  // namespace saccade
+}  // namespace saccade::engine

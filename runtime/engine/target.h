@@ -7,7 +7,7 @@
 #include "runtime/graph/model.h"
 #include "runtime/plan/plan.h"
 
-namespace saccade {
+namespace saccade::engine {
 
 constexpr int kMaxBatch = 1024;
 
@@ -29,4 +29,4 @@ plan::PlanOptions plan_options(const Target& target);
 /// Throws InputError for a model that was loaded without weights.
 void require_weights(const Model& model);
 
-}  // namespace saccade
+}  // namespace saccade::engine

@@ -15,7 +15,7 @@ constexpr std::int64_t kErrorsLogged = 10;
 
 class Evaluator {
  public:
-  Evaluator(Detector& detector, const Annotations& annotations, const std::vector<int>& categories)
+  Evaluator(engine::Engine& detector, const Annotations& annotations, const std::vector<int>& categories)
       : detector_(detector),
         annotations_(annotations),
         categories_(categories),
@@ -56,13 +56,14 @@ class Evaluator {
   }
 
   void submit() {
-    detector_.submit(std::exchange(frames_, {}));
+    detector_.submit(engine::inputs_of(std::exchange(frames_, {})));
     if (++in_flight_ == hal::Executable::kMaxInFlight) collect();
   }
 
   void collect() {
     --in_flight_;
-    for (Detections& detections : detector_.collect()) {
+    for (engine::Result& result : detector_.collect()) {
+      Detections detections = engine::detections_of(std::move(result));
       // What has no category becomes class -1, which has no ground truth and so is not scored.
       for (Detection& detection : detections) detection.class_id = categories_.at(detection.class_id);
       precision_.add(truths_.front(), detections);
@@ -71,7 +72,7 @@ class Evaluator {
     }
   }
 
-  Detector& detector_;
+  engine::Engine& detector_;
   const Annotations& annotations_;
   const std::vector<int>& categories_;
   const std::set<int> scored_;
@@ -92,8 +93,8 @@ void keep_for_evaluation(Model& model) {
   model.head->suppression.max_detections = kEvaluationDetections;
 }
 
-Evaluation evaluate(Detector& detector, const Annotations& annotations, const std::vector<int>& categories,
-                    const ProgressCallback& progress) {
+Evaluation evaluate(engine::Engine& detector, const Annotations& annotations,
+                    const std::vector<int>& categories, const ProgressCallback& progress) {
   Evaluator evaluator(detector, annotations, categories);
   std::int64_t done = 0;
   for (const AnnotatedImage& image : annotations.images) {

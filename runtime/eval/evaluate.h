@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "runtime/engine/engine.h"
 #include "runtime/eval/annotations.h"
 #include "runtime/graph/model.h"
 #include "runtime/image/frame_source.h"
@@ -19,7 +20,7 @@ struct Evaluation {
 };
 
 /// `categories` is the result of `match_categories`. Those that no class has are left out.
-Evaluation evaluate(Detector& detector, const Annotations& annotations, const std::vector<int>& categories,
-                    const ProgressCallback& progress = {});
+Evaluation evaluate(engine::Engine& detector, const Annotations& annotations,
+                    const std::vector<int>& categories, const ProgressCallback& progress = {});
 
 }  // namespace saccade::eval

@@ -93,7 +93,7 @@ Card parse_card(const std::string& text) {
     readers.at(key)(entry.second);
     in_file(fmt::format("line {}", entry.first.Mark().line + 1), [&] {
       check_option_values(card);
-      backend_request(card.options);
+      engine::backend_request(card.options);
     });
   }
   if (card.options.model.empty()) throw InputError("a model card needs `path:`, the model's own file");

@@ -20,9 +20,10 @@ int default_batch(const hal::BackendChoice& choice, int frames_at_once) {
 
 }  // namespace
 
-Target choose_target(Model& model, const OpenOptions& open) {
-  hal::BackendRequest request = backend_request(model.options);
-  const int batch = model.options.batch ? in_range("batch", *model.options.batch, 1, kMaxBatch) : 0;
+engine::Target choose_target(Model& model, const OpenOptions& open) {
+  hal::BackendRequest request = engine::backend_request(model.options);
+  const int batch =
+      model.options.batch ? engine::in_range("batch", *model.options.batch, 1, engine::kMaxBatch) : 0;
   const bool on_noise = open.random_weights && request.precision == hal::Precision::int8 &&
                         open.calibration == nullptr && !quant::is_quantised(model.graph);
   if (!request.precision && (open.calibration != nullptr || quant::has_scales(model)))
@@ -30,7 +31,7 @@ Target choose_target(Model& model, const OpenOptions& open) {
   if (quant::needs_fp32(model)) request.precision = hal::Precision::fp32;
   request.require_gpu = open.require_gpu;
 
-  Target target;
+  engine::Target target;
   target.backend = hal::open_backend(request);
   target.int8 = request.precision == hal::Precision::int8 && target.backend->choice().int8;
   target.compile.batch = batch > 0 ? batch : default_batch(target.backend->choice(), open.frames_at_once);
@@ -43,20 +44,16 @@ Target choose_target(Model& model, const OpenOptions& open) {
 }
 
 Model load_to_run(const ModelOptions& options, const OpenOptions& open) {
-  backend_request(options);  // a mistyped option is reported before a large file is read
+  engine::backend_request(options);  // a mistyped option is reported before a large file is read
   formats::LoadOptions load;
   if (open.random_weights) load.weights = formats::LoadOptions::Weights::random;
   return load_model(options, load);
 }
 
-Detector open_detector(const ModelOptions& options, const OpenOptions& open) {
-  return open_detector(load_to_run(options, open), open);
-}
-
-Detector open_detector(Model model, const OpenOptions& open) {
-  plan::require_head(model);
-  Target target = choose_target(model, open);
-  return DetectorAccess::open(std::move(model), std::move(target));
+engine::Engine open_engine(Model model, const OpenOptions& open, engine::Options options) {
+  if (options.task == engine::Task::detect) plan::require_head(model);  // before minutes of calibration
+  engine::Target target = choose_target(model, open);
+  return {std::move(model), std::move(target), std::move(options)};
 }
 
 }  // namespace saccade::load

@@ -20,14 +20,12 @@ struct OpenOptions {
 };
 
 /// Opens the backend that `model.options` ask for, and quantises `model` where they and `open` call for it.
-Target choose_target(Model& model, const OpenOptions& open = {});
+engine::Target choose_target(Model& model, const OpenOptions& open = {});
 
 /// `load_model`, with random weights if `open` asks for them.
 Model load_to_run(const ModelOptions& options, const OpenOptions& open);
 
-/// Loads, chooses a target, quantises if asked, and plans.
-Detector open_detector(const ModelOptions& options, const OpenOptions& open);
-/// The same, for a model that the caller has loaded and perhaps changed.
-Detector open_detector(Model model, const OpenOptions& open = {});
+/// Chooses a target, quantises if asked, and plans.
+engine::Engine open_engine(Model model, const OpenOptions& open = {}, engine::Options options = {});
 
 }  // namespace saccade::load

@@ -1,7 +1,7 @@
 // Constant folding. The reference backend does the arithmetic, so no operation is defined twice.
 #include <algorithm>
 
-#include "runtime/engine/runner.h"
+#include "runtime/engine/engine.h"
 #include "runtime/passes/editor.h"
 #include "runtime/passes/passes.h"
 
@@ -32,11 +32,11 @@ void evaluate(Graph& graph, const Node& node) {
     }
   }
   alone.graph.outputs = alone.graph.nodes[0].outputs;
-  Runner runner(alone, Target{hal::make_backend({hal::BackendKind::reference})}, Runner::Feed::tensors);
-  runner.run(1);
-  for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-    graph.values[node.outputs[i]].constant = share(runner.read(i, 0));
-  }
+  engine::Engine engine(std::move(alone), engine::Target{hal::make_backend({hal::BackendKind::reference})},
+                        {engine::Task::infer});
+  std::vector<FloatTensor> folded = std::move(engine.infer({}).front().tensors);
+  for (std::size_t i = 0; i < node.outputs.size(); ++i)
+    graph.values[node.outputs[i]].constant = share(std::move(folded[i].values));
 }
 
 }  // namespace

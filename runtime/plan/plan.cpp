@@ -235,7 +235,9 @@ Plan plan_model(const Model& model, const PlanOptions& options) {
   if (options.detect) require_head(model);
   const std::vector<ValueId> head = model.head ? values_read_by(*model.head) : std::vector<ValueId>{};
   Graph graph = model.graph;
-  if (options.detect) graph.outputs = head;
+  const std::vector<ValueId>& outputs = options.detect ? options.beside_detections : model.graph.outputs;
+  graph.outputs = outputs;
+  if (options.detect) graph.outputs.insert(graph.outputs.end(), head.begin(), head.end());
   remove_dead_nodes(graph);
   order_concats(graph, head, options);
   const Storage storage(graph, head, options);
@@ -253,14 +255,11 @@ Plan plan_model(const Model& model, const PlanOptions& options) {
     std::visit(NodeLowering(graph, node, options.int8, builder), node.op);
     plan.origins.resize(builder.operation_count(), node.outputs[0]);
   }
-  if (options.detect) {
-    lower_head(model, builder);
-  } else {
-    for (const ValueId value : graph.outputs) {
-      builder.begin(graph.values[value].name);
-      builder.make_external(plan.outputs.emplace_back(builder.read_fp32(value)));
-    }
+  for (const ValueId value : outputs) {
+    builder.begin(graph.values[value].name);
+    builder.make_external(plan.outputs.emplace_back(builder.read_fp32(value)));
   }
+  if (options.detect) lower_head(model, builder);
   plan.origins.resize(builder.operation_count(), kNoValue);
   plan.program = builder.finish();
   return plan;

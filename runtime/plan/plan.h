@@ -15,12 +15,13 @@ struct PlanOptions {
   bool fp16 = false;        ///< The type of floating-point values. Heads and indices are FP32 regardless.
   bool from_frames = true;  ///< Begin with `Preprocess`. Otherwise the caller writes the inputs.
   bool detect = true;       ///< End with `Detect`. Otherwise the caller reads the outputs.
+  std::vector<ValueId> beside_detections;  ///< With `detect`: outputs that the caller reads all the same.
 };
 
 struct Plan {
   hal::Program program;
-  /// Where the graph's inputs and outputs are, as FP32 in external buffers; empty where the program has
-  /// `Preprocess` or `Detect` instead.
+  /// Where the graph's inputs and outputs are, as FP32 in external buffers. With `Preprocess` there are no
+  /// inputs, and with `Detect` the outputs are `beside_detections`.
   std::vector<hal::View> inputs, outputs;
   /// For each operation, the first output of the node that it serves; kNoValue before and after the graph.
   std::vector<ValueId> origins;

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "runtime/engine/engine.h"
-#include "runtime/engine/runner.h"
 #include "runtime/quant/quantise.h"
 
 namespace saccade::quant {
@@ -15,15 +14,21 @@ constexpr float kWeakestCandidate = 0.01F;
 constexpr int kMaxCandidates = 2000;
 constexpr std::size_t kFewScenes = 4;
 
-Target target_on(const hal::BackendChoice& choice) {
-  Target target;
+engine::Target target_on(const hal::BackendChoice& choice) {
+  engine::Target target;
   target.backend = hal::make_backend(choice);
   return target;
 }
 
-Detections candidates_of(DetectorEngine& engine, const Frame& frame) {
-  engine.submit({frame});
-  return std::move(engine.collect().front());
+/// A frame's best `kMaxCandidates` are all that the estimate looks at.
+engine::Engine open_detector(Model model, const engine::Target& target) {
+  engine::Options options;
+  options.warn_of_truncation = false;
+  return {std::move(model), target, options};
+}
+
+Detections candidates_of(engine::Engine& engine, const Frame& frame) {
+  return engine::detections_of(engine.run(frame));
 }
 
 /// Sums of squares of one layer's error, and of its output about each channel's mean.
@@ -72,7 +77,7 @@ SelfCheck::SelfCheck(Model original, Targets targets, const std::vector<Frame>& 
   suppression.max_detections = kMaxCandidates;
   original_.score = kWeakestCandidate;
 
-  DetectorEngine engine(original_, targets_.exact);
+  engine::Engine engine = open_detector(original_, targets_.exact);
   for (const Frame& frame : frames) {
     Scene scene{frame, Reference(candidates_of(engine, frame), iou), {}};
     for (const Detection& object : scene.reference.objects())
@@ -108,7 +113,8 @@ Model SelfCheck::with_graph(const Graph& graph) const {
 }
 
 double SelfCheck::estimate(const Graph& graph, std::size_t scenes) const {
-  DetectorEngine engine(with_graph(graph), is_quantised(graph) ? targets_.int8 : targets_.exact);
+  engine::Engine engine =
+      open_detector(with_graph(graph), is_quantised(graph) ? targets_.int8 : targets_.exact);
   LossEstimate loss;
   for (std::size_t i = 0; i < std::min(scenes, scenes_.size()); ++i)
     loss.add(scenes_[i].reference, candidates_of(engine, scenes_[i].frame));
@@ -120,20 +126,20 @@ double SelfCheck::rough_loss(const Graph& graph) const { return estimate(graph, 
 std::vector<double> SelfCheck::errors(const Graph& graph, const Layers& layers) const {
   std::vector<ValueId> values;
   for (const int layer : layers) values.push_back(original_.graph.nodes[layer].outputs[0]);
-  const auto open = [&](const Graph& form, const Target& target) {
+  const auto open = [&](const Graph& form, const engine::Target& target) {
     Model probe = with_graph(form);
     probe.head.reset();
     probe.graph.outputs = values;
-    return Runner(probe, target, Runner::Feed::frames);
+    return engine::Engine(probe, target, {engine::Task::measure});
   };
-  Runner exact = open(original_.graph, targets_.exact), rounded = open(graph, targets_.int8);
+  engine::Engine exact = open(original_.graph, targets_.exact), rounded = open(graph, targets_.int8);
   std::vector<Energy> energies(values.size());
   for (std::size_t scene = 0; scene < std::min(kFewScenes, scenes_.size()); ++scene) {
-    exact.run({scenes_[scene].frame});
-    rounded.run({scenes_[scene].frame});
+    exact.run(scenes_[scene].frame);
+    rounded.run(scenes_[scene].frame);
     for (std::size_t i = 0; i < values.size(); ++i)
-      energies[i].add(exact.read(i, 0, Runner::Order::channels_last),
-                      rounded.read(i, 0, Runner::Order::channels_last), graph.shape(values[i])[1]);
+      energies[i].add(exact.read(i, 0, engine::Order::channels_last),
+                      rounded.read(i, 0, engine::Order::channels_last), graph.shape(values[i])[1]);
   }
   std::vector<double> errors;
   for (const Energy& energy : energies)

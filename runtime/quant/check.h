@@ -12,7 +12,7 @@ namespace saccade::quant {
 
 /// Where the original runs, in FP32, and where its INT8 forms do.
 struct Targets {
-  Target exact, int8;
+  engine::Target exact, int8;
   int threads = 1;  ///< For the quantiser's own work.
 };
 

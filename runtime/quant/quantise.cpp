@@ -174,7 +174,7 @@ bool needs_fp32(const Model& model) {
 QuantiseReport quantise(Model& model, const hal::BackendChoice& machine, FrameSource* calibration,
                         const QuantiseOptions& options) {
   require_original(model);
-  require_weights(model);
+  engine::require_weights(model);
   const Targets targets = open_targets(machine);
   if (calibration == nullptr) return quantise_unchecked(model, targets.threads);
 

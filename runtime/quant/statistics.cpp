@@ -7,7 +7,7 @@
 #include <mutex>
 #include <random>
 
-#include "runtime/engine/runner.h"
+#include "runtime/engine/engine.h"
 #include "runtime/quant/parallel.h"
 
 namespace saccade::quant {
@@ -154,7 +154,7 @@ std::vector<Accumulator> make_accumulators(const Model& probe, const Layers& lay
 
 }  // namespace
 
-Statistics gather_statistics(const Model& model, const Layers& layers, const Target& target,
+Statistics gather_statistics(const Model& model, const Layers& layers, const engine::Target& target,
                              const std::vector<Frame>& frames, const GatherOptions& options) {
   Model probe = model;
   probe.head.reset();
@@ -166,15 +166,15 @@ Statistics gather_statistics(const Model& model, const Layers& layers, const Tar
 
   std::vector<Accumulator> accumulators =
       make_accumulators(probe, layers, options.correlations, static_cast<Index>(frames.size()));
-  Runner runner(probe, target, Runner::Feed::frames);
+  engine::Engine engine(probe, target, {engine::Task::measure});
   std::mutex reading;
   const auto read = [&](std::size_t output) {
     const std::lock_guard<std::mutex> lock(reading);
-    return runner.read(output, 0, Runner::Order::channels_last);
+    return engine.read(output, 0, engine::Order::channels_last);
   };
   std::int64_t done = 0;
   for (const Frame& frame : frames) {
-    runner.run({frame});
+    engine.run(frame);
     for_each_index(values.size(), options.threads, [&](std::size_t i) {
       if (!accumulators[i].add(read(i)))
         throw InputError(

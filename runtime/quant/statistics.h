@@ -31,7 +31,7 @@ struct GatherOptions {
 };
 
 /// Runs the floating-point model on `frames`. Throws InputError where a value is not finite.
-Statistics gather_statistics(const Model& model, const Layers& layers, const Target& target,
+Statistics gather_statistics(const Model& model, const Layers& layers, const engine::Target& target,
                              const std::vector<Frame>& frames, const GatherOptions& options);
 
 }  // namespace saccade::quant

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "hal/backends/host/thread_pool.h"
-#include "runtime/engine/runner.h"
+#include "runtime/engine/engine.h"
 #include "runtime/image/image.h"
 #include "runtime/synthetic/random_weights.h"
 
@@ -24,15 +24,16 @@ struct Map {
 using Maps = std::map<ValueId, Map>;
 
 Maps measure(Model& model) {
-  hal::BackendRequest request = backend_request(model.options);
+  hal::BackendRequest request = engine::backend_request(model.options);
   if (request.precision == hal::Precision::int8) request.precision.reset();
   const bool on_cpu = request.kind == hal::BackendKind::cpu || request.kind == hal::BackendKind::reference;
   const hal::GpuProbe probe = on_cpu ? hal::GpuProbe{} : hal::probe_gpu(request.gpu);
-  const Target target{hal::make_backend(hal::choose_backend(request, probe, hal::host::usable_cores()))};
+  const engine::Target target{
+      hal::make_backend(hal::choose_backend(request, probe, hal::host::usable_cores()))};
   Image image(1920, 1080);
   image.pixels = noise_image(image.width, image.height, 0);
-  Runner runner(model, target, Runner::Feed::frames);
-  runner.run({to_frame(std::move(image))});
+  engine::Engine engine(model, target, {engine::Task::measure});
+  engine.run(to_frame(std::move(image)));
 
   Maps maps;
   const std::vector<int> writers = writers_of(model.graph);
@@ -41,7 +42,7 @@ Maps measure(Model& model) {
     Node* node = writers[value] < 0 ? nullptr : &model.graph.nodes[writers[value]];
     auto* conv = node != nullptr && node->inputs.size() == 1 ? std::get_if<op::Conv>(&node->op) : nullptr;
     if (conv == nullptr || conv->activation.kind != hal::Activation::identity) continue;
-    maps[value] = {conv, runner.read(i, 0, Runner::Order::channels_last), std::vector<bool>(conv->filters)};
+    maps[value] = {conv, engine.read(i, 0, engine::Order::channels_last), std::vector<bool>(conv->filters)};
   }
   return maps;
 }

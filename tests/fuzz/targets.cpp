@@ -10,7 +10,7 @@
 #include "pipelines/sources/truncation.h"
 #include "pipelines/stages/tracking/mot.h"
 #include "runtime/engine/engine.h"
-#include "runtime/engine/runner.h"
+#include "runtime/engine/samples.h"
 #include "runtime/eval/annotations.h"
 #include "runtime/formats/npy/npy.h"
 #include "runtime/image/image.h"
@@ -52,12 +52,7 @@ bool is_small(const Graph& graph) {
 
 void run_once(Model model) {
   if (model.head) {
-    Detector detector = load::open_detector(std::move(model));
-    detector.submit({to_frame(Image(24, 16))});
-    try {
-      detector.collect();
-    } catch (const Error&) {  // Finite weights can still overflow.
-    }
+    load::open_engine(std::move(model)).run(to_frame(Image(24, 16)));
     return;
   }
   std::vector<FloatTensor> inputs;
@@ -65,7 +60,8 @@ void run_once(Model model) {
     const Shape& shape = model.graph.shape(id);
     inputs.push_back({"", shape, std::vector<float>(element_count(shape), 0.5F)});
   }
-  NetworkEngine(std::move(model)).run(inputs);
+  engine::Engine network = load::open_engine(std::move(model), {}, {engine::Task::infer});
+  engine::join_samples(network.infer(inputs), network.model());
 }
 
 /// What a reader lets through must be safe for the passes, the planner and the kernels too.

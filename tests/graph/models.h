@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/engine/runner.h"
+#include "runtime/engine/engine.h"
 #include "runtime/load/load.h"
 #include "tests/support/support.h"
 
@@ -21,16 +21,21 @@ inline Numbers random_numbers(std::mt19937& random, std::int64_t count, float lo
   return numbers;
 }
 
-inline Target host_target(hal::BackendKind kind) { return {hal::make_backend({kind})}; }
+inline engine::Target host_target(hal::BackendKind kind) { return {hal::make_backend({kind})}; }
 
-/// Every output, from the reference backend.
-inline std::vector<Numbers> run(const Model& model, const Numbers& input) {
-  Runner runner(model, host_target(hal::BackendKind::reference), Runner::Feed::tensors);
-  runner.write(0, 0, input.data());
-  runner.run(1);
+/// Every output, for one sample of the one input.
+inline std::vector<Numbers> outputs_of(engine::Engine& engine, const Numbers& input) {
+  const Graph& graph = engine.model().graph;
+  std::vector<engine::Result> results = engine.infer({{"", graph.shape(graph.inputs[0]), input}});
   std::vector<Numbers> outputs;
-  for (std::size_t i = 0; i < model.graph.outputs.size(); ++i) outputs.push_back(runner.read(i, 0));
+  for (FloatTensor& tensor : results.at(0).tensors) outputs.push_back(std::move(tensor.values));
   return outputs;
+}
+
+/// The same, from the reference backend.
+inline std::vector<Numbers> run(const Model& model, const Numbers& input) {
+  engine::Engine engine(model, host_target(hal::BackendKind::reference), {engine::Task::infer});
+  return outputs_of(engine, input);
 }
 
 /// The largest difference, over the largest magnitude in `expected` or 1. Infinite for a NaN or another

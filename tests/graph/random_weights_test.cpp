@@ -25,14 +25,15 @@ void check_alive(Model model) {
   for (const Node& node : model.graph.nodes) {
     if (std::holds_alternative<op::Conv>(node.op)) model.graph.outputs.push_back(node.outputs[0]);
   }
-  Target target = host_target(hal::BackendKind::cpu);
+  engine::Target target = host_target(hal::BackendKind::cpu);
   target.compile.batch = 2;
-  Runner runner(model, target, Runner::Feed::frames);
-  runner.run({noise(1), noise(2)});
+  engine::Engine engine(model, target, {engine::Task::measure});
+  engine.submit(engine::inputs_of({noise(1), noise(2)}));
+  engine.collect();
   for (std::size_t i = 0; i < model.graph.outputs.size(); ++i) {
     INFO(model.graph.values[model.graph.outputs[i]].name);
-    const Numbers first = runner.read(i, 0, Runner::Order::channels_last);
-    Numbers change = runner.read(i, 1, Runner::Order::channels_last);
+    const Numbers first = engine.read(i, 0, engine::Order::channels_last);
+    Numbers change = engine.read(i, 1, engine::Order::channels_last);
     std::transform(change.begin(), change.end(), first.begin(), change.begin(), std::minus<>());
     REQUIRE(rms(first) > 0.05F);
     REQUIRE(rms(first) < 50);
@@ -56,10 +57,10 @@ TEST_CASE("random weights keep every layer alive and pass a few hundred candidat
     INFO(network.first);
     const Model model = load(data(network.first), formats::LoadOptions::Weights::random, network.second);
     check_alive(model);
-    Detector detector = DetectorAccess::open(model, host_target(hal::BackendKind::cpu));
-    detector.detect(noise(3));
-    CHECK(DetectorAccess::engine(detector).counts().candidates > 100);
-    CHECK(DetectorAccess::engine(detector).counts().candidates < 1000);
+    engine::Engine detector(model, host_target(hal::BackendKind::cpu));
+    detector.run(noise(3));
+    CHECK(detector.counts().candidates > 100);
+    CHECK(detector.counts().candidates < 1000);
   }
 }
 

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <random>
 
-#include "runtime/engine/runner.h"
 #include "runtime/graph/builder.h"
 #include "runtime/load/load.h"
+#include "tests/graph/models.h"
 #include "tests/support/support.h"
 
 namespace saccade {
@@ -12,10 +12,10 @@ namespace {
 
 using Numbers = std::vector<float>;
 
-Target reference(bool int8 = true) {
+engine::Target reference(bool int8 = true) {
   hal::BackendChoice choice;
   choice.kind = hal::BackendKind::reference;
-  Target target{hal::make_backend(choice), int8, {}};
+  engine::Target target{hal::make_backend(choice), int8, {}};
   target.compile.guards = true;
   return target;
 }
@@ -96,11 +96,10 @@ class Example {
   }
 
   void check() {
-    Runner runner(model, reference(), Runner::Feed::tensors);
-    runner.write(0, 0, expected[input].data());
-    runner.run(1);
+    engine::Engine engine(model, reference(), {engine::Task::infer});
+    const std::vector<Numbers> outputs = test::outputs_of(engine, expected[input]);
     for (std::size_t i = 0; i < model.graph.outputs.size(); ++i)
-      CHECK(runner.read(i, 0) == expected[model.graph.outputs[i]]);
+      CHECK(outputs.at(i) == expected[model.graph.outputs[i]]);
   }
 
   Model model;
@@ -194,11 +193,9 @@ TEST_CASE("plan: a quantised convolution means the same in floating point, paddi
 
   std::vector<Numbers> results;
   for (const bool int8 : {true, false}) {
-    Runner runner(model, reference(int8), Runner::Feed::tensors);
-    CHECK(runner.precision() == (int8 ? "int8" : "fp32"));
-    runner.write(0, 0, numbers.data());
-    runner.run(1);
-    results.push_back(runner.read(0, 0));
+    engine::Engine engine(model, reference(int8), {engine::Task::infer});
+    results.push_back(test::outputs_of(engine, numbers).at(0));
+    CHECK(engine.precision() == (int8 ? "int8" : "fp32"));
   }
   CHECK(results[0] == results[1]);
 }

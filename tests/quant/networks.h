@@ -122,11 +122,10 @@ inline Model quantised(Model model) {
 /// The first output, for a frame that calibration did not see.
 inline Numbers run_on_noise(const Model& model, hal::BackendKind backend = hal::BackendKind::cpu,
                             bool int8 = true) {
-  Target target = host_target(backend);
+  engine::Target target = host_target(backend);
   target.int8 = int8;
-  Runner runner(model, target, Runner::Feed::frames);
-  runner.run({*NoiseFrames(1, 100).next()});
-  return runner.read(0, 0);
+  engine::Engine engine(model, target, {engine::Task::extract});
+  return engine.run(*NoiseFrames(1, 100).next()).tensors.at(0).values;
 }
 
 /// The root of the summed squares of the difference, over that of `expected`.

@@ -29,17 +29,17 @@ TEST_CASE("random networks keep their output in INT8, with the same bits on ever
 TEST_CASE("a network quantised on the CPU gives the same bits on the GPU" * needs_gpu()) {
   hal::BackendRequest request;
   request.precision = hal::Precision::int8;
-  const Target gpu{hal::open_backend(request)};
+  const engine::Target gpu{hal::open_backend(request)};
   REQUIRE(gpu.backend->choice().gpu);
   for (unsigned seed = 0; seed < kNetworks; ++seed) {
     CAPTURE(seed);
     const Model model = quantised(RandomNetwork(seed).build());
-    Runner runner(model, gpu, Runner::Feed::frames);
-    runner.run({*NoiseFrames(1, 100).next()});
+    engine::Engine engine(model, gpu, {engine::Task::extract});
+    const Numbers output = engine.run(*NoiseFrames(1, 100).next()).tensors.at(0).values;
     if (gpu.backend->choice().int8)
-      CHECK(runner.read(0, 0) == run_on_noise(model));
+      CHECK(output == run_on_noise(model));
     else
-      CHECK(rms_error(runner.read(0, 0), run_on_noise(model)) < 0.03);
+      CHECK(rms_error(output, run_on_noise(model)) < 0.03);
   }
 }
 

@@ -11,6 +11,7 @@
 #include "pipelines/sources/gst/entry.h"
 #include "pipelines/sources/inputs.h"
 #include "runtime/image/image.h"
+#include "runtime/load/open.h"
 #include "tests/support/support.h"
 
 namespace saccade::test {
@@ -21,14 +22,14 @@ constexpr int kClipFrames = 50;
 
 doctest::skip needs_video() { return {!gst::available()}; }
 
-std::shared_ptr<Detector> sample_detector(const char* backend, int batch, const char* size = "") {
+std::shared_ptr<engine::Engine> sample_detector(const char* backend, int batch, const char* size = "") {
   ModelOptions options;
   options.model = "models/sample/sample.yaml";
   options.backend = backend;
   options.batch = batch;
   options.size = size;
   options.threads = 1;
-  return std::make_shared<Detector>(options);
+  return std::make_shared<engine::Engine>(load::open_engine(load::load_to_run(options, {})));
 }
 
 sources::CameraSettings camera(const std::string& name, const std::string& uri,

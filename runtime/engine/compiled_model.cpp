@@ -1,10 +1,10 @@
-#include "runtime/engine/runner.h"
+#include "runtime/engine/compiled_model.h"
 
 #include <algorithm>
 
 #include "base/input_file.h"
 
-namespace saccade {
+namespace saccade::engine {
 namespace {
 
 /// Calls `visit` with the offset of each of the view's numbers, in row-major order.
@@ -19,29 +19,25 @@ void for_each_offset(const hal::View& view, std::size_t axis, std::int64_t offse
 
 }  // namespace
 
-Runner::Runner(const Model& model, const Target& target, Feed feed) {
-  require_weights(model);
-  plan::PlanOptions options = plan_options(target);
-  options.from_frames = feed == Feed::frames;
-  options.detect = false;
+CompiledModel::CompiledModel(const Model& model, const Target& target, const plan::PlanOptions& options)
+    : size_(input_size_of(model)) {
   const plan::Plan plan = plan::plan_model(model, options);
-  const auto port = [&](const hal::View& view) {
-    return Port{view, static_cast<std::size_t>(plan.program.buffers[view.buffer].bytes) / sizeof(float)};
+  const auto ports = [&](const std::vector<hal::View>& views, const std::vector<ValueId>& ids) {
+    std::vector<Port> made;
+    for (std::size_t i = 0; i < views.size(); ++i) {
+      const Value& value = model.graph.values[ids[i]];
+      const auto bytes = static_cast<std::size_t>(plan.program.buffers[views[i].buffer].bytes);
+      made.push_back({value.name, value.shape, views[i], bytes / sizeof(float)});
+    }
+    return made;
   };
-  std::transform(plan.inputs.begin(), plan.inputs.end(), std::back_inserter(inputs_), port);
-  std::transform(plan.outputs.begin(), plan.outputs.end(), std::back_inserter(outputs_), port);
+  inputs_ = ports(plan.inputs, model.graph.inputs);
+  outputs_ = ports(plan.outputs, options.detect ? options.beside_detections : model.graph.outputs);
   executable_ = in_file(model.path, [&] { return target.backend->compile(plan.program, target.compile); });
   precision_ = plan::precision_of(plan.program);
 }
 
-void Runner::run(const std::vector<Frame>& frames) {
-  executable_->submit(frames);
-  executable_->collect();
-}
-
-void Runner::run(int samples) { executable_->run(samples); }
-
-void Runner::write(std::size_t input, int sample, const float* values) {
+void CompiledModel::write(std::size_t input, int sample, const float* values) {
   const Port& port = inputs_.at(input);
   staging_.assign(port.buffer_floats, 0);
   auto scatter = [&, buffer = staging_.data()](std::int64_t offset) { buffer[offset] = *values++; };
@@ -49,7 +45,7 @@ void Runner::write(std::size_t input, int sample, const float* values) {
   executable_->write(port.view.buffer, sample, staging_.data());
 }
 
-std::vector<float> Runner::read(std::size_t output, int sample, Order order) {
+std::vector<float> CompiledModel::read(std::size_t output, int sample, Order order) {
   const Port& port = outputs_.at(output);
   staging_.resize(std::max(staging_.size(), port.buffer_floats));
   executable_->read(port.view.buffer, sample, staging_.data());
@@ -66,4 +62,11 @@ std::vector<float> Runner::read(std::size_t output, int sample, Order order) {
   return values;
 }
 
-}  // namespace saccade
+std::vector<FloatTensor> CompiledModel::read_all(int sample) {
+  std::vector<FloatTensor> tensors;
+  for (std::size_t i = 0; i < outputs_.size(); ++i)
+    tensors.push_back({outputs_[i].name, outputs_[i].shape, read(i, sample, Order::row_major)});
+  return tensors;
+}
+
+}  // namespace saccade::engine

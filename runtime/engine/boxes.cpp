@@ -1,0 +1,54 @@
+#include "runtime/engine/boxes.h"
+
+namespace saccade::engine {
+namespace {
+
+/// A box's four numbers go together: one by one, a crowded batch spends longer here than in its slowest
+/// layer.
+using Four = float __attribute__((vector_size(16)));
+
+Four twice(int x, int y) {
+  return Four{static_cast<float>(x), static_cast<float>(y), static_cast<float>(x), static_cast<float>(y)};
+}
+
+/// The sides of a crop beyond which the frame goes on.
+int inner_sides(const Crop& crop) {
+  const hal::Region& region = crop.region;
+  return (region.x > 0 ? Extras::left : 0) | (region.y > 0 ? Extras::top : 0) |
+         (region.x + region.width < crop.frame.width ? Extras::right : 0) |
+         (region.y + region.height < crop.frame.height ? Extras::bottom : 0);
+}
+
+/// The sides on which a box comes within `margin` of the edge of an area that starts at 0.
+int sides_reached(Four box, Four limit, Four margin) {
+  return (box[0] < margin[0] ? Extras::left : 0) | (box[1] < margin[1] ? Extras::top : 0) |
+         (box[2] > limit[2] - margin[2] ? Extras::right : 0) |
+         (box[3] > limit[3] - margin[3] ? Extras::bottom : 0);
+}
+
+}  // namespace
+
+void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& placement, const Crop& crop,
+                 Result& result) {
+  const Four start = twice(placement.x, placement.y), size = twice(placement.width, placement.height);
+  const Four origin = twice(crop.region.x, crop.region.y),
+             limit = twice(crop.region.width, crop.region.height);
+  const Four network_pixel = limit / size, zero{};
+  const int inner = inner_sides(crop);
+  result.detections.reserve(boxes.size());
+  result.extras.anchors.reserve(boxes.size());
+  result.extras.cut_sides.reserve(boxes.size());
+  for (const hal::Box& found : boxes) {
+    Four box = (Four{found.x1, found.y1, found.x2, found.y2} - start) * limit / size;
+    box = box > zero ? box : zero;
+    box = box < limit ? box : limit;
+    if (!(box[2] > box[0] && box[3] > box[1])) continue;
+    const int cut = inner == 0 ? 0 : inner & sides_reached(box, limit, network_pixel);
+    box += origin;
+    result.detections.push_back({found.class_id, found.score, box[0], box[1], box[2], box[3]});
+    result.extras.anchors.push_back(found.anchor);
+    result.extras.cut_sides.push_back(static_cast<std::uint8_t>(cut));
+  }
+}
+
+}  // namespace saccade::engine

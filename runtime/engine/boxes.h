@@ -1,0 +1,24 @@
+// From boxes in a network's pixels to detections in a frame's.
+#pragma once
+
+#include <vector>
+
+#include "runtime/engine/input_size.h"
+#include "runtime/engine/result.h"
+
+namespace saccade::engine {
+
+/// The part of a frame that a slot reads.
+struct Crop {
+  hal::Region region;
+  Size frame;  ///< Upright.
+
+  Size size() const { return {region.width, region.height}; }
+};
+
+/// Fills the result's detections and extras. `placement` is where the crop lay in the network's input. Boxes
+/// are clipped to the crop, and one that is wholly in the padding is dropped.
+void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& placement, const Crop& crop,
+                 Result& result);
+
+}  // namespace saccade::engine
