@@ -1,4 +1,7 @@
 // Parses the command line, and turns exceptions into exit statuses.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cerrno>
@@ -7,12 +10,11 @@
 #include <cstring>
 #include <map>
 
-#include "base/files.h"
 #include "base/log.h"
 #include "base/problems.h"
 #include "cli/support/command.h"
 #include "pipelines/sources/common/jetson.h"
-#include "runtime/load/model_options.h"
+#include "runtime/load/option_table.h"
 
 namespace saccade::cli {
 namespace {
@@ -58,6 +60,15 @@ CLI::Option* add_option(CLI::App& app, const std::string& name, Value& value, co
   return option;
 }
 
+/// What stands for an option's value in --help. Bash completion reads the choices from it.
+std::string placeholder_of(const load::Option& option) {
+  if (const auto* choice = std::get_if<load::rule::Choice>(&option.rule))
+    return fmt::format("{{{}}}", fmt::join(choice->names, ","));
+  if (std::holds_alternative<load::rule::File>(option.rule)) return "FILE";
+  if (std::holds_alternative<load::rule::Size>(option.rule)) return "WxH";
+  return option.is_list() ? "A,B,C" : "N";
+}
+
 }  // namespace
 
 Registration::Registration(int order, const char* name, const char* help, void (*define)(Command&)) {
@@ -89,33 +100,16 @@ void Command::list_option(const std::string& name, std::vector<std::string>& wor
 }
 
 void Command::model_options(ModelOptions& options) {
-  const auto add = [&](const char* name, auto& value, const char* help) {
-    return add_option(app_, name, value, help)->group("Model options");
-  };
-  const auto add_list = [&](const char* name, auto& values, const char* help) {
-    return add(name, values, help)->delimiter(',')->allow_extra_args(false);
-  };
-  const auto divide = [](const std::string& text) {
-    const std::optional<float> number = parse_fraction(text);
-    return number ? fmt::format("{}", *number) : text;
-  };
-  add("-m,--model", options.model, "A .cfg, .prototxt, .onnx, .sac, card, or catalogue name")->required();
-  add("--weights", options.weights, "The weights, when their name is not the model's");
-  add("--labels", options.labels, "A .names or .data file, a label map, Ultralytics YAML, coco or voc");
-  add("--precision", options.precision, "auto, fp32, fp16 or int8");
-  add("--backend", options.backend, "auto, tensor-core, dp4a, cuda, cudnn, cpu or reference");
-  add("--as-sm", options.as_sm, "Use an older GPU architecture's choices, kernels and limits");
-  add("--gpu", options.gpu, "Which GPU, counting from 0");
-  add("--threads", options.threads, "Threads for the cpu backend");
-  add("--batch", options.batch, "The most frames to run at once");
-  add("--size", options.size, "The network's input, as WxH");
-  add("--score", options.score, "Keep detections that score above this (0.25)");
-  add("--iou", options.iou, "Drop a box that overlaps a better one by more than this");
-  add_list("--classes", options.classes, "Keep only these labels, as A,B,C");
-  add_list("--mean", options.mean, "Subtracted from pixels of 0 to 255, as A,B,C")->transform(divide);
-  add_list("--scale", options.scale, "Multiplies pixels after the mean, as 1/255")->transform(divide);
-  add("--channels", options.channels, "rgb or bgr");
-  add("--resize", options.resize, "stretch, letterbox or top-left");
+  for (const load::Option& option : load::option_table()) {
+    const std::string flag = fmt::format("{}--{}", option.names_the_model() ? "-m," : "", option.name);
+    const auto set = [&option, &options](const std::vector<std::string>& texts) {
+      option.set(texts, options);
+      return true;
+    };
+    CLI::Option* added = app_.add_option(flag, CLI::callback_t(set), option.help);
+    added->group("Model options")->type_name(placeholder_of(option))->required(option.names_the_model());
+    if (option.is_list()) added->delimiter(',')->take_all();
+  }
 }
 
 void Command::run(std::function<int()> action) {

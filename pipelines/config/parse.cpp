@@ -11,8 +11,7 @@
 #include "base/text.h"
 #include "pipelines/config/sections.h"
 #include "pipelines/http/address.h"
-#include "runtime/load/catalogue.h"
-#include "runtime/load/model_options.h"
+#include "runtime/load/option_table.h"
 
 namespace saccade::config {
 namespace {
@@ -22,53 +21,33 @@ constexpr std::size_t kMaxCameras = 256;
 constexpr std::size_t kMaxCalibrationInputs = 1024;
 constexpr std::size_t kMaxDeviceBytes = 128;
 
-std::string read_model_path(const Setting& value) {
-  const std::optional<std::string> text = value.text();
-  if (!text) return "";
-  return load::is_catalogue_name(*text) ? *text : value.path().value_or("");
-}
-
-/// One number or three, as a list or as the command line's A,B,C.
-std::vector<float> read_channel_numbers(const Setting& value) {
-  std::vector<float> numbers;
-  const std::vector<std::string> texts = value.texts();
-  for (const std::string& text : texts) {
-    for (std::size_t at = 0, end = 0; end != std::string::npos; at = end + 1) {
-      end = text.find(',', at);
-      const std::optional<float> number = parse_fraction(text.substr(at, end - at));
-      if (!number) return value.expected("one number, or three"), std::vector<float>();
-      numbers.push_back(*number);
-    }
-  }
-  if (numbers.size() == 2 || numbers.size() > 3) value.fail("expected one number, or three");
-  return numbers;
+void read_option(const load::Option& option, const Setting& value, ModelOptions& options) {
+  std::vector<std::string> texts;
+  std::optional<std::string> text;
+  const auto* file = std::get_if<load::rule::File>(&option.rule);
+  if (option.is_list())
+    texts = value.texts();
+  else if (const auto* choice = std::get_if<load::rule::Choice>(&option.rule))
+    text = value.choice(choice->names);
+  else
+    text = value.text();
+  if (text && file != nullptr && (file->is_name == nullptr || !file->is_name(*text))) text = value.path();
+  if (text) texts = {*text};
+  if (texts.empty() || option.read(texts, options)) return;
+  if (value.is(YamlNode::Kind::list))
+    value.fail("expected " + option.allowed());
+  else
+    value.expected(option.allowed());
 }
 
 ModelConfig read_model(const Setting& value) {
   ModelConfig model{value.name()};
-  ModelOptions& options = model.options;
   SettingMap section(value);
-  options.model = read_model_path(section.required("path"));
-  assign(options.weights, section["weights"].path());
-  assign(options.labels, section["labels"].path());
-  assign(options.precision, section["precision"].choice({"auto", "fp32", "fp16", "int8"}));
+  for (const load::Option& option : load::option_table())
+    read_option(option, option.names_the_model() ? section.required(option.key()) : section[option.key()],
+                model.options);
   for (const Setting& input : section["calibration"].items(kMaxCalibrationInputs))
     if (const std::optional<std::string> uri = read_uri(input)) model.calibration.push_back(*uri);
-  assign(options.backend,
-         section["backend"].choice({"auto", "tensor-core", "dp4a", "cuda", "cudnn", "cpu", "reference"}));
-  options.as_sm = section["as-sm"].integer(53, 999);
-  options.gpu = section["gpu"].integer(0, 63);
-  options.threads = section["threads"].integer(1, 1024);
-  options.batch = section["batch"].integer(1, 1024);
-  if (const auto size = read_picture_size(section["size"]))
-    options.size = fmt::format("{}x{}", size->first, size->second);
-  assign(options.score, section["score"].number(0, 1));
-  options.classes = section["classes"].texts();
-  assign(options.iou, section["iou"].number(0, 1));
-  options.mean = read_channel_numbers(section["mean"]);
-  options.scale = read_channel_numbers(section["scale"]);
-  assign(options.channels, section["channels"].choice({"rgb", "bgr"}));
-  assign(options.resize, section["resize"].choice({"stretch", "letterbox", "top-left"}));
   section.finish();
   return model;
 }

@@ -7,7 +7,6 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
-#include <tuple>
 
 #include "base/files.h"
 #include "base/log.h"
@@ -17,6 +16,7 @@
 #include "pipelines/stages/tracking/tracker.h"
 #include "runtime/engine/engine.h"
 #include "runtime/load/open.h"
+#include "runtime/load/option_table.h"
 
 namespace saccade::service {
 namespace {
@@ -27,14 +27,8 @@ bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-bool same_options(const config::ModelConfig& a, const config::ModelConfig& b) {
-  const auto fields = [](const config::ModelConfig& model) {
-    const ModelOptions& o = model.options;
-    return std::tie(o.model, o.weights, o.labels, o.precision, o.backend, o.as_sm, o.gpu, o.threads, o.batch,
-                    o.size, o.score, o.iou, o.classes, o.mean, o.scale, o.channels, o.resize,
-                    model.calibration);
-  };
-  return fields(a) == fields(b);
+bool same_model(const config::ModelConfig& a, const config::ModelConfig& b) {
+  return load::same_options(a.options, b.options) && a.calibration == b.calibration;
 }
 
 /// The files that are named, and those beside the model that an importer finds for itself.
@@ -58,7 +52,7 @@ std::string stamp_of(const std::vector<std::string>& files) {
 
 bool still_serves(const LoadedModel& model, const config::ModelConfig& config, int cameras) {
   const bool batch_suits = !model.gpu || config.options.batch || cameras <= model.cameras;
-  return same_options(model.config, config) && batch_suits && stamp_of(model.files) == model.stamp;
+  return same_model(model.config, config) && batch_suits && stamp_of(model.files) == model.stamp;
 }
 
 /// Throws InputError. Where only `classes` is at fault it returns the model without them, so that each wrong

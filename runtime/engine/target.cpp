@@ -1,48 +1,43 @@
 #include "runtime/engine/target.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <initializer_list>
-
 #include "saccade/error.h"
 
 namespace saccade::engine {
 namespace {
 
-constexpr int kMaxThreads = 1024;
+using hal::BackendKind, hal::Precision;
 
-/// The one of `choices` that has this name; empty for `auto`.
-template <class Choice>
-std::optional<Choice> parse_choice(const char* option, const std::string& name,
-                                   std::initializer_list<Choice> choices) {
-  if (name.empty() || name == "auto") return std::nullopt;
-  std::string names = "auto";
-  for (const Choice choice : choices) {
+constexpr BackendKind kBackends[] = {BackendKind::tensor_core, BackendKind::dp4a, BackendKind::cuda,
+                                     BackendKind::cudnn,       BackendKind::cpu,  BackendKind::reference};
+constexpr Precision kPrecisions[] = {Precision::fp32, Precision::fp16, Precision::int8};
+
+template <class Choice, std::size_t Count>
+std::vector<std::string> names_of(const Choice (&choices)[Count]) {
+  std::vector<std::string> names{"auto"};
+  for (const Choice choice : choices) names.push_back(hal::to_string(choice));
+  return names;
+}
+
+/// Empty for `auto`.
+template <class Choice, std::size_t Count>
+std::optional<Choice> named(const std::string& name, const Choice (&choices)[Count]) {
+  for (const Choice choice : choices)
     if (hal::to_string(choice) == name) return choice;
-    names += ", " + hal::to_string(choice);
-  }
-  throw InputError(fmt::format("{} is \"{}\", but must be one of {}", option, name, names));
+  return std::nullopt;
 }
 
 }  // namespace
 
-int in_range(const char* option, int value, int low, int high) {
-  if (value >= low && value <= high) return value;
-  throw InputError(fmt::format("{} is {}, but must be from {} to {}", option, value, low, high));
-}
+std::vector<std::string> backend_names() { return names_of(kBackends); }
+std::vector<std::string> precision_names() { return names_of(kPrecisions); }
 
 hal::BackendRequest backend_request(const ModelOptions& options) {
-  using hal::BackendKind, hal::Precision;
   hal::BackendRequest request;
-  request.kind = parse_choice("backend", options.backend,
-                              {BackendKind::tensor_core, BackendKind::dp4a, BackendKind::cuda,
-                               BackendKind::cudnn, BackendKind::cpu, BackendKind::reference});
-  request.precision =
-      parse_choice("precision", options.precision, {Precision::fp32, Precision::fp16, Precision::int8});
-  if (options.as_sm) request.as_sm = in_range("as-sm", *options.as_sm, 53, 999);
-  if (options.gpu) request.gpu = in_range("gpu", *options.gpu, 0, 255);
-  if (options.threads) request.threads = in_range("threads", *options.threads, 0, kMaxThreads);
+  request.kind = named(options.backend, kBackends);
+  request.precision = named(options.precision, kPrecisions);
+  request.as_sm = options.as_sm.value_or(0);
+  request.gpu = options.gpu.value_or(0);
+  request.threads = options.threads.value_or(0);
   return request;
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "hal/device/backend.h"
 #include "runtime/graph/model.h"
@@ -17,10 +19,11 @@ struct Target {
   hal::CompileOptions compile;
 };
 
-/// `value`; or an InputError that names the option.
-int in_range(const char* option, int value, int low, int high);
+/// What the `backend` and `precision` options may be, with "auto" first.
+std::vector<std::string> backend_names();
+std::vector<std::string> precision_names();
 
-/// Throws InputError for a name or a number that is not allowed.
+/// For options that have been checked.
 hal::BackendRequest backend_request(const ModelOptions& options);
 
 /// The target's precision, with the rest at its defaults.

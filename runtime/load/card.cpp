@@ -1,134 +1,104 @@
 #include "runtime/load/card.h"
 
-#include <fmt/core.h>
-#include <yaml-cpp/yaml.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <cmath>
 #include <functional>
 #include <map>
 #include <set>
-#include <sstream>
 
 #include "base/files.h"
-#include "runtime/engine/target.h"
 #include "runtime/formats/common/model_files.h"
 #include "runtime/formats/common/yaml_values.h"
-#include "runtime/load/labels.h"
-#include "runtime/load/model_options.h"
+#include "runtime/load/option_table.h"
 
 namespace saccade::load {
 namespace {
 
 /// The same settings as a .prototxt would hold, so that one reader serves both.
-caffe::Message message_of(const YAML::Node& node) {
-  if (!node.IsMap()) formats::refuse_at(node, "lines of `key: value` should be here");
+caffe::Message message_of(const YamlNode& node) {
+  if (node.kind != YamlNode::Kind::map) throw YamlError(node.line, "lines of `key: value` should be here");
   caffe::Message message;
-  for (const auto& entry : node) {
-    for (const std::string& value : formats::texts_of(entry.second)) {
-      if (message.fields.size() >= kMaxNodes) formats::refuse_at(entry.first, "this list is too long");
-      message.fields.push_back({formats::text_of(entry.first), entry.first.Mark().line + 1, value});
+  for (const YamlNode& member : node.children) {
+    for (const std::string& value : formats::texts_of(member)) {
+      if (message.fields.size() >= kMaxNodes) throw YamlError(member.line, "this list is too long");
+      message.fields.push_back({member.name, member.line, value});
     }
   }
   return message;
 }
 
-using Readers = std::map<std::string, std::function<void(const YAML::Node&)>>;
-
-template <class Field, class Parse>
-std::function<void(const YAML::Node&)> into(Field& field, Parse* parse) {
-  return [&field, parse](const YAML::Node& node) { field = parse(node); };
+float fill_of(const YamlNode& node) {
+  const float fill = formats::number_of(node);
+  if (fill < 0 || fill > 255)
+    throw YamlError(node.line, fmt::format("fill should be a number from 0 to 255, not '{}'", node.text));
+  return fill;
 }
 
-Readers readers_for(Card& card) {
-  ModelOptions& options = card.options;
-  const auto for_people = [](const YAML::Node& node) { formats::text_of(node); };
-  const auto labels = [&card](const YAML::Node& node) {
-    if (node.IsScalar()) {
-      card.options.labels = node.Scalar();
-    } else {
-      card.labels = formats::names_of(node);
-    }
-  };
-  return {{"path", into(options.model, formats::text_of)},
-          {"weights", into(options.weights, formats::text_of)},
-          {"labels", labels},
-          {"precision", into(options.precision, formats::text_of)},
-          {"backend", into(options.backend, formats::text_of)},
-          {"as-sm", into(options.as_sm, formats::integer_of)},
-          {"gpu", into(options.gpu, formats::integer_of)},
-          {"threads", into(options.threads, formats::integer_of)},
-          {"batch", into(options.batch, formats::integer_of)},
-          {"size", into(options.size, formats::text_of)},
-          {"score", into(options.score, formats::number_of)},
-          {"iou", into(options.iou, formats::number_of)},
-          {"classes", into(options.classes, formats::texts_of)},
-          {"mean", into(options.mean, formats::numbers_of)},
-          {"scale", into(options.scale, formats::numbers_of)},
-          {"channels", into(options.channels, formats::text_of)},
-          {"resize", into(options.resize, formats::text_of)},
-          {"fill", into(card.fill, formats::number_of)},
-          {"head", into(card.head, formats::text_of)},
-          {"anchors", into(card.anchors, formats::numbers_of)},
-          {"net_quantization_param", into(card.quantisation, message_of)},
-          {"description", for_people},
-          {"licence", for_people},
-          {"license", for_people},
-          {"source", for_people}};
+void read_option(const Option& option, const YamlNode& node, const std::string& card_path,
+                 ModelOptions& options) {
+  std::vector<std::string> texts;
+  if (const auto* file = std::get_if<rule::File>(&option.rule)) {
+    const std::string text = formats::text_of(node);
+    // The model must be a file: a catalogue name is itself a card.
+    const bool is_name = file->is_name != nullptr && !option.names_the_model() && file->is_name(text);
+    texts = {is_name ? text : formats::beside(card_path, text)};
+  } else {
+    texts = formats::texts_of(node);
+  }
+  in_file(fmt::format("line {}", node.line), [&] { option.set(texts, options); });
 }
 
-Card parse_card(const std::string& text) {
+using Readers = std::map<std::string, std::function<void(const YamlNode&)>>;
+
+Readers readers_for(Card& card, const std::string& path) {
+  const auto for_people = [](const YamlNode& node) { formats::text_of(node); };
+  Readers readers{
+      {"fill", [&](const YamlNode& node) { card.fill = fill_of(node); }},
+      {"head", [&](const YamlNode& node) { card.head = formats::text_of(node); }},
+      {"anchors", [&](const YamlNode& node) { card.anchors = formats::numbers_of(node); }},
+      {"net_quantization_param", [&](const YamlNode& node) { card.quantisation = message_of(node); }},
+      {"description", for_people},
+      {"licence", for_people},
+      {"license", for_people},
+      {"source", for_people}};
+  for (const Option& option : option_table()) {
+    readers[option.key()] = [&](const YamlNode& node) {
+      if (node.name == "labels" && node.kind != YamlNode::Kind::scalar)
+        card.labels = formats::names_of(node);
+      else
+        read_option(option, node, path, card.options);
+    };
+  }
+  return readers;
+}
+
+Card parse_card(const std::string& text, const std::string& path) {
   Card card;
-  const Readers readers = readers_for(card);
+  const Readers readers = readers_for(card, path);
   std::set<std::string> seen;
-  for (const auto& entry : formats::load_map(text)) {
-    const std::string key = formats::text_of(entry.first);
+  for (const YamlNode& member : formats::load_map(text).children) {
+    const std::string& key = member.name;
     if (readers.count(key) == 0) {
-      std::string keys;
-      for (const auto& [known, reader] : readers) keys += (keys.empty() ? "" : ", ") + known;
-      formats::refuse_at(entry.first,
-                         fmt::format("a model card has no key '{:.60}'. Its keys are: {}", key, keys));
+      std::vector<std::string> keys;
+      for (const auto& reader : readers) keys.push_back(reader.first);
+      throw YamlError(member.line, fmt::format("a model card has no key '{:.60}'. Its keys are: {}", key,
+                                               fmt::join(keys, ", ")));
     }
-    if (!seen.insert(key).second) formats::refuse_at(entry.first, fmt::format("'{}' is given twice", key));
-    if (entry.second.IsNull()) formats::refuse_at(entry.first, fmt::format("'{}' has no value", key));
-    readers.at(key)(entry.second);
-    in_file(fmt::format("line {}", entry.first.Mark().line + 1), [&] {
-      check_option_values(card);
-      engine::backend_request(card.options);
-    });
+    if (!seen.insert(key).second) throw YamlError(member.line, fmt::format("'{}' is given twice", key));
+    if (member.kind == YamlNode::Kind::null)
+      throw YamlError(member.line, fmt::format("'{}' has no value", key));
+    readers.at(key)(member);
   }
   if (card.options.model.empty()) throw InputError("a model card needs `path:`, the model's own file");
   return card;
 }
 
-template <class Container>
-void fall_back(Container& field, const Container& other) {
-  if (field.empty()) field = other;
-}
-
-template <class Value>
-void fall_back(std::optional<Value>& field, const std::optional<Value>& other) {
-  if (!field) field = other;
-}
-
 }  // namespace
 
 Card read_card(const std::string& path) {
-  const std::string text = read_text(path, formats::kMaxYamlBytes);
-  Card card = in_file(path, [&] { return parse_card(text); });
-  ModelOptions& options = card.options;
-  options.model = formats::beside(path, options.model);
-  options.weights = formats::beside(path, options.weights);
-  if (!is_built_in_labels(options.labels)) options.labels = formats::beside(path, options.labels);
-  return card;
-}
-
-ModelOptions over(ModelOptions options, const ModelOptions& card) {
-  using O = ModelOptions;
-  const auto merge = [&](auto... fields) { (fall_back(options.*fields, card.*fields), ...); };
-  merge(&O::weights, &O::labels, &O::precision, &O::backend, &O::as_sm, &O::gpu, &O::threads, &O::batch,
-        &O::size, &O::score, &O::iou, &O::classes, &O::mean, &O::scale, &O::channels, &O::resize);
-  options.model = card.model;
-  return options;
+  const std::string text = read_text(path, kMaxYamlBytes);
+  return in_file(path, [&] { return parse_card(text, path); });
 }
 
 }  // namespace saccade::load

@@ -20,7 +20,4 @@ struct Card {
 
 Card read_card(const std::string& path);
 
-/// `options`, with what it leaves empty taken from `card`, and the card's model.
-ModelOptions over(ModelOptions options, const ModelOptions& card);
-
 }  // namespace saccade::load

@@ -18,6 +18,7 @@
 #include "runtime/load/card.h"
 #include "runtime/load/catalogue.h"
 #include "runtime/load/model_options.h"
+#include "runtime/load/option_table.h"
 #include "runtime/passes/passes.h"
 #include "runtime/synthetic/random_weights.h"
 
@@ -136,6 +137,7 @@ void resize_as_requested(Model& model, Format format, const formats::ImportReque
 
 Model load_model(const ModelOptions& options, const formats::LoadOptions& load) {
   if (options.model.empty()) throw InputError("no model was named");
+  check_options(options);
   const std::string named = formats::file_exists(options.model)
                                 ? options.model
                                 : catalogue_card(options.model).value_or(options.model);
@@ -156,7 +158,7 @@ Model load_model(const ModelOptions& options, const formats::LoadOptions& load) 
                                  named, merged.model));
   }
   formats::check_download(merged.model);
-  const auto [width, height] = parse_size(merged.size);
+  const auto [width, height] = parse_size(merged.size).value_or(std::pair(0, 0));
   const formats::ImportRequest request{merged.model,
                                        find_weights(merged, format, load.weights),
                                        width,

@@ -22,8 +22,6 @@ int default_batch(const hal::BackendChoice& choice, int frames_at_once) {
 
 engine::Target choose_target(Model& model, const OpenOptions& open) {
   hal::BackendRequest request = engine::backend_request(model.options);
-  const int batch =
-      model.options.batch ? engine::in_range("batch", *model.options.batch, 1, engine::kMaxBatch) : 0;
   const bool on_noise = open.random_weights && request.precision == hal::Precision::int8 &&
                         open.calibration == nullptr && !quant::is_quantised(model.graph);
   if (!request.precision && (open.calibration != nullptr || quant::has_scales(model)))
@@ -34,7 +32,8 @@ engine::Target choose_target(Model& model, const OpenOptions& open) {
   engine::Target target;
   target.backend = hal::open_backend(request);
   target.int8 = request.precision == hal::Precision::int8 && target.backend->choice().int8;
-  target.compile.batch = batch > 0 ? batch : default_batch(target.backend->choice(), open.frames_at_once);
+  target.compile.batch =
+      model.options.batch.value_or(default_batch(target.backend->choice(), open.frames_at_once));
   target.compile.tune = open.tune;
   if (!on_noise)
     quant::apply_precision(model, *target.backend, open.calibration, open.progress);
@@ -44,7 +43,6 @@ engine::Target choose_target(Model& model, const OpenOptions& open) {
 }
 
 Model load_to_run(const ModelOptions& options, const OpenOptions& open) {
-  engine::backend_request(options);  // a mistyped option is reported before a large file is read
   formats::LoadOptions load;
   if (open.random_weights) load.weights = formats::LoadOptions::Weights::random;
   return load_model(options, load);

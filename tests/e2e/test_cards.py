@@ -76,9 +76,9 @@ def test_a_flag_beats_the_card_and_the_card_beats_the_file(saccade, folder):
     ("text", "words"),
     [
         ("path: net.cfg\nscroe: 0.5", ["card.yaml: line 2", "no key 'scroe'", "score"]),
-        ("path: net.cfg\nscore: high", ["line 2", "'high' is not a number"]),
+        ("path: net.cfg\nscore: high", ["line 2", "score should be a number", "not 'high'"]),
         ("path: net.cfg\nscore: 1\nscore: 0", ["line 3", "twice"]),
-        ("path: net.cfg\nscore: 25", ["card.yaml: line 2: score should be from 0 to 1"]),
+        ("path: net.cfg\nscore: 25", ["card.yaml: line 2: score should be a number from 0 to 1"]),
         ("path: net.cfg\nmean: [1, 2]", ["mean should be one number, or three"]),
         ("path: net.cfg\nsize: 100x", ["card.yaml: line 2: size should be WxH"]),
         ("path: net.cfg\nlabels: coco", ["80 labels", "3 classes"]),

@@ -1,5 +1,6 @@
 """What all commands share: the parsing of their words, and the help, manual and completion."""
 
+import json
 import os
 import re
 import subprocess
@@ -64,6 +65,6 @@ def test_completion_offers_what_help_does(saccade, program):
     assert offers("") == commands_of(saccade)
     assert offers("models", "p") == ["pull"]
     assert offers("detect", "a.jpg", "--fr") == ["--frames"]
-    text = saccade("detect", "--help").stdout
-    for flag in ("--precision", "--backend", "--channels", "--resize"):
-        assert offers("detect", flag, "") == re.split(", | or ", re.search(f"{flag} TEXT +(.*)", text)[1])
+    schema = json.loads((ROOT / "configs/saccade.schema.json").read_text())
+    for key, field in schema["$defs"]["model"]["properties"].items():
+        assert offers("detect", f"--{key}", "") == field.get("anyOf", [{}])[0].get("enum", [])

@@ -12,49 +12,39 @@
 namespace saccade::formats {
 namespace {
 
-/// With aliases a small file can repeat a long value many times, so both are limited.
+using Kind = YamlNode::Kind;
+
 constexpr std::size_t kMaxValueBytes = 4096;
 constexpr std::size_t kMaxListItems = kMaxClasses;
 
-YAML::Node load_yaml(const std::string& text) {
-  try {
-    return YAML::Load(text);
-  } catch (const YAML::Exception& error) {
-    const auto has = [&](const char* part) { return text.find(part) != std::string::npos; };
-    const char* hint = has("\n\t")       ? " (YAML is indented with spaces, not tabs)"
-                       : has("\xC2\xA0") ? " (the file has a no-break space, which is no blank to YAML)"
-                                         : "";
-    // "bad file" is how yaml-cpp reports its own limit on nesting.
-    throw InputError(fmt::format("line {}: {}{}", error.mark.line + 1,
-                                 error.msg == "bad file" ? "it is nested too deeply" : error.msg, hint));
-  }
+int class_number_of(const YamlNode& member) {
+  const std::optional<double> id = parse_number(member.name);
+  if (!id || *id < 0 || *id >= kMaxClasses || *id != std::floor(*id))
+    throw YamlError(member.line, fmt::format("'{:.60}' is not a class number", member.name));
+  return static_cast<int>(*id);
 }
 
 }  // namespace
 
-void refuse_at(const YAML::Node& node, const std::string& cause) {
-  throw InputError(fmt::format("line {}: {}", node.Mark().line + 1, cause));
-}
-
-YAML::Node load_map(const std::string& text) {
-  YAML::Node root = load_yaml(text);
-  if (!root.IsMap()) throw InputError("it should hold YAML lines of `key: value`");
+YamlNode load_map(const std::string& text) {
+  YamlNode root = parse_yaml(text);
+  if (root.kind != Kind::map) throw InputError("it should hold YAML lines of `key: value`");
   return root;
 }
 
-std::string text_of(const YAML::Node& node) {
-  if (!node.IsScalar()) refuse_at(node, "one value should be here");
-  if (node.Scalar().size() > kMaxValueBytes)
-    refuse_at(node, fmt::format("a value is over the limit of {} bytes", kMaxValueBytes));
-  return node.Scalar();
+std::string text_of(const YamlNode& node) {
+  if (node.kind != Kind::scalar) throw YamlError(node.line, "one value should be here");
+  if (node.text.size() > kMaxValueBytes)
+    throw YamlError(node.line, fmt::format("a value is over the limit of {} bytes", kMaxValueBytes));
+  return node.text;
 }
 
-std::vector<std::string> texts_of(const YAML::Node& node) {
+std::vector<std::string> texts_of(const YamlNode& node) {
   std::vector<std::string> texts;
-  if (node.IsSequence()) {
-    if (node.size() > kMaxListItems)
-      refuse_at(node, fmt::format("a list is over the limit of {} values", kMaxListItems));
-    for (const YAML::Node& item : node) texts.push_back(text_of(item));
+  if (node.kind == Kind::list) {
+    if (node.children.size() > kMaxListItems)
+      throw YamlError(node.line, fmt::format("a list is over the limit of {} values", kMaxListItems));
+    for (const YamlNode& item : node.children) texts.push_back(text_of(item));
     return texts;
   }
   std::istringstream list(text_of(node));
@@ -62,42 +52,31 @@ std::vector<std::string> texts_of(const YAML::Node& node) {
   return texts;
 }
 
-std::vector<float> numbers_of(const YAML::Node& node) {
+std::vector<float> numbers_of(const YamlNode& node) {
   std::vector<float> numbers;
   for (const std::string& text : texts_of(node)) {
     const std::optional<float> number = parse_fraction(text);
-    if (!number) refuse_at(node, fmt::format("'{}' is not a number", text));
+    if (!number) throw YamlError(node.line, fmt::format("'{}' is not a number", text));
     numbers.push_back(*number);
   }
   return numbers;
 }
 
-float number_of(const YAML::Node& node) {
+float number_of(const YamlNode& node) {
   const std::vector<float> numbers = numbers_of(node);
-  if (numbers.size() != 1) refuse_at(node, "one number should be here");
+  if (numbers.size() != 1) throw YamlError(node.line, "one number should be here");
   return numbers[0];
 }
 
-int integer_of(const YAML::Node& node) {
-  const float number = number_of(node);
-  if (number != std::floor(number)) refuse_at(node, "a whole number should be here");
-  return static_cast<int>(number);
-}
-
-std::vector<std::string> names_of(const YAML::Node& node) {
-  // To YAML, a class that is called null or Null is no value at all.
-  const auto label_of = [](const YAML::Node& item) { return item.IsNull() ? "null" : text_of(item); };
-  if (!node.IsMap() && (!node.IsSequence() || node.size() > kMaxListItems)) return texts_of(node);
+std::vector<std::string> names_of(const YamlNode& node) {
+  if (node.kind != Kind::map && (node.kind != Kind::list || node.children.size() > kMaxListItems))
+    return texts_of(node);
   std::vector<std::string> names;
-  if (node.IsSequence()) {
-    for (const YAML::Node& item : node) names.push_back(label_of(item));
-    return names;
-  }
-  for (const auto& entry : node) {
-    const int id = integer_of(entry.first);
-    if (id < 0 || id >= kMaxClasses) refuse_at(entry.first, fmt::format("{} is not a class number", id));
-    while (static_cast<int>(names.size()) <= id) names.push_back(std::to_string(names.size()));
-    names[id] = label_of(entry.second);
+  for (const YamlNode& item : node.children) {
+    const std::size_t id = node.kind == Kind::map ? class_number_of(item) : names.size();
+    while (names.size() <= id) names.push_back(std::to_string(names.size()));
+    // To YAML, a class that is called null or Null is no value at all.
+    names[id] = item.kind == Kind::null ? "null" : text_of(item);
   }
   return names;
 }
@@ -105,16 +84,12 @@ std::vector<std::string> names_of(const YAML::Node& node) {
 std::vector<std::string> read_yaml_names(const std::string& path) {
   const std::string text = read_text(path, kMaxYamlBytes);
   return in_file(path, [&] {
-    const YAML::Node root = load_map(text);
-    if (!root["names"]) throw InputError("it has no `names:`");
-    return names_of(root["names"]);
+    for (const YamlNode& member : load_map(text).children)
+      if (member.name == "names") return names_of(member);
+    throw InputError("it has no `names:`");
   });
 }
 
-std::vector<std::string> parse_yaml_names(const std::string& text) {
-  if (text.size() > kMaxYamlBytes)
-    throw InputError(fmt::format("it is over the limit of {} bytes", kMaxYamlBytes));
-  return names_of(load_yaml(text));
-}
+std::vector<std::string> parse_yaml_names(const std::string& text) { return names_of(parse_yaml(text)); }
 
 }  // namespace saccade::formats
