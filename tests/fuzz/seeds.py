@@ -106,6 +106,7 @@ def make(folder):
                     keep("sac", quantised(path))
     for path in (ROOT / "configs").glob("*.yaml"):
         keep("config", path.read_bytes().replace(b"$", b""))
+    keep("sac", (ROOT / "tests/quant/every-operation-version-1.sac").read_bytes())
     keep("state", b"o" + outbox())
     for parser, contents in WRITTEN.items():
         for content in contents:

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <set>
 
+#include "base/files.h"
 #include "runtime/load/load.h"
 #include "runtime/plan/plan.h"
 #include "tests/quant/networks.h"
@@ -16,6 +17,12 @@ constexpr std::size_t kChecksumAt = 12, kHeaderBytes = 24;
 
 std::uint32_t checksum_of(const std::string& bytes) {
   return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()) + kHeaderBytes, bytes.size() - kHeaderBytes);
+}
+
+std::string with_right_checksum(std::string bytes) {
+  const std::uint32_t sum = checksum_of(bytes);
+  std::memcpy(&bytes[kChecksumAt], &sum, sizeof sum);
+  return bytes;
 }
 
 /// One node of each kind, with attributes that differ from their defaults and from each other.
@@ -60,15 +67,36 @@ Model every_operation() {
   return model;
 }
 
-TEST_CASE("a .sac holds every kind of node, in bytes that never change") {
+TEST_CASE("a .sac holds every kind of node") {
   const Model model = every_operation();
   std::set<std::size_t> kinds;
   for (const Node& node : model.graph.nodes) kinds.insert(node.op.index());
   CHECK(kinds.size() == std::variant_size_v<Op>);
   const std::string bytes = sac::encode_sac(model);
   CHECK(run_on_noise(sac::decode_sac(bytes, "a.sac")) == run_on_noise(model));
-  // A failure here means that old files would be misread: make the change a new version instead.
-  CHECK(checksum_of(bytes) == 1972661190U);
+}
+
+/// `every_operation()`, as release 0.1 wrote it.
+std::string version_1_file() { return read_file("tests/quant/every-operation-version-1.sac"); }
+
+TEST_CASE("a .sac of version 1 is read whole, and version 2 holds it in bytes that never change") {
+  const std::string bytes = sac::encode_sac(sac::decode_sac(version_1_file(), "a.sac"));
+  CHECK(bytes == sac::encode_sac(every_operation()));
+  // A failure here means that a name or a zero has changed its meaning, and stored files would be misread.
+  CHECK(checksum_of(bytes) == 3261012385U);
+}
+
+TEST_CASE("what a .sac holds and this saccade does not know is refused by name") {
+  const auto refusal = [](const std::string& known, const std::string& unknown) {
+    std::string bytes = sac::encode_sac(every_operation());
+    bytes.replace(bytes.rfind(known), known.size(), unknown);
+    return input_error([&] { sac::decode_sac(with_right_checksum(bytes), "a.sac"); });
+  };
+  CHECK(refusal("top_k", "top_p") ==
+        "a.sac: model.graph.nodes[17].op has the operation 'top_p', which this saccade does not know: update "
+        "saccade");
+  CHECK(contains(refusal("dilation_x", "dilation_z"), "nodes[3].op.pool.window has the field 'dilation_z'"));
+  CHECK(contains(refusal("silu", "selu"), "op.binary.activation.kind has the value 'selu'"));
 }
 
 TEST_CASE("random networks come back from a .sac unchanged") {
@@ -96,7 +124,7 @@ TEST_CASE("a .sac that is cut short or has any byte changed is refused") {
     REQUIRE(contains(refusal(whole.substr(0, at)), "cut short"));
   }
   CHECK(contains(refusal(whole + "\n"), "too long"));
-  CHECK(contains(refusal(std::string(whole).replace(8, 1, "\2")), "version 2"));
+  CHECK(contains(refusal(std::string(whole).replace(8, 1, "\3")), "version 3"));
   CHECK(contains(refusal(std::string(whole).erase(4, 1)), "copied as text"));
 }
 
@@ -104,14 +132,14 @@ TEST_CASE("nonsense under a right checksum is refused, or can be planned") {
   std::mt19937 random(1);
   Model sample = load("models/sample/sample.yaml", formats::LoadOptions::Weights::required);
   int refused = 0, planned = 0;
-  for (const Model& model : {every_operation(), quantised(RandomNetwork(3).build()), sample}) {
-    const std::string whole = sac::encode_sac(model);
+  for (const std::string& whole :
+       {version_1_file(), sac::encode_sac(every_operation()),
+        sac::encode_sac(quantised(RandomNetwork(3).build())), sac::encode_sac(sample)}) {
     const std::size_t span = std::min<std::size_t>(whole.size() - kHeaderBytes, 4000);
     for (int trial = 0; trial < 1000; ++trial) {
       std::string bytes = whole;
       bytes[kHeaderBytes + random() % span] = static_cast<char>(trial % 2 == 0 ? random() : random() % 4 - 1);
-      const std::uint32_t sum = checksum_of(bytes);
-      std::memcpy(&bytes[kChecksumAt], &sum, sizeof sum);
+      bytes = with_right_checksum(bytes);
       const std::string error = input_error([&] {
         const Model read = sac::decode_sac(bytes, "a.sac");
         plan::plan_model(read, {true, false, true, read.head.has_value()});
@@ -119,8 +147,8 @@ TEST_CASE("nonsense under a right checksum is refused, or can be planned") {
       ++(error.empty() ? planned : refused);
     }
   }
-  CHECK(refused > 300);
-  CHECK(planned > 300);
+  CHECK(refused > 400);
+  CHECK(planned > 400);
 }
 
 }  // namespace

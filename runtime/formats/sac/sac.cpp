@@ -1,10 +1,14 @@
 #include "runtime/formats/sac/sac.h"
 
+#include <fmt/core.h>
 #include <zlib.h>
+
+#include <algorithm>
+#include <cmath>
 
 #include "base/files.h"
 #include "base/input_file.h"
-#include "runtime/formats/sac/archive.h"
+#include "runtime/formats/sac/contents.h"
 #include "runtime/graph/builder.h"
 #include "runtime/plan/conv.h"
 
@@ -13,8 +17,7 @@ namespace {
 
 /// As in PNG's, a transfer that treats the file as text changes the signature.
 constexpr std::string_view kSignature = "\x89SAC\r\n\x1a\n";
-constexpr std::uint32_t kVersion = 1;
-constexpr std::size_t kHeaderBytes = 24;
+constexpr std::uint32_t kVersion = 2;
 
 std::uint32_t checksum(std::string_view bytes) {
   return static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
@@ -36,10 +39,12 @@ void compact(Graph& graph) {
   }
 }
 
+/// As it lies after the signature.
 struct Header {
   std::uint32_t version = 0, sum = 0;
   std::uint64_t size = 0;
 };
+static_assert(kSignature.size() + sizeof(Header) == kHeaderBytes);
 
 /// `bytes` need be no more than the file's first kHeaderBytes.
 Header read_header(std::string_view bytes) {
@@ -49,10 +54,10 @@ Header read_header(std::string_view bytes) {
   if (bytes.size() < kHeaderBytes)
     throw InputError(fmt::format("it is cut short, at {} bytes", bytes.size()));
   Header header;
-  Reader(bytes, kSignature.size())(header.version, header.sum, header.size);
-  if (header.version != kVersion)
+  std::copy_n(&bytes[kSignature.size()], sizeof header, reinterpret_cast<char*>(&header));
+  if (header.version < 1 || header.version > kVersion)
     throw InputError(
-        fmt::format("it is version {} of the format, and this saccade reads version {}: update "
+        fmt::format("it is version {} of the format, and this saccade reads 1 to {}: update "
                     "saccade, or quantise the model again",
                     header.version, kVersion));
   return header;
@@ -68,11 +73,17 @@ bool all_finite(const std::vector<float>& numbers) {
   return std::all_of(numbers.begin(), numbers.end(), [](float x) { return std::isfinite(x); });
 }
 
+bool has_usable_codes(const op::Conv& conv, const Value& input) {
+  const Codes& codes = conv.int8->codes;
+  if (codes == nullptr) return false;
+  if (!conv.binary) return input.quantisation.has_value();
+  return std::all_of(codes->begin(), codes->end(), [](std::int8_t code) { return code == 1 || code == -1; });
+}
+
 void check_weights(const Graph& graph, const Node& node) {
   bool usable = true;
   if (const auto* conv = std::get_if<op::Conv>(&node.op))
-    usable =
-        conv->int8 ? conv->binary || graph.values[node.inputs[0]].quantisation : conv->weights != nullptr;
+    usable = conv->int8 ? has_usable_codes(*conv, graph.values[node.inputs[0]]) : conv->weights != nullptr;
   if (const auto* deconv = std::get_if<op::Deconv>(&node.op)) usable = deconv->weights != nullptr;
   if (!usable) throw InputError(fmt::format("layer {} has no usable weights", node.name));
 }
@@ -83,6 +94,9 @@ void check_model(Model& model) {
   for (const Node& node : model.graph.nodes) check_weights(model.graph, node);
   check_finite_weights(model.graph);
   if (model.head) check_head(model.graph, *model.head);
+  for (std::size_t i = 0; model.head && i < model.head->levels.size(); ++i)
+    if (model.head->levels[i].coding.objectness == hal::ScoreFunction::softmax)
+      throw InputError("its head's objectness cannot be a softmax");
   const int classes = model.head ? model.head->classes : 0;
   if (model.head && !model.labels.empty() && model.labels.size() != static_cast<std::size_t>(classes))
     throw InputError(fmt::format("it has {} labels for {} classes", model.labels.size(), classes));
@@ -102,15 +116,12 @@ void check_model(Model& model) {
 std::string encode_sac(const Model& model) {
   Model stored = model;
   compact(stored.graph);
-  std::string bytes(kHeaderBytes, '\0'), header(kSignature);
-  Writer{bytes}(stored);
-  if (bytes.size() > kMaxFileBytes)
+  const std::string contents = write_version_2(stored);
+  const Header header{kVersion, checksum(contents), kHeaderBytes + contents.size()};
+  if (header.size > kMaxFileBytes)
     throw InputError(
-        fmt::format("{} would take {} bytes, which is too many for a .sac file", model.path, bytes.size()));
-  Writer{header}(kVersion, checksum(std::string_view(bytes).substr(kHeaderBytes)),
-                 std::uint64_t{bytes.size()});
-  std::copy(header.begin(), header.end(), bytes.begin());
-  return bytes;
+        fmt::format("{} would take {} bytes, which is too many for a .sac file", model.path, header.size));
+  return std::string(kSignature).append(reinterpret_cast<const char*>(&header), sizeof header) + contents;
 }
 
 Model decode_sac(std::string_view bytes, const std::string& path) {
@@ -121,9 +132,10 @@ Model decode_sac(std::string_view bytes, const std::string& path) {
     check_size(header, bytes.size());
     if (header.sum != checksum(bytes.substr(kHeaderBytes)))
       throw InputError("it is corrupt: its checksum does not match its contents");
-    Reader reader(bytes, kHeaderBytes);
-    reader(model);
-    reader.expect_end();
+    if (header.version == 1)
+      read_version_1(bytes, model);
+    else
+      read_version_2(bytes, model);
     check_model(model);
   });
   return model;
