@@ -18,7 +18,9 @@ int detect(const Arguments& arguments) {
   DetectJob job(arguments.detect);
   load::OpenOptions open;
   open.frames_at_once = job.frames_at_once();
-  auto detector = arguments.model.open_detector(open);
+  engine::Options options;
+  options.trim_padding = true;
+  auto detector = arguments.model.open_detector(open, options);
   catch_stop_signals();
   std::signal(SIGPIPE, SIG_IGN);  // `| head` ends the run as Ctrl-C does, with its files complete.
   Progress bar;

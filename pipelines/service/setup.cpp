@@ -100,7 +100,9 @@ void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
   model.score = std::min(model.score, tracking::kWeakScore);
   const auto calibration = config.calibration.empty() ? nullptr : sources::open_inputs(config.calibration);
   open.calibration = calibration.get();
-  loaded.detector = std::make_shared<engine::Engine>(load::open_engine(std::move(model), open));
+  engine::Options options;
+  options.trim_padding = true;
+  loaded.detector = std::make_shared<engine::Engine>(load::open_engine(std::move(model), open, options));
   loaded.detector->warm_up();
 
   const hal::BackendChoice& choice = loaded.detector->backend().choice();
