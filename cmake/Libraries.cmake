@@ -19,7 +19,7 @@ saccade_declare(eigen LEAST 3.3.3 PACKAGE Eigen3 Eigen3::Eigen
   PIN 3.4.0 GIT https://gitlab.com/libeigen/eigen.git 3147391d946bb4b6c68edd901f2add6ac1f31f8c
   INCLUDE .)
 
-saccade_declare(fmt LEAST 7.1.3 PACKAGE fmt fmt::fmt  # 18.04's 4.0 has no fmt/core.h
+saccade_declare(fmt LEAST 7.1.2 PACKAGE fmt fmt::fmt  # 18.04's 4.0 has no fmt/core.h
   PIN 9.1.0 GIT https://github.com/fmtlib/fmt a33701196adfad74917046096bf5a2aa0ab0bb50
   CMAKE -DFMT_DOC=OFF -DFMT_TEST=OFF -DFMT_DEBUG_POSTFIX= ARCHIVE fmt)
 
