@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "runtime/formats/common/model_files.h"
+#include "runtime/formats/onnx/feed.h"
 #include "runtime/formats/onnx/finish.h"
 #include "runtime/formats/onnx/head/recognise.h"
 #include "runtime/formats/onnx/import.h"
@@ -25,7 +26,7 @@ class Import {
         plan_(plan),
         translator_(*file_, model_.graph,
                     request.load.for_detection || request.int8 ? Rounding::scales : Rounding::exact,
-                    plan.baked_batch) {
+                    {plan.baked_batch, request.load.for_detection}) {
     model_.path = file_->path;
     model_.labels = metadata.labels;
   }
@@ -120,10 +121,7 @@ class Import {
     if (model_.why_fixed_size.empty())
       model_.why_fixed_size = generalise_sizes(graph, translator_.emitter().from_shape());
     model_.hints.weights_were_codes = quant::publishes_scales(graph);
-    if (model_.head && file_->body.inputs[0].type == DataType::u8) {
-      model_.preprocessing.mean.fill(0);
-      model_.preprocessing.scale.fill(1);
-    }
+    if (model_.head) fit_feed_to_graph(model_, file_->body.inputs[0].type);
   }
 
   /// Some detectors take thresholds or the image's size as inputs, for a tail that is now gone.
@@ -146,12 +144,8 @@ class Import {
 /// Where the family leaves the pre-processing in doubt, `load_model` warns instead.
 void log_family(const Model& model) {
   if (model.family.empty() || !model.preprocessing_doubt.empty()) return;
-  const Preprocessing& feed = model.preprocessing;
-  log::info("{}: recognised as {}, whose defaults are {} from 0 to {:.0f}, {}", model.path, model.family,
-            feed.bgr ? "BGR" : "RGB", 255 * feed.scale[0],
-            feed.fit == hal::Preprocess::Fit::stretch     ? "stretched"
-            : feed.fit == hal::Preprocess::Fit::letterbox ? "in a centred letterbox"
-                                                          : "in a top-left letterbox");
+  log::info("{}: recognised as {}, whose defaults are {}", model.path, model.family,
+            describe_feed(model.preprocessing));
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace saccade::onnx {
 
 struct InputPlan {
   std::vector<Shape> shapes;     ///< One for each of the file's inputs.
-  std::int64_t baked_batch = 1;  ///< See `Call`.
+  std::int64_t baked_batch = 1;  ///< See `BakedBatch`.
   /// A dynamic first axis is taken for the batch, which holds only if each output starts with it too.
   bool guessed_batch = false;
 };

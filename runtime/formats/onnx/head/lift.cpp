@@ -187,8 +187,11 @@ class Lifter {
 
   bool is_copied(const HeadLevel& level, hal::Anchor anchor) {
     const std::vector<float> numbers = numbers_of(level.boxes, anchor);
-    for (int i = 0; i < 4; ++i)
-      if (probe_.number(p_.boxes, grid_.table_row(anchor), i, noise) != numbers[i]) return false;
+    for (int i = 0; i < 4; ++i) {
+      const float expected = p_.box_sigmoids ? hal::sigmoid(numbers[i]) : numbers[i];
+      if (!(std::abs(probe_.number(p_.boxes, grid_.table_row(anchor), i, noise) - expected) < 1e-6F))
+        return false;
+    }
     return numbers.size() == 4;
   }
 

@@ -18,11 +18,22 @@ std::int64_t sampled_row(const Table& table, std::int64_t i) {
   return static_cast<std::int64_t>(fraction * static_cast<double>(table.rows));
 }
 
-bool is_copy(Probe& probe, const Table& table, std::int64_t column) {
+/// Whether a column is that function of one cell.
+bool is_function_of_cell(Probe& probe, const Table& table, std::int64_t column, float (*function)(float)) {
   const std::vector<Cell> cells = probe.reads(table, 0, column);
   const auto steep = [](const Cell& cell) { return 3 * noise(cell); };
-  return cells.size() == 1 && probe.number(table, 0, column, steep) == steep(cells[0]) &&
-         probe.number(table, 0, column, uniform(-5)) == -5;
+  const auto holds = [&](const Filling& filling) {
+    return std::abs(probe.number(table, 0, column, filling) - function(filling(cells[0]))) < 1e-6F;
+  };
+  return cells.size() == 1 && holds(steep) && holds(uniform(-5));
+}
+
+bool is_copy(Probe& probe, const Table& table, std::int64_t column) {
+  return is_function_of_cell(probe, table, column, [](float x) { return x; });
+}
+
+bool is_sigmoid(Probe& probe, const Table& table, std::int64_t column) {
+  return is_function_of_cell(probe, table, column, [](float x) { return hal::sigmoid(x); });
 }
 
 bool is_probability(Probe& probe, const Table& table, std::int64_t column) {
@@ -78,9 +89,12 @@ bool boxes_lie_over(Probe& probe, const Prediction& p, const std::vector<Cell>& 
 }
 
 bool find_form(Probe& probe, Prediction& p, const std::vector<Cell>& places) {
-  bool copied = true;
-  for (int column = 0; column < 4; ++column) copied = copied && is_copy(probe, p.boxes, column);
-  if (copied) return true;
+  const auto all_four = [&](bool (*holds)(Probe&, const Table&, std::int64_t)) {
+    return holds(probe, p.boxes, 0) && holds(probe, p.boxes, 1) && holds(probe, p.boxes, 2) &&
+           holds(probe, p.boxes, 3);
+  };
+  p.box_sigmoids = all_four(is_sigmoid);
+  if (p.box_sigmoids || all_four(is_copy)) return true;
   for (const BoxCoding form : {BoxCoding::corners_xy, BoxCoding::centre_size, BoxCoding::corners_yx}) {
     for (const bool normalised : {false, true}) {
       p.form = form;

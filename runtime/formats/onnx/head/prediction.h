@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "hal/portable/decode.h"
 #include "runtime/formats/onnx/head/probe.h"
@@ -9,11 +10,18 @@
 
 namespace saccade::onnx {
 
+/// Thrown with the sentence that `detect` refuses with.
+struct NoHead {
+  std::string why;
+};
+
 struct Prediction {
   /// A box is the first four columns. The two may be one table.
   Table boxes, scores;
-  /// `centre_size`, `corners_xy` or `corners_yx`. None where the columns are a map's own numbers.
+  /// `centre_size`, `corners_xy` or `corners_yx`. None where the columns are a map's own numbers, or their
+  /// sigmoids.
   std::optional<hal::BoxCoding> form;
+  bool box_sigmoids = false;
   bool normalised = false;
   bool objectness = false;  ///< In the column before the classes.
   int first_class = 0;

@@ -8,6 +8,7 @@
 #include "runtime/formats/onnx/head/lift.h"
 #include "runtime/formats/onnx/head/selection.h"
 #include "runtime/formats/onnx/head/stated.h"
+#include "runtime/formats/onnx/head/undecoded.h"
 
 namespace saccade::onnx {
 namespace {
@@ -18,11 +19,6 @@ using Fit = hal::Preprocess::Fit;
 constexpr float kDefaultIou = 0.65F;
 constexpr const char* kUseInfer =
     "saccade detects upright boxes only; `saccade infer` gives this model's raw outputs";
-
-/// Thrown with the sentence that `detect` refuses with.
-struct NoHead {
-  std::string why;
-};
 
 void refuse_other_tasks(const Metadata& metadata) {
   static const std::map<std::string, std::string> kNames{{"segment", "a segmentation"},
@@ -42,6 +38,11 @@ std::vector<ValueId> computed_outputs(const Translator& translator) {
     if (const Tensor* output = translator.find(name); output != nullptr && !output->is_constant())
       values.push_back(output->value);
   return values;
+}
+
+/// A head that was read from only some of the outputs could lack a level. The importer names the layers.
+void require_every_output(const Translator& translator) {
+  if (!translator.unsupported().empty()) throw NoHead{"some of its layers are not supported"};
 }
 
 std::optional<Prediction> examine_values(Probe& probe, ValueId boxes, ValueId scores) {
@@ -67,61 +68,6 @@ std::vector<Prediction> predictions_among(Probe& probe, const std::vector<ValueI
     if (best) (best->form ? decoded : raw).push_back(*best);
   }
   return decoded.empty() ? raw : decoded;
-}
-
-template <class Op, class Test>
-bool has_node(const Graph& graph, Test test) {
-  return std::any_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
-    return std::holds_alternative<Op>(node.op) && test(std::get<Op>(node.op));
-  });
-}
-
-/// YOLOv7, and YOLOv5 before its version 5, export their maps and leave the anchors behind.
-void assume_anchors(const Model& model, std::vector<HeadLevel>& levels) {
-  const std::vector<float> v5{10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326};
-  const std::vector<float> v7{12, 16, 19, 36, 40, 28, 36, 75, 76, 55, 72, 146, 142, 110, 192, 243, 459, 401};
-  const Graph& graph = model.graph;
-  // Only YOLOv7 halves its maps by pooling, and its tiny form, which has leaky ReLUs, keeps YOLOv5's anchors.
-  const bool is_v7 =
-      has_node<op::Pool>(graph, [](const op::Pool& pool) { return pool.window.stride_x == 2; }) &&
-      !has_node<op::Unary>(
-          graph, [](const op::Unary& unary) { return unary.activation.kind == hal::Activation::leaky; });
-  std::sort(levels.begin(), levels.end(), [&](const HeadLevel& a, const HeadLevel& b) {
-    return coding_of(graph, a).stride_x < coding_of(graph, b).stride_x;
-  });
-  auto anchors = (is_v7 ? v7 : v5).begin();
-  for (HeadLevel& level : levels) {
-    level.coding.boxes = BoxCoding::grid_square;
-    level.coding.box_logits = true;
-    level.coding.xy_scale = 2;
-    level.anchors.assign(anchors, anchors + 6);
-    anchors += 6;
-  }
-  log::warn(
-      "{}: the file holds no anchors, so those published for {} on COCO are used. If it was trained with "
-      "others, "
-      "export it with --grid or give `anchors` in a card",
-      model.path, is_v7 ? "YOLOv7" : "YOLOv5 and YOLOv7-tiny");
-}
-
-/// Gives levels that the file leaves undecoded the coding of the one family that lays its maps out so.
-void assume_coding(const Model& model, const Prediction& prediction, std::vector<HeadLevel>& levels) {
-  const auto all = [&](int anchors, bool one_map) {
-    return std::all_of(levels.begin(), levels.end(), [&](const HeadLevel& level) {
-      return level.anchor_count == anchors && level.objectness &&
-             (level.objectness->value == level.boxes.value) == one_map;
-    });
-  };
-  if (prediction.logits && levels.size() == 3 && all(3, true)) return assume_anchors(model, levels);
-  if (prediction.logits || levels.empty() || !all(1, false))
-    throw NoHead{
-        "its boxes are not decoded, and the file lacks the anchors or priors to do it: export it with its "
-        "decoding"};
-  for (HeadLevel& level : levels) {
-    level.coding.boxes = BoxCoding::grid_exp;
-    level.anchors = {1, 1};
-    level.anchors_in_cells = true;
-  }
 }
 
 Head head_of(Model& model, Probe& probe, const std::vector<Prediction>& predictions) {
@@ -207,12 +153,14 @@ void recognise_head(Translator& translator, const Metadata& metadata, const std:
     throw NoHead{"its input is not an image"};
   activate_plugin_scores(translator);
 
+  std::vector<ValueId> outputs = computed_outputs(translator);
+  const std::vector<ValueId> tables = stated.empty() ? with_maps_as_tables(model.graph, outputs) : outputs;
   Probe probe(graph, translator.emitter().saturations());
   hal::Suppression suppression;
   suppression.iou = kDefaultIou;
-  std::vector<ValueId> outputs = computed_outputs(translator);
   std::vector<Prediction> predictions;
   if (!stated.empty()) {
+    require_every_output(translator);
     model.head = stated_head(model.graph, outputs, stated);
     model.head->suppression = suppression;
     return name_family(model, false);
@@ -221,7 +169,8 @@ void recognise_head(Translator& translator, const Metadata& metadata, const std:
     predictions = {selection->prediction};
     suppression = selection->suppression;
   } else {
-    predictions = predictions_among(probe, outputs);
+    require_every_output(translator);
+    predictions = predictions_among(probe, tables);
   }
 
   if (predictions.empty()) {

@@ -17,7 +17,11 @@ bool is_plugin(const Layer& layer) {
   return layer.type == "EfficientNMS_TRT" || layer.type == "TRT.EfficientNMS_TRT";
 }
 bool is_nms(const Layer& layer) { return layer.type == "NonMaxSuppression"; }
-bool selects(const Layer& layer) { return is_nms(layer) || layer.type == "TopK" || layer.type == "NonZero"; }
+bool picks_boxes(const Layer& layer) {
+  return is_nms(layer) || layer.type == "TopK" || layer.type == "NonZero";
+}
+/// Exports for DeepStream keep every box, with its best class, and leave NMS to their reader.
+bool picks_classes(const Layer& layer) { return layer.type == "ArgMax"; }
 
 const Layer* find_layer(const File& file, bool (*matches)(const Layer&)) {
   const auto found = std::find_if(file.body.layers.begin(), file.body.layers.end(), matches);
@@ -42,6 +46,11 @@ std::optional<Prediction> examine_named(const Translator& translator, Probe& pro
 std::optional<Selection> read_plugin(const Translator& translator, Probe& probe, const Layer& plugin,
                                      hal::Suppression suppression) {
   if (plugin.inputs.size() != 2) return {};  // A third input is priors, which the plug-in itself applies.
+  const Operator known{nullptr,
+                       "background_class box_coding class_agnostic iou_threshold max_output_boxes "
+                       "plugin_namespace plugin_version score_activation score_threshold"};
+  for (const auto& attribute : plugin.attributes)
+    if (!known.knows(attribute.first)) return {};
   const auto prediction = examine_named(translator, probe, plugin.inputs[0], plugin.inputs[1]);
   if (!prediction || plugin.integer("background_class", -1) != (prediction->softmax ? 0 : -1)) return {};
   suppression.iou = plugin.real("iou_threshold", suppression.iou);
@@ -52,7 +61,7 @@ std::optional<Selection> read_plugin(const Translator& translator, Probe& probe,
 }
 
 /// The computed tensors just before the selection, the latest first.
-std::vector<std::string> candidates_of(const Translator& translator) {
+std::vector<std::string> candidates_of(const Translator& translator, bool (*selects)(const Layer&)) {
   std::vector<std::string> names;
   std::set<std::string> selected;
   for (const Layer& layer : translator.file().body.layers) {
@@ -87,7 +96,7 @@ class Rehearsal {
       : p_(prediction), input_(graph.shape(graph.inputs[0])) {
     const File& file = translator.file();
     Graph unused;
-    Translator rest(file, unused, Rounding::scales);
+    Translator rest(file, unused, Rounding::scales, translator.baked_batch());
     for (const Layer& layer : file.body.layers)
       for (const std::string& name : layer.outputs)
         if (translator.find(name) != nullptr && translator.find(name)->is_constant())
@@ -165,6 +174,7 @@ std::optional<Selection> rehearse(const Translator& translator, const Graph& gra
   if (prediction.extras) return Selection{prediction, suppression};
   const Rehearsal rehearsal(translator, graph, prediction, boxes, scores);
   if (!rehearsal.gives(0) || !rehearsal.gives(1) || !rehearsal.gives(2)) return {};
+  if (find_layer(translator.file(), picks_boxes) == nullptr) return Selection{prediction, suppression};
   if (rehearsal.most() != 0)
     suppression.max_detections = static_cast<int>(std::min<std::int64_t>(rehearsal.most(), 1000));
   const Layer* nms = find_layer(translator.file(), is_nms);
@@ -193,9 +203,10 @@ std::optional<Selection> find_selection(const Translator& translator, Probe& pro
   const File& file = translator.file();
   if (const Layer* plugin = find_layer(file, is_plugin))
     return read_plugin(translator, probe, *plugin, suppression);
+  const auto selects = find_layer(file, picks_boxes) != nullptr ? picks_boxes : picks_classes;
   if (find_layer(file, selects) == nullptr) return {};
 
-  const std::vector<std::string> names = candidates_of(translator);
+  const std::vector<std::string> names = candidates_of(translator, selects);
   std::vector<std::pair<std::string, std::string>> pairs;
   for (const std::string& name : names) pairs.emplace_back(name, name);
   for (const std::string& boxes : names)

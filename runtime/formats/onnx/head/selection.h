@@ -1,4 +1,5 @@
-// Files that choose their own best boxes, by top-k or NMS. The backend's own selection replaces theirs.
+// Files that choose their own best boxes, by top-k or NMS, or each box's best class. The backend's own
+// selection replaces theirs.
 #pragma once
 
 #include <optional>

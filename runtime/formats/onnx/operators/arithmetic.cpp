@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "runtime/formats/onnx/translate/operator.h"
+#include "saccade/error.h"
 
 namespace saccade::onnx {
 namespace {
@@ -78,8 +79,9 @@ Outputs selu(const Call& c) {
 }
 
 Outputs gelu(const Call& c) {
-  return {c.emit.unary(c.layer.text("approximate", "none") == "tanh" ? UnaryKind::gelu_tanh : UnaryKind::gelu,
-                       c[0])};
+  const auto kind =
+      c.choose<UnaryKind>("approximate", "none", {{"none", UnaryKind::gelu}, {"tanh", UnaryKind::gelu_tanh}});
+  return {c.emit.unary(kind, c[0])};
 }
 
 /// sin(x + pi * kQuarters / 2), by its series about the nearest multiple of pi; good to 1e-6 for small x.
@@ -111,12 +113,24 @@ Outputs mean(const Call& c) {
   return {c.emit.divide(combine<BinaryKind::add>(c)[0], scalar(static_cast<float>(c.inputs.size())))};
 }
 
+/// A whole number keeps only its low bits in a type of 8 or 16.
+Tensor wrap(Emitter& emit, const Tensor& x, DataType to) {
+  const bool eight = to == DataType::u8 || to == DataType::i8;
+  if (x.type == to || x.type == DataType::boolean || !(eight || to == DataType::u16 || to == DataType::i16))
+    return x;
+  const float range = eight ? 256 : 65536;
+  const float lowest = to == DataType::i8 || to == DataType::i16 ? -range / 2 : 0;
+  return emit.add(emit.binary(BinaryKind::mod, emit.subtract(x, scalar(lowest)), scalar(range)),
+                  scalar(lowest));
+}
+
 /// A cast between real types does nothing: the precision is the planner's choice.
 Tensor convert(Emitter& emit, const Tensor& x, DataType to) {
   if (to == DataType::boolean && x.type != to) return negation(emit, negation(emit, x));
   if (is_real(to)) return x.as(to);
+  if (to == DataType::text) throw NotSupported{"to text"};
   if (to > DataType::u64 || to < DataType::f32) throw NotSupported{"to a type of under 8 bits, or FP8"};
-  return (is_real(x.type) ? emit.unary(UnaryKind::truncate, x) : x).as(to);
+  return (is_real(x.type) ? emit.unary(UnaryKind::truncate, x) : wrap(emit, x, to)).as(to);
 }
 
 Outputs cast(const Call& c) {
@@ -149,7 +163,16 @@ std::vector<int> reduced_axes(const Call& c) {
 template <ReduceKind kKind>
 Outputs reduce(const Call& c) {
   const std::vector<int> axes = reduced_axes(c);
-  return {drop_axes(c, c.emit.reduce(kKind, c[0], axes), axes)};
+  Tensor result = c.emit.reduce(kKind, c[0], axes);
+  constexpr bool kExtreme = kKind == ReduceKind::max || kKind == ReduceKind::min;
+  if (c[0].size() == 0 && result.size() > 0) {
+    // The largest of nothing is the type's least value. Of the integers' limits, a float holds too few.
+    if (kKind == ReduceKind::mean || (kExtreme && !is_real(c[0].type) && c[0].type != DataType::boolean))
+      throw NotSupported{"of an empty tensor"};
+    if (c[0].type == DataType::boolean) result = c.emit.activate({Activation::clip, 0, 1}, result);
+  }
+  if (kKind == ReduceKind::mean && !is_real(result.type)) result = c.emit.unary(UnaryKind::truncate, result);
+  return {drop_axes(c, result, axes)};
 }
 
 Outputs reduce_l2(const Call& c) {
@@ -171,6 +194,7 @@ template <ReduceKind kKind>
 Outputs arg_reduce(const Call& c) {
   if (c.layer.integer("select_last_index", 0) != 0) throw NotSupported{"with select_last_index"};
   const std::vector<int> axes{c.axis(0)};
+  if (c[0].shape[axes[0]] == 0) throw InputError("its axis is empty");
   return {drop_axes(c, c.emit.reduce(kKind, c[0], axes), axes).as(DataType::i64)};
 }
 
@@ -200,66 +224,66 @@ Outputs log_softmax(const Call& c) {
 
 OperatorTable arithmetic_operators() {
   return {
-      {"Abs", unary<UnaryKind::abs>},
-      {"Add", combine<BinaryKind::add>},
-      {"And", compare<BinaryKind::min>},
-      {"ArgMax", arg_reduce<ReduceKind::arg_max>},
-      {"ArgMin", arg_reduce<ReduceKind::arg_min>},
-      {"Cast", cast},
-      {"CastLike", cast_like},
-      {"Ceil", unary<UnaryKind::ceil>},
-      {"Clip", clip},
-      {"Cos", sine<1>},
-      {"Div", divide},
-      {"Dropout", dropout},
-      {"Elu", elu},
-      {"Equal", compare<BinaryKind::equal>},
-      {"Erf", unary<UnaryKind::erf>},
-      {"Exp", unary<UnaryKind::exp>},
-      {"Floor", unary<UnaryKind::floor>},
-      {"Gelu", gelu},
-      {"Greater", compare<BinaryKind::greater>},
-      {"GreaterOrEqual", compare<BinaryKind::less, true>},
-      {"HardSigmoid", hard_sigmoid},
-      {"HardSwish", activation<Activation::hard_swish>},
-      {"Identity", identity},
-      {"LeakyRelu", leaky_relu},
-      {"Less", compare<BinaryKind::less>},
-      {"LessOrEqual", compare<BinaryKind::greater, true>},
-      {"Log", unary<UnaryKind::log>},
-      {"LogSoftmax", log_softmax},
-      {"Max", combine<BinaryKind::max>},
-      {"Mean", mean},
-      {"Min", combine<BinaryKind::min>},
-      {"Mish", activation<Activation::mish>},
-      {"Mod", modulo},
-      {"Mul", combine<BinaryKind::multiply>},
-      {"Neg", unary<UnaryKind::negate>},
-      {"Not", logical_not},
-      {"Or", compare<BinaryKind::max>},
-      {"PRelu", prelu},
-      {"Pow", combine<BinaryKind::power>},
-      {"Reciprocal", unary<UnaryKind::reciprocal>},
-      {"ReduceL2", reduce_l2},
-      {"ReduceMax", reduce<ReduceKind::max>},
-      {"ReduceMean", reduce<ReduceKind::mean>},
-      {"ReduceMin", reduce<ReduceKind::min>},
-      {"ReduceProd", reduce_product},
-      {"ReduceSum", reduce<ReduceKind::sum>},
-      {"ReduceSumSquare", reduce<ReduceKind::sum_of_squares>},
-      {"Relu", activation<Activation::leaky>},
-      {"Round", unary<UnaryKind::round>},
-      {"Selu", selu},
-      {"Sigmoid", activation<Activation::logistic>},
-      {"Sin", sine<0>},
-      {"Softmax", softmax},
-      {"Softplus", unary<UnaryKind::softplus>},
-      {"Sqrt", unary<UnaryKind::sqrt>},
-      {"Sub", combine<BinaryKind::subtract>},
-      {"Sum", combine<BinaryKind::add>},
-      {"Swish", swish},
-      {"Tanh", unary<UnaryKind::tanh>},
-      {"Xor", compare<BinaryKind::equal, true>},
+      {"Abs", {unary<UnaryKind::abs>}},
+      {"Add", {combine<BinaryKind::add>}},
+      {"And", {compare<BinaryKind::min>}},
+      {"ArgMax", {arg_reduce<ReduceKind::arg_max>, "axis keepdims select_last_index"}},
+      {"ArgMin", {arg_reduce<ReduceKind::arg_min>, "axis keepdims select_last_index"}},
+      {"Cast", {cast, "to saturate round_mode"}},
+      {"CastLike", {cast_like, "saturate round_mode"}},
+      {"Ceil", {unary<UnaryKind::ceil>}},
+      {"Clip", {clip, "min max"}},
+      {"Cos", {sine<1>}},
+      {"Div", {divide}},
+      {"Dropout", {dropout, "ratio seed"}},
+      {"Elu", {elu, "alpha"}},
+      {"Equal", {compare<BinaryKind::equal>}},
+      {"Erf", {unary<UnaryKind::erf>}},
+      {"Exp", {unary<UnaryKind::exp>}},
+      {"Floor", {unary<UnaryKind::floor>}},
+      {"Gelu", {gelu, "approximate"}},
+      {"Greater", {compare<BinaryKind::greater>}},
+      {"GreaterOrEqual", {compare<BinaryKind::less, true>}},
+      {"HardSigmoid", {hard_sigmoid, "alpha beta"}},
+      {"HardSwish", {activation<Activation::hard_swish>}},
+      {"Identity", {identity}},
+      {"LeakyRelu", {leaky_relu, "alpha"}},
+      {"Less", {compare<BinaryKind::less>}},
+      {"LessOrEqual", {compare<BinaryKind::greater, true>}},
+      {"Log", {unary<UnaryKind::log>}},
+      {"LogSoftmax", {log_softmax, "axis"}},
+      {"Max", {combine<BinaryKind::max>}},
+      {"Mean", {mean}},
+      {"Min", {combine<BinaryKind::min>}},
+      {"Mish", {activation<Activation::mish>}},
+      {"Mod", {modulo, "fmod"}},
+      {"Mul", {combine<BinaryKind::multiply>}},
+      {"Neg", {unary<UnaryKind::negate>}},
+      {"Not", {logical_not}},
+      {"Or", {compare<BinaryKind::max>}},
+      {"PRelu", {prelu}},
+      {"Pow", {combine<BinaryKind::power>}},
+      {"Reciprocal", {unary<UnaryKind::reciprocal>}},
+      {"ReduceL2", {reduce_l2, "axes keepdims noop_with_empty_axes"}},
+      {"ReduceMax", {reduce<ReduceKind::max>, "axes keepdims noop_with_empty_axes"}},
+      {"ReduceMean", {reduce<ReduceKind::mean>, "axes keepdims noop_with_empty_axes"}},
+      {"ReduceMin", {reduce<ReduceKind::min>, "axes keepdims noop_with_empty_axes"}},
+      {"ReduceProd", {reduce_product, "axes keepdims noop_with_empty_axes"}},
+      {"ReduceSum", {reduce<ReduceKind::sum>, "axes keepdims noop_with_empty_axes"}},
+      {"ReduceSumSquare", {reduce<ReduceKind::sum_of_squares>, "axes keepdims noop_with_empty_axes"}},
+      {"Relu", {activation<Activation::leaky>}},
+      {"Round", {unary<UnaryKind::round>}},
+      {"Selu", {selu, "alpha gamma"}},
+      {"Sigmoid", {activation<Activation::logistic>}},
+      {"Sin", {sine<0>}},
+      {"Softmax", {softmax, "axis"}},
+      {"Softplus", {unary<UnaryKind::softplus>}},
+      {"Sqrt", {unary<UnaryKind::sqrt>}},
+      {"Sub", {combine<BinaryKind::subtract>}},
+      {"Sum", {combine<BinaryKind::add>}},
+      {"Swish", {swish, "alpha"}},
+      {"Tanh", {unary<UnaryKind::tanh>}},
+      {"Xor", {compare<BinaryKind::equal, true>}},
   };
 }
 

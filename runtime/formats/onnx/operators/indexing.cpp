@@ -17,7 +17,12 @@ void require_countable(std::int64_t count) {
   if (count > (1 << 24)) throw NotSupported{"over more than 16,777,216 numbers"};
 }
 
-Outputs gather(const Call& c) { return {c.emit.take(c[0], c[1], c.axis(0))}; }
+Outputs gather(const Call& c) {
+  const int axis = c.axis(0);
+  const bool takes_sample = c.is_repeated_batch(axis) && c[1].is_constant() && c[1].size() == 1 &&
+                            to_integer(c.number(1, 0)) < c.baked_batch.size;
+  return {c.emit.take(c[0], takes_sample ? constant(c[1].shape, {0}, c[1].type) : c[1], axis)};
+}
 
 Outputs gather_elements(const Call& c) { return {c.emit.apply(op::Gather{c.axis(0)}, {c[0], c[1]})}; }
 
@@ -160,10 +165,14 @@ Outputs non_max_suppression(const Call& c) {
 
 OperatorTable indexing_operators() {
   return {
-      {"Gather", gather},      {"GatherElements", gather_elements},
-      {"GatherND", gather_nd}, {"NonMaxSuppression", non_max_suppression},
-      {"NonZero", non_zero},   {"ScatterND", scatter_nd},
-      {"TopK", top_k},         {"Where", where},
+      {"Gather", {gather, "axis"}},
+      {"GatherElements", {gather_elements, "axis"}},
+      {"GatherND", {gather_nd, "batch_dims"}},
+      {"NonMaxSuppression", {non_max_suppression, "center_point_box"}},
+      {"NonZero", {non_zero}},
+      {"ScatterND", {scatter_nd, "reduction"}},
+      {"TopK", {top_k, "axis k largest sorted"}},
+      {"Where", {where}},
   };
 }
 

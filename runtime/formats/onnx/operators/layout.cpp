@@ -27,7 +27,7 @@ Outputs constant_layer(const Call& c) {
     return {constant(list ? Shape{static_cast<std::int64_t>(numbers.size())} : Shape{}, numbers,
                      real ? DataType::f32 : DataType::i64)};
   }
-  throw NotSupported{"that is sparse or text"};
+  throw InputError("it has no value");
 }
 
 Outputs constant_of_shape(const Call& c) {
@@ -68,8 +68,8 @@ Outputs reshape(const Call& c) {
       if (shape[i] == 0) shape[i] = x.shape[i];
   // The file's batch is in the first dim. Where it is loaded for fewer samples, that dim shrinks with it.
   if (!x.is_constant() && !c[1].from_shape && !shape.empty() && shape[0] > 0 &&
-      shape[0] % c.baked_batch == 0 && c.known(1).numbers->front() != 0)
-    shape[0] /= c.baked_batch;
+      shape[0] % c.baked_batch.size == 0 && c.known(1).numbers->front() != 0)
+    shape[0] /= c.baked_batch.size;
   const auto rest = std::find(shape.begin(), shape.end(), -1);
   if (rest != shape.end()) {
     *rest = 1;
@@ -116,6 +116,9 @@ Outputs split(const Call& c) {
   const int axis = c.axis(0);
   const std::int64_t size = c[0].shape[axis];
   const auto parts = static_cast<std::int64_t>(c.layer.outputs.size());
+  if (c.layer.integer("num_outputs", parts) != parts)
+    throw InputError("its num_outputs is not the number of its outputs");
+  if (c.is_repeated_batch(axis) && parts == c.baked_batch.size) return Outputs(parts, c[0]);
   Shape sizes = c.integers("split", 1);
   if (sizes.empty() && parts > 0) {
     sizes.assign(parts, (size + parts - 1) / parts);
@@ -168,12 +171,14 @@ Outputs tile(const Call& c) {
   return {x};
 }
 
+enum class PadMode { constant, edge, reflect };
+
 /// Pads one axis with copies of its own cells.
 Tensor pad_with_cells(Emitter& e, const Tensor& x, int axis, std::int64_t before, std::int64_t after,
-                      const std::string& mode) {
+                      PadMode mode) {
   constexpr std::int64_t kEnd = op::Slice::kEnd;
   const std::int64_t size = x.shape[axis];
-  if (mode == "edge") {
+  if (mode == PadMode::edge) {
     const auto repeat = [&](const Tensor& edge, std::int64_t count) {
       Shape shape(x.rank(), 1);
       shape[axis] = count;
@@ -182,7 +187,6 @@ Tensor pad_with_cells(Emitter& e, const Tensor& x, int axis, std::int64_t before
     return e.concat({repeat(e.slice(x, axis, 0, 1), before), x, repeat(e.slice(x, axis, -1, kEnd), after)},
                     axis);
   }
-  if (mode != "reflect") throw NotSupported{"with mode " + mode};
   if (std::max(before, after) >= size) throw NotSupported{"that reflects more than once"};
   return e.concat({e.slice(x, {{axis, before, 0, -1}}), x, e.slice(x, {{axis, -2, -2 - after, -1}})}, axis);
 }
@@ -192,16 +196,23 @@ Outputs pad(const Call& c) {
   const Shape pads = c.integers("pads", 1);
   const std::vector<int> axes = c.has(3) ? resolve_axes(c.integers(3), x.rank()) : axes_between(0, x.rank());
   if (pads.size() != 2 * axes.size()) throw InputError("it needs two pads for each axis");
-  const std::string mode = c.layer.text("mode", "constant");
+  const auto mode = c.choose<PadMode>(
+      "mode", "constant",
+      {{"constant", PadMode::constant}, {"edge", PadMode::edge}, {"reflect", PadMode::reflect}});
   op::Pad fill{Shape(x.rank()), Shape(x.rank()), c.number(2, c.layer.real("value", 0))};
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    const std::int64_t first = pads[i], last = pads[axes.size() + i];
+    const std::int64_t first = pads[i], last = pads[axes.size() + i], size = x.shape[axes[i]];
+    const std::int64_t padded = size + first + last;
+    if (padded < 0) throw InputError(fmt::format("it crops more than an axis of {} has", size));
     x = c.emit.slice(x, axes[i], first < 0 ? -first : 0, last < 0 ? last : op::Slice::kEnd);
-    const std::int64_t before = std::max<std::int64_t>(first, 0), after = std::max<std::int64_t>(last, 0);
-    if (mode == "constant") {
+    // A crop that is longer than the axis goes on into the other end's padding.
+    const std::int64_t before = std::clamp<std::int64_t>(first, 0, padded),
+                       after = std::clamp<std::int64_t>(last, 0, padded);
+    if (mode == PadMode::constant) {
       fill.before[axes[i]] = before;
       fill.after[axes[i]] = after;
     } else if (before + after > 0) {
+      if (x.shape[axes[i]] == 0) throw NotSupported{"with copies from an axis that is empty"};
       x = pad_with_cells(c.emit, x, axes[i], before, after, mode);
     }
   }
@@ -218,12 +229,17 @@ std::int64_t block_size(const Call& c) {
   return block;
 }
 
+/// Whether the cells of a block come before the channels, among the deep tensor's channels.
+bool has_blocks_first(const Call& c) {
+  return c.choose<bool>("mode", "DCR", {{"DCR", true}, {"CRD", false}});
+}
+
 Outputs space_to_depth(const Call& c) {
   const std::int64_t b = block_size(c);
   const Shape& s = c[0].shape;
   const Tensor blocks = c.emit.reshape(c[0], {s[0], s[1], s[2] / b, b, s[3] / b, b});
-  return {
-      c.emit.reshape(c.emit.transpose(blocks, {0, 3, 5, 1, 2, 4}), {s[0], s[1] * b * b, s[2] / b, s[3] / b})};
+  const auto order = has_blocks_first(c) ? std::vector{0, 3, 5, 1, 2, 4} : std::vector{0, 1, 3, 5, 2, 4};
+  return {c.emit.reshape(c.emit.transpose(blocks, order), {s[0], s[1] * b * b, s[2] / b, s[3] / b})};
 }
 
 Outputs depth_to_space(const Call& c) {
@@ -231,7 +247,7 @@ Outputs depth_to_space(const Call& c) {
   const Shape& s = c[0].shape;
   const std::int64_t channels = s[1] / (b * b);
   const Tensor blocks =
-      c.layer.text("mode", "DCR") == "DCR"
+      has_blocks_first(c)
           ? c.emit.transpose(c.emit.reshape(c[0], {s[0], b, b, channels, s[2], s[3]}), {0, 3, 4, 1, 5, 2})
           : c.emit.transpose(c.emit.reshape(c[0], {s[0], channels, b, b, s[2], s[3]}), {0, 1, 4, 2, 5, 3});
   return {c.emit.reshape(blocks, {s[0], channels, s[2] * b, s[3] * b})};
@@ -241,24 +257,24 @@ Outputs depth_to_space(const Call& c) {
 
 OperatorTable layout_operators() {
   return {
-      {"Concat", concat},
-      {"Constant", constant_layer},
-      {"ConstantOfShape", constant_of_shape},
-      {"DepthToSpace", depth_to_space},
-      {"Expand", expand},
-      {"Flatten", flatten},
-      {"Pad", pad},
-      {"Range", range},
-      {"Reshape", reshape},
-      {"Shape", shape_of},
-      {"Size", size_of},
-      {"Slice", slice},
-      {"SpaceToDepth", space_to_depth},
-      {"Split", split},
-      {"Squeeze", squeeze},
-      {"Tile", tile},
-      {"Transpose", transpose},
-      {"Unsqueeze", unsqueeze},
+      {"Concat", {concat, "axis"}},
+      {"Constant", {constant_layer, "value value_float value_floats value_int value_ints"}},
+      {"ConstantOfShape", {constant_of_shape, "value"}},
+      {"DepthToSpace", {depth_to_space, "blocksize mode"}},
+      {"Expand", {expand}},
+      {"Flatten", {flatten, "axis"}},
+      {"Pad", {pad, "mode pads value"}},
+      {"Range", {range, "stash_type"}},
+      {"Reshape", {reshape, "allowzero"}},
+      {"Shape", {shape_of, "start end"}},
+      {"Size", {size_of}},
+      {"Slice", {slice, "axes starts ends"}},
+      {"SpaceToDepth", {space_to_depth, "blocksize mode"}},
+      {"Split", {split, "axis num_outputs split"}},
+      {"Squeeze", {squeeze, "axes"}},
+      {"Tile", {tile}},
+      {"Transpose", {transpose, "perm"}},
+      {"Unsqueeze", {unsqueeze, "axes"}},
   };
 }
 

@@ -59,6 +59,7 @@ Tensor scale_channels(Emitter& e, const Tensor& x, const Tensor& scale, const Te
 
 Outputs batch_norm(const Call& c) {
   if (c.layer.integer("training_mode", 0) != 0) throw NotSupported{"in training mode"};
+  if (c.layer.integer("spatial", 1) != 1) throw NotSupported{"with statistics for each cell"};
   const Tensor scale = c.emit.divide(c[1], deviation(c, c[4]));
   return {scale_channels(c.emit, c[0], scale, c.emit.subtract(c[2], c.emit.multiply(c[3], scale)))};
 }
@@ -94,9 +95,12 @@ Outputs group_norm(const Call& c) {
 
 OperatorTable linear_operators() {
   return {
-      {"BatchNormalization", batch_norm}, {"Gemm", gemm},
-      {"GroupNormalization", group_norm}, {"InstanceNormalization", instance_norm},
-      {"LayerNormalization", layer_norm}, {"MatMul", mat_mul},
+      {"BatchNormalization", {batch_norm, "epsilon momentum spatial training_mode"}},
+      {"Gemm", {gemm, "alpha beta transA transB"}},
+      {"GroupNormalization", {group_norm, "epsilon num_groups stash_type"}},
+      {"InstanceNormalization", {instance_norm, "epsilon"}},
+      {"LayerNormalization", {layer_norm, "axis epsilon stash_type"}},
+      {"MatMul", {mat_mul}},
   };
 }
 

@@ -120,7 +120,7 @@ Outputs between_quantisers(const Call& c, const char* type, std::int64_t weights
     bias = c.emit.multiply(c.known(8), c.emit.multiply(of_input.scale, of_weights.scale));
     plain.inputs.push_back(&bias);
   }
-  return {quantise(c.emit, find_operator(type)(plain)[0], encoding_at(c, 6, 1))};
+  return {quantise(c.emit, find_operator(type)->translate(plain)[0], encoding_at(c, 6, 1))};
 }
 
 Outputs qlinear_conv(const Call& c) { return between_quantisers(c, "Conv", 0); }
@@ -130,14 +130,57 @@ Outputs qlinear_mat_mul(const Call& c) {
   return between_quantisers(c, "MatMul", -1);
 }
 
+/// Gives the codes, the scale and the zero point. Where nothing is rounded, the numbers are their own codes.
+Outputs dynamic_quantize_linear(const Call& c) {
+  Emitter& e = c.emit;
+  if (c.rounding == Rounding::scales) return {c[0], scalar(1), scalar(0).as(DataType::u8)};
+  const auto extreme = [&](ReduceKind over, BinaryKind with_zero) {
+    return e.binary(with_zero, e.reshape(e.reduce(over, c[0], axes_between(0, c[0].rank())), {}), scalar(0));
+  };
+  const auto to_codes = [&](const Tensor& x) {
+    return e.activate({hal::Activation::clip, 0, 255}, x).as(DataType::u8);
+  };
+  const Tensor low = extreme(ReduceKind::min, BinaryKind::min),
+               high = extreme(ReduceKind::max, BinaryKind::max);
+  const Tensor step = e.divide(e.subtract(high, low), scalar(255));
+  const Tensor scale = e.add(step, e.binary(BinaryKind::equal, step, scalar(0)));  // 1 for a tensor of zeros
+  const Tensor zero_point =
+      to_codes(e.unary(UnaryKind::round, e.divide(e.unary(UnaryKind::negate, low), scale)));
+  return {to_codes(e.add(e.unary(UnaryKind::round, e.divide(c[0], scale)), zero_point)), scale, zero_point};
+}
+
+/// ConvInteger and MatMulInteger: the plain operator, on codes less their zero points.
+Outputs on_codes(const Call& c, const char* type, std::int64_t weights_axis) {
+  Emitter& e = c.emit;
+  const auto centred = [&](std::size_t input) {
+    if (!c.has(input + 2)) return c[input];
+    const Tensor& zero = c[input + 2];
+    if (zero.size() == 1 && zero.is_constant() && zero.numbers->front() == 0) return c[input];
+    if (zero.size() != 1 && (input == 0 || zero.rank() != 1))
+      throw NotSupported{"with a zero point for each row"};
+    return e.subtract(c[input], Encoding{{}, zero, weights_axis}.spread(e, zero, c[input]));
+  };
+  const Tensor x = centred(0), weights = centred(1);
+  Call plain = c;
+  plain.inputs = {&x, &weights};
+  return {find_operator(type)->translate(plain)[0].as(DataType::i32)};
+}
+
+Outputs conv_integer(const Call& c) { return on_codes(c, "Conv", 0); }
+
+Outputs mat_mul_integer(const Call& c) { return on_codes(c, "MatMul", -1); }
+
 }  // namespace
 
 OperatorTable quantised_operators() {
   return {
-      {"DequantizeLinear", dequantize_linear},
-      {"QLinearConv", qlinear_conv},
-      {"QLinearMatMul", qlinear_mat_mul},
-      {"QuantizeLinear", quantize_linear},
+      {"ConvInteger", {conv_integer, "auto_pad dilations kernel_shape pads strides group"}},
+      {"DequantizeLinear", {dequantize_linear, "axis block_size output_dtype"}},
+      {"DynamicQuantizeLinear", {dynamic_quantize_linear}},
+      {"MatMulInteger", {mat_mul_integer}},
+      {"QLinearConv", {qlinear_conv, "auto_pad dilations kernel_shape pads strides group"}},
+      {"QLinearMatMul", {qlinear_mat_mul}},
+      {"QuantizeLinear", {quantize_linear, "axis block_size output_dtype precision saturate"}},
   };
 }
 

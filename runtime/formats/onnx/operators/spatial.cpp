@@ -41,13 +41,20 @@ std::vector<int> list_of(const Call& c, const char* key, const Shape& fallback) 
 }
 
 std::pair<hal::Window, op::Border> window_of(const Call& c, int height, int width) {
-  const std::string automatic = c.layer.text("auto_pad", "NOTSET");
+  using Rule = op::Border::Rule;
+  const Rule stated = c.layer.integer("ceil_mode", 0) != 0 ? Rule::ceil : Rule::floor;
+  const auto rule = c.choose<Rule>("auto_pad", "NOTSET",
+                                   {{"", stated},
+                                    {"NOTSET", stated},
+                                    {"VALID", stated},
+                                    {"SAME_UPPER", Rule::same_upper},
+                                    {"SAME_LOWER", Rule::same_lower}});
+  if (list_of(c, "kernel_shape", {height, width}) != std::vector<int>{height, width})
+    throw InputError(fmt::format("its kernel_shape is not that of its weights, {}x{}", height, width));
   const auto strides = list_of(c, "strides", {1, 1}), dilations = list_of(c, "dilations", {1, 1});
-  const auto pads = automatic == "VALID" ? std::vector<int>(4) : list_of(c, "pads", {0, 0, 0, 0});
-  op::Border border{pads[2], pads[3]};
-  if (c.layer.integer("ceil_mode", 0) != 0) border.rule = op::Border::Rule::ceil;
-  if (automatic == "SAME_UPPER") border.rule = op::Border::Rule::same_upper;
-  if (automatic == "SAME_LOWER") border.rule = op::Border::Rule::same_lower;
+  const bool unpadded = c.layer.text("auto_pad", "") == "VALID";
+  const auto pads = unpadded ? std::vector<int>(4) : list_of(c, "pads", {0, 0, 0, 0});
+  const op::Border border{pads[2], pads[3], rule};
   return {{height, width, strides[0], strides[1], pads[0], pads[1], dilations[0], dilations[1]}, border};
 }
 
@@ -140,14 +147,6 @@ Outputs local_response_norm(const Call& c) {
                                               layer.real("beta", 0.75F), layer.real("bias", 1)})};
 }
 
-template <class Choice>
-Choice choose(const Call& c, const char* key, const char* fallback,
-              const std::map<std::string, Choice>& choices) {
-  const std::string name = c.layer.text(key, fallback);
-  if (choices.count(name) == 0) throw NotSupported{fmt::format("with {} {}", key, name)};
-  return choices.at(name);
-}
-
 /// Upsample, and Resize before opset 11, have neither attribute and round down from the corner.
 op::Resize resize_rule(const Call& c, bool old) {
   using Sampling = op::Resize::Sampling;
@@ -155,21 +154,21 @@ op::Resize resize_rule(const Call& c, bool old) {
   if (c.layer.integer("antialias", 0) != 0) throw NotSupported{"with antialias"};
   op::Resize resize;
   const bool linear =
-      choose<bool>(c, "mode", "nearest", {{"nearest", false}, {"linear", true}, {"bilinear", true}});
+      c.choose<bool>("mode", "nearest", {{"nearest", false}, {"linear", true}, {"bilinear", true}});
   resize.sampling = linear ? Sampling::linear
-                           : choose<Sampling>(c, "nearest_mode", old ? "floor" : "round_prefer_floor",
-                                              {{"floor", Sampling::floor},
-                                               {"ceil", Sampling::ceil},
-                                               {"round_prefer_floor", Sampling::round_prefer_floor},
-                                               {"round_prefer_ceil", Sampling::round_prefer_ceil}});
+                           : c.choose<Sampling>("nearest_mode", old ? "floor" : "round_prefer_floor",
+                                                {{"floor", Sampling::floor},
+                                                 {"ceil", Sampling::ceil},
+                                                 {"round_prefer_floor", Sampling::round_prefer_floor},
+                                                 {"round_prefer_ceil", Sampling::round_prefer_ceil}});
   resize.coordinates =
-      choose<Coordinates>(c, "coordinate_transformation_mode", old ? "asymmetric" : "half_pixel",
-                          {{"asymmetric", Coordinates::asymmetric},
-                           {"half_pixel", Coordinates::half_pixel},
-                           {"half_pixel_symmetric", Coordinates::half_pixel_symmetric},
-                           {"pytorch_half_pixel", Coordinates::pytorch_half_pixel},
-                           {"tf_half_pixel_for_nn", Coordinates::tf_half_pixel},
-                           {"align_corners", Coordinates::align_corners}});
+      c.choose<Coordinates>("coordinate_transformation_mode", old ? "asymmetric" : "half_pixel",
+                            {{"asymmetric", Coordinates::asymmetric},
+                             {"half_pixel", Coordinates::half_pixel},
+                             {"half_pixel_symmetric", Coordinates::half_pixel_symmetric},
+                             {"pytorch_half_pixel", Coordinates::pytorch_half_pixel},
+                             {"tf_half_pixel_for_nn", Coordinates::tf_half_pixel},
+                             {"align_corners", Coordinates::align_corners}});
   return resize;
 }
 
@@ -180,13 +179,17 @@ void set_sizes(const Call& c, const std::vector<int>& axes, const std::vector<fl
   resize.height = to_integer(target[2]);
   resize.width = to_integer(target[3]);
   if (resize.height < 1 || resize.width < 1) throw InputError("it resizes to nothing");
-  const std::string policy = c.layer.text("keep_aspect_ratio_policy", "stretch");
-  if (policy == "stretch") return;
+  enum class Policy { stretch, not_larger, not_smaller };
+  const auto policy = c.choose<Policy>("keep_aspect_ratio_policy", "stretch",
+                                       {{"stretch", Policy::stretch},
+                                        {"not_larger", Policy::not_larger},
+                                        {"not_smaller", Policy::not_smaller}});
+  if (policy == Policy::stretch) return;
   if (axes != std::vector<int>{2, 3} && axes != std::vector<int>{3, 2})
     throw NotSupported{"that keeps the aspect of other axes"};
   const auto [least, most] =
       std::minmax({target[2] / static_cast<float>(in[2]), target[3] / static_cast<float>(in[3])});
-  const float scale = policy == "not_larger" ? least : most;
+  const float scale = policy == Policy::not_larger ? least : most;
   const float height = scale * static_cast<float>(in[2]), width = scale * static_cast<float>(in[3]);
   if (height != std::round(height) || width != std::round(width))
     throw NotSupported{"that keeps the aspect only roughly"};
@@ -212,7 +215,7 @@ Outputs resize(const Call& c) {
       sized ? std::vector<float>(in.begin(), in.end()) : std::vector<float>(4, 1);
   std::vector<float> target = unchanged;
   for (std::size_t i = 0; i < axes.size(); ++i) target[axes[i]] = given[i];
-  if (sized && target[0] == static_cast<float>(c.baked_batch * in[0])) target[0] = unchanged[0];
+  if (sized && target[0] == static_cast<float>(c.baked_batch.size * in[0])) target[0] = unchanged[0];
   if (target[0] != unchanged[0] || target[1] != unchanged[1])
     throw NotSupported{"of other than height and width"};
   if (sized) {
@@ -228,15 +231,20 @@ Outputs resize(const Call& c) {
 
 OperatorTable image_operators() {
   return {
-      {"AveragePool", average_pool},
-      {"Conv", conv},
-      {"ConvTranspose", conv_transpose},
-      {"GlobalAveragePool", global_pool<ReduceKind::mean>},
-      {"GlobalMaxPool", global_pool<ReduceKind::max>},
-      {"LRN", local_response_norm},
-      {"MaxPool", max_pool},
-      {"Resize", resize},
-      {"Upsample", resize},
+      {"AveragePool",
+       {average_pool, "auto_pad dilations kernel_shape pads strides ceil_mode count_include_pad"}},
+      {"Conv", {conv, "auto_pad dilations kernel_shape pads strides group"}},
+      {"ConvTranspose",
+       {conv_transpose, "auto_pad dilations kernel_shape pads strides group output_padding output_shape"}},
+      {"GlobalAveragePool", {global_pool<ReduceKind::mean>}},
+      {"GlobalMaxPool", {global_pool<ReduceKind::max>}},
+      {"LRN", {local_response_norm, "alpha beta bias size"}},
+      {"MaxPool", {max_pool, "auto_pad dilations kernel_shape pads strides ceil_mode storage_order"}},
+      {"Resize",
+       {resize,
+        "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
+        "keep_aspect_ratio_policy mode nearest_mode"}},
+      {"Upsample", {resize, "mode scales"}},
   };
 }
 

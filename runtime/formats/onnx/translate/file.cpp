@@ -15,7 +15,8 @@
 namespace saccade::onnx {
 namespace {
 
-constexpr int kOldestOpset = 7;  // Before it, broadcasting had other rules.
+constexpr int kOldestOpset = 7;   // Before it, broadcasting had other rules.
+constexpr int kNewestOpset = 29;  // Read ONNX's change log for each of our operators before raising it.
 /// A name is cut there, since each of a layer's nodes has a copy.
 constexpr std::size_t kMaxLayerName = 1024;
 
@@ -139,7 +140,10 @@ class Reader {
 double number_of(const Layer& layer, const std::string& key, double fallback) {
   const auto found = layer.attributes.find(key);
   if (found == layer.attributes.end()) return fallback;
-  return found->second.numbers.empty() ? 0 : found->second.numbers[0];
+  const Attribute& attribute = found->second;
+  if (attribute.numbers.size() > 1 || !attribute.text.empty() || attribute.tensor || attribute.body)
+    throw InputError(fmt::format("its {} should be one number", key));
+  return attribute.numbers.empty() ? 0 : attribute.numbers[0];
 }
 
 }  // namespace
@@ -178,6 +182,11 @@ File parse(const std::string& path) {
   if (file.opset == 0) throw InputError("it names no ONNX opset, so it is truncated or damaged");
   if (file.opset < kOldestOpset)
     throw InputError(fmt::format("opset {} is too old: export it again with opset 9 or later", file.opset));
+  if (file.opset > kNewestOpset) {
+    throw InputError(
+        fmt::format("opset {} is newer than saccade knows: export it again with opset {} or earlier",
+                    file.opset, kNewestOpset));
+  }
   for (const wire::Pair& pair : stored.metadata()) file.metadata[pair.key()] = pair.value();
 
   file.body = Reader(path).read_body(*stored.mutable_graph());

@@ -47,6 +47,10 @@ int Call::axis(std::int64_t fallback) const {
   return resolve_axis(layer.integer("axis", fallback), (*this)[0].rank());
 }
 
+bool Call::is_repeated_batch(int axis) const {
+  return baked_batch.repeats && baked_batch.size > 1 && axis == 0 && (*this)[0].shape[0] == 1;
+}
+
 int resolve_axis(std::int64_t axis, int rank) {
   if (axis < -rank || axis >= rank)
     throw InputError(fmt::format("a tensor of {} axes has no axis {}", rank, axis));
@@ -70,7 +74,13 @@ std::vector<int> axes_between(int first, int last) {
   return axes;
 }
 
-Operator find_operator(const std::string& type) {
+bool Operator::knows(const std::string& attribute) const {
+  // ONNX leaves the names that start with two underscores to tools, for their own notes.
+  return attribute.rfind("__", 0) == 0 ||
+         (" " + attributes + " ").find(" " + attribute + " ") != std::string::npos;
+}
+
+const Operator* find_operator(const std::string& type) {
   static const OperatorTable table = [] {
     OperatorTable all;
     for (const auto part : {arithmetic_operators, image_operators, indexing_operators, layout_operators,
@@ -82,7 +92,7 @@ Operator find_operator(const std::string& type) {
     return all;
   }();
   const auto found = table.find(type);
-  return found == table.end() ? nullptr : found->second;
+  return found == table.end() ? nullptr : &found->second;
 }
 
 }  // namespace saccade::onnx

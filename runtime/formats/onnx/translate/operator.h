@@ -28,14 +28,21 @@ enum class Rounding {
   scales,  ///< A pair of QuantizeLinear and DequantizeLinear only gives its scales to the INT8 kernels.
 };
 
+/// The batch that a file's constants hold, where it is loaded for one sample.
+struct BakedBatch {
+  std::int64_t size = 1;
+  /// Whether code that takes the samples one by one gets the one sample each time. That suits a detector,
+  /// whose selection is only rehearsed and then dropped.
+  bool repeats = false;
+};
+
 /// One layer, with its inputs.
 struct Call {
   const Layer& layer;
   std::vector<const Tensor*> inputs;  ///< Null where one is left out.
   int opset;
   Rounding rounding;
-  /// The batch that the file's constants hold, where it is loaded for one sample; else 1.
-  std::int64_t baked_batch;
+  BakedBatch baked_batch;
   Emitter& emit;
 
   bool has(std::size_t input) const { return input < inputs.size() && inputs[input] != nullptr; }
@@ -51,6 +58,16 @@ struct Call {
 
   /// The "axis" attribute, of the first input.
   int axis(std::int64_t fallback) const;
+  /// Whether that axis counts the samples of a baked batch that `repeats`.
+  bool is_repeated_batch(int axis) const;
+
+  /// What a text attribute's value means. Any other value is refused.
+  template <class Choice>
+  Choice choose(const char* key, const char* fallback, const std::map<std::string, Choice>& choices) const {
+    const std::string name = layer.text(key, fallback);
+    if (choices.count(name) == 0) throw NotSupported{"with " + std::string(key) + " " + name.substr(0, 60)};
+    return choices.at(name);
+  }
 };
 
 /// Counts a negative axis from the end, and throws InputError for one that a tensor of that rank lacks.
@@ -59,7 +76,15 @@ std::vector<int> resolve_axes(const Shape& axes, int rank);
 std::vector<int> axes_between(int first, int last);
 
 using Outputs = std::vector<Tensor>;
-using Operator = Outputs (*)(const Call&);
+
+struct Operator {
+  Outputs (*translate)(const Call&);
+  /// With spaces between. Each is either read, or changes nothing in the cases that are not refused. A layer
+  /// that has any other is refused, since it may be one that a later opset gave a meaning.
+  std::string attributes = {};
+
+  bool knows(const std::string& attribute) const;
+};
 using OperatorTable = std::map<std::string, Operator>;
 
 OperatorTable arithmetic_operators();
@@ -70,6 +95,6 @@ OperatorTable linear_operators();
 OperatorTable quantised_operators();
 
 /// Null for a type that saccade lacks.
-Operator find_operator(const std::string& type);
+const Operator* find_operator(const std::string& type);
 
 }  // namespace saccade::onnx

@@ -33,6 +33,7 @@ formats::Packing packing_of(DataType type) {
     case DataType::u16: return {Kind::unsigned_integer, 2};
     case DataType::u32: return {Kind::unsigned_integer, 4};
     case DataType::u64: return {Kind::unsigned_integer, 8};
+    case DataType::text: break;
   }
   throw InputError(fmt::format("its type, number {}, is not one that saccade reads", static_cast<int>(type)));
 }

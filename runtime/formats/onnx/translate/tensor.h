@@ -20,6 +20,7 @@ enum class DataType : int {
   i16 = 5,
   i32 = 6,
   i64 = 7,
+  text = 8,
   boolean = 9,
   f16 = 10,
   f64 = 11,

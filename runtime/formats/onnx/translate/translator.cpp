@@ -26,7 +26,7 @@ std::set<std::string> every_output(const Body& body) {
 
 }  // namespace
 
-Translator::Translator(const File& file, Graph& graph, Rounding rounding, std::int64_t baked_batch)
+Translator::Translator(const File& file, Graph& graph, Rounding rounding, BakedBatch baked_batch)
     : file_(file),
       emitter_(graph, stored_numbers(file.body)),
       rounding_(rounding),
@@ -83,15 +83,19 @@ void Translator::run(const std::vector<std::string>& targets) {
 }
 
 void Translator::translate(const Layer& layer, const std::set<std::string>& needed) {
-  const Operator translation = find_operator(layer.type);
+  const Operator* translation = find_operator(layer.type);
   if (translation == nullptr && layer.type != "If") return unsupported_.add(layer.name, layer.type);
+  for (const auto& [key, attribute] : layer.attributes) {
+    if (translation != nullptr ? !translation->knows(key) : key != "then_branch" && key != "else_branch")
+      return unsupported_.add(layer.name, fmt::format("{} with the attribute '{:.60}'", layer.type, key));
+  }
   for (const std::string& name : layer.reads)
     if (find(name) == nullptr) return;
 
   std::vector<Value>& values = emitter_.graph().values;
   const auto first_new = static_cast<ValueId>(values.size());
   try {
-    const Outputs outputs = translation != nullptr ? outputs_of(layer, translation) : take_branch(layer);
+    const Outputs outputs = translation != nullptr ? outputs_of(layer, *translation) : take_branch(layer);
     for (std::size_t i = 0; i < layer.outputs.size(); ++i) {
       const std::string& name = layer.outputs[i];
       if (i >= outputs.size() && needed.count(name) != 0)
@@ -112,7 +116,7 @@ void Translator::translate(const Layer& layer, const std::set<std::string>& need
   }
 }
 
-Outputs Translator::outputs_of(const Layer& layer, Operator translation) {
+Outputs Translator::outputs_of(const Layer& layer, const Operator& translation) {
   emitter_.begin(layer.name);
   Call call{layer, {}, file_.opset, rounding_, baked_batch_, emitter_};
   for (const std::string& name : layer.inputs) call.inputs.push_back(name.empty() ? nullptr : find(name));
@@ -120,7 +124,7 @@ Outputs Translator::outputs_of(const Layer& layer, Operator translation) {
     if (input != nullptr && input->is_constant()) emitter_.spend(input->size());
   for (;;) {
     try {
-      return translation(call);
+      return translation.translate(call);
     } catch (const NeedsConstant& need) {
       const auto offer = offers_.find(need.input < layer.inputs.size() ? layer.inputs[need.input] : "");
       if (offer == offers_.end()) throw;

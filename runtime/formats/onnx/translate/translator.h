@@ -13,7 +13,7 @@ namespace saccade::onnx {
 class Translator {
  public:
   /// See `Call` for the last two.
-  Translator(const File& file, Graph& graph, Rounding rounding, std::int64_t baked_batch = 1);
+  Translator(const File& file, Graph& graph, Rounding rounding, BakedBatch baked_batch = {});
 
   /// Gives a tensor, so that the layer that writes it is not needed.
   void bind(const std::string& name, Tensor tensor);
@@ -35,19 +35,20 @@ class Translator {
   bool follow_from(const std::vector<std::string>& targets, const std::vector<std::string>& given) const;
 
   const File& file() const { return file_; }
+  BakedBatch baked_batch() const { return baked_batch_; }
   Emitter& emitter() { return emitter_; }
 
  private:
   template <class Stop>
   std::set<std::string> needs_of(const std::vector<std::string>& targets, Stop stop) const;
   void translate(const Layer& layer, const std::set<std::string>& needed);
-  Outputs outputs_of(const Layer& layer, Operator translation);
+  Outputs outputs_of(const Layer& layer, const Operator& translation);
   Outputs take_branch(const Layer& layer);
 
   const File& file_;
   Emitter emitter_;
   Rounding rounding_;
-  std::int64_t baked_batch_;
+  BakedBatch baked_batch_;
   std::unordered_map<std::string, Tensor> tensors_;
   std::unordered_map<std::string, Floats> offers_;
   Unsupported unsupported_;
