@@ -42,8 +42,8 @@ Annotations read_folder(const std::string& folder, const std::string& image_fold
   const std::vector<std::string> images = list_images(image_folder);
   if (images.empty()) throw InputError(image_folder + " holds no JPEG or PNG images");
   if (const auto files = pair_up(images, files_in(folder, ".xml")); !files.empty()) return read_voc(files);
-  std::map<std::string, std::string> texts = files_in(folder, ".txt");
-  if (const auto files = pair_up(images, texts); !files.empty()) return read_yolo(files, texts["classes"]);
+  if (const auto files = pair_up(images, files_in(folder, ".txt")); !files.empty())
+    return read_yolo(files, folder);
   throw InputError(
       fmt::format("{} holds no .txt or .xml file that is named after an image in {}", folder, image_folder));
 }
@@ -76,9 +76,9 @@ std::vector<int> match_by_name(const Annotations& annotations, const std::vector
   return categories;
 }
 
-std::vector<int> match_by_order(std::size_t classes, int background) {
+std::vector<int> match_by_order(std::size_t classes, int background, int first_category) {
   std::vector<int> categories;
-  for (int id = 0, next = 0; id < static_cast<int>(classes); ++id)
+  for (int id = 0, next = first_category; id < static_cast<int>(classes); ++id)
     categories.push_back(id == background ? -1 : next++);
   return categories;
 }
@@ -121,7 +121,9 @@ std::vector<int> match_categories(const Annotations& annotations, const std::vec
                                   int background) {
   const std::size_t classes = labels.size() - (background >= 0 ? 1 : 0),
                     count = annotations.categories.size();
-  std::vector<int> by_order = match_by_order(labels.size(), background);
+  // Some models are trained with a class for the parent too.
+  const int skipped = annotations.starts_with_parent && count == classes + 1 ? 1 : 0;
+  std::vector<int> by_order = match_by_order(labels.size(), background, skipped);
   if (annotations.identity == Annotations::Identity::order) {
     if (count > classes)
       throw InputError(fmt::format("{} has boxes of class {}, and the model has only {} classes",
@@ -135,7 +137,8 @@ std::vector<int> match_categories(const Annotations& annotations, const std::vec
   const bool names_allow_order =
       std::equal(by_name.begin(), by_name.end(), by_order.begin(),
                  [](int named, int ordered) { return named < 0 || named == ordered; });
-  if (annotations.identity == Annotations::Identity::ordered_names && count == classes && names_allow_order) {
+  const bool has_order = annotations.identity == Annotations::Identity::ordered_names || count == 1;
+  if (has_order && count == classes + skipped && names_allow_order) {
     log::info("matching classes to categories in order, since no class is named {}", some_of(left));
     return by_order;
   }

@@ -18,12 +18,13 @@ struct Annotations {
   /// What is known of the categories, and so how they can be matched to a model's classes.
   enum class Identity {
     names,          ///< VOC
-    ordered_names,  ///< COCO, or YOLO with a classes.txt
+    ordered_names,  ///< COCO, or YOLO with a file of names
     order,          ///< YOLO: the categories are numbers, up to the highest that is used.
   };
   std::string path;
   Identity identity = Identity::names;
   std::vector<std::string> categories;  ///< By ascending id.
+  bool starts_with_parent = false;      ///< The first category has no boxes, and only groups the others.
   bool normalised = false;              ///< Boxes are in fractions of the image's sides, not in pixels.
   std::vector<AnnotatedImage> images;
 };

@@ -56,6 +56,8 @@ class Collector {
     const Id id = id_from(record.text("id"));
     const bool is_new = section == "images" ? images_.emplace(id, image_of(record)).second
                                             : categories_.emplace(id, record.text("name")).second;
+    if (section == "categories" && record.fields.count("supercategory") != 0)
+      parents_.insert(record.text("supercategory"));
     if (!is_new) record.fail("repeats the id " + record.text("id"));
   }
 
@@ -69,12 +71,15 @@ class Collector {
       indices[id] = static_cast<int>(annotations.categories.size());
       annotations.categories.push_back(name);
     }
+    annotations.starts_with_parent =
+        parents_.count(annotations.categories[0]) != 0;  // as in Roboflow's exports
     for (std::size_t i = 0; i < boxes_.size(); ++i) {
       auto& [image, category, object] = boxes_[i];
       if (images_.count(image) == 0 || indices.count(category) == 0)
         throw InputError(fmt::format("{}: annotations[{}] has {} that the file does not list", path_, i,
                                      images_.count(image) == 0 ? "an image_id" : "a category_id"));
       object.class_id = indices[category];
+      if (object.class_id == 0) annotations.starts_with_parent = false;
       images_[image].objects.push_back(object);
     }
     for (auto& entry : images_) annotations.images.push_back(std::move(entry.second));
@@ -108,6 +113,7 @@ class Collector {
   std::filesystem::path folder_;
   std::map<Id, AnnotatedImage> images_;
   std::map<Id, std::string> categories_;
+  std::set<std::string> parents_;
   std::vector<std::tuple<Id, Id, GroundTruth>> boxes_;
 };
 
@@ -168,8 +174,8 @@ class Reader final : public nlohmann::json_sax<Json> {
     return depth_ != 3 || scalar(std::to_string(value));
   }
   bool scalar(const std::string& text) {
-    static const std::set<std::string> kRead{"id",     "name",     "file_name",   "width",
-                                             "height", "image_id", "category_id", "iscrowd"};
+    static const std::set<std::string> kRead{"id",       "name",        "file_name", "width",        "height",
+                                             "image_id", "category_id", "iscrowd",   "supercategory"};
     if (depth_ == 3 && kRead.count(key_) != 0) record_.fields[key_] = text;
     return true;
   }

@@ -15,8 +15,8 @@ struct LabelFile {
 
 Annotations read_coco(const std::string& path, const std::string& images);
 
-/// `names` is a file with one class on each line, or empty.
-Annotations read_yolo(const std::vector<LabelFile>& files, const std::string& names);
+/// `folder` is the one that holds the labels.
+Annotations read_yolo(const std::vector<LabelFile>& files, const std::string& folder);
 
 Annotations read_voc(const std::vector<LabelFile>& files);
 

@@ -1,145 +1,76 @@
-// PASCAL VOC's XML. Only elements and their text matter, so this reads no more of XML than that.
+// PASCAL VOC's XML: a file for each image.
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <functional>
 #include <map>
+#include <pugixml.hpp>
 
 #include "base/files.h"
 #include "base/log.h"
-#include "base/utf8.h"
 #include "runtime/eval/formats.h"
 
 namespace saccade::eval {
 namespace {
 
-constexpr std::size_t kMaxPath = 1024;  ///< Bytes in the names of the open elements.
-
-/// Decodes character references. Python's ElementTree writes every letter beyond ASCII as one.
-std::string unescaped(std::string_view raw) {
-  static const std::map<std::string, char> kEntities{
-      {"amp", '&'}, {"lt", '<'}, {"gt", '>'}, {"quot", '"'}, {"apos", '\''}};
-  std::string text;
-  for (std::size_t at = 0; at < raw.size(); ++at) {
-    const std::size_t length = raw[at] == '&' ? raw.substr(at + 1, 10).find(';') : std::string::npos;
-    const std::string name(length == std::string::npos ? "" : raw.substr(at + 1, length));
-    if (kEntities.count(name) != 0) {
-      text += kEntities.at(name);
-    } else if (name.size() > 1 && name[0] == '#') {
-      const bool hexadecimal = name[1] == 'x';
-      append_utf8(text, static_cast<char32_t>(
-                            std::strtoul(&name[hexadecimal ? 2 : 1], nullptr, hexadecimal ? 16 : 10)));
-    } else {
-      text += raw[at];
-      continue;
-    }
-    at += length + 1;
-  }
-  return text;
-}
-
-class XmlReader {
+class VocFile {
  public:
-  /// Called as each element closes, with its path, as "/annotation/object/name", and its trimmed text.
-  using Visit = std::function<void(const std::string& path, const std::string& text)>;
-
-  explicit XmlReader(const std::string& file) : file_(file), xml_(read_text(file)) {}
-
-  void read(const Visit& visit) {
-    while (xml_.find('<', at_) != std::string::npos) {
-      text_ += unescaped(until("<"));
-      if (skip("!--"))
-        until("-->");
-      else if (skip("![CDATA["))
-        text_ += until("]]>");
-      else if (skip("?") || skip("!"))
-        until(">");
-      else
-        read_tag(visit);
-    }
-    if (!path_.empty()) fail("the file ends inside " + path_);
+  explicit VocFile(const std::string& path) : path_(path), text_(read_text(path)) {
+    const pugi::xml_parse_result parsed =
+        document_.load_buffer(text_.data(), text_.size(), pugi::parse_default, pugi::encoding_utf8);
+    if (!parsed) fail(parsed.offset, fmt::format("it is not well-formed XML ({})", parsed.description()));
+    if (!root()) fail(0, "there is no <annotation> element");
   }
 
-  [[noreturn]] void fail(const std::string& cause) const {
-    const auto line = std::count(xml_.begin(), xml_.begin() + static_cast<std::ptrdiff_t>(at_), '\n') + 1;
-    throw InputError(fmt::format("{}:{}: {}", file_, line, cause));
+  pugi::xml_node root() const { return document_.child("annotation"); }
+
+  /// Empty where there is no such element. `path` is as "bndbox/xmin".
+  static std::string text_at(pugi::xml_node node, const char* path) {
+    return std::string(trimmed(node.first_element_by_path(path).text().get()));
+  }
+
+  int side(const char* path) const {
+    return static_cast<int>(std::clamp(parse_number(text_at(root(), path)).value_or(0), 0.0, 1e9));
+  }
+
+  GroundTruth object_of(pugi::xml_node node, std::map<std::string, int>& categories) const {
+    const auto field = [&](const char* path) {
+      std::string text = text_at(node, path);
+      if (text.empty()) fail(node.offset_debug(), fmt::format("an object has no {}", path));
+      return text;
+    };
+    const auto coordinate = [&](const char* path) {
+      const std::optional<double> number = parse_number(field(path));
+      if (!number) fail(node.offset_debug(), fmt::format("an object's {} is not a number", path));
+      return *number;
+    };
+    const std::string difficult = text_at(node, "difficult");
+    const GroundTruth object{categories.emplace(field("name"), categories.size()).first->second,
+                             coordinate("bndbox/xmin"),
+                             coordinate("bndbox/ymin"),
+                             coordinate("bndbox/xmax"),
+                             coordinate("bndbox/ymax"),
+                             difficult == "1" || difficult == "true" || difficult == "True"};
+    if (object.x2 < object.x1 || object.y2 < object.y1)
+      fail(node.offset_debug(), "an object's box ends before it begins");
+    return object;
   }
 
  private:
-  bool skip(std::string_view word) {
-    if (xml_.compare(at_, word.size(), word) != 0) return false;
-    at_ += word.size();
-    return true;
+  [[noreturn]] void fail(std::ptrdiff_t offset, const std::string& cause) const {
+    const std::string_view before = std::string_view(text_).substr(0, offset);
+    throw InputError(
+        fmt::format("{}:{}: {}", path_, std::count(before.begin(), before.end(), '\n') + 1, cause));
   }
 
-  std::string_view until(std::string_view end) {
-    const std::size_t start = at_, found = xml_.find(end, at_);
-    if (found == std::string::npos) fail(fmt::format("the file ends before \"{}\"", end));
-    at_ = found + end.size();
-    return std::string_view(xml_).substr(start, found - start);
-  }
-
-  void read_tag(const Visit& visit) {
-    const bool closing = skip("/");
-    const std::string_view tag = until(">");
-    const std::string name(tag.substr(0, tag.find_first_of(" \t\n/")));
-    if (!closing) {
-      path_ += "/" + name;
-      text_.clear();
-      if (path_.size() > kMaxPath) fail("its elements nest too deep");
-      if (tag.empty() || tag.back() != '/') return;
-    }
-    const std::size_t slash = path_.rfind('/');
-    if (path_.empty() || path_.substr(slash + 1) != name)
-      fail(fmt::format("</{}> closes nothing that is open", name.substr(0, 40)));
-    visit(path_, std::string(trimmed(text_)));
-    path_.erase(slash);
-    text_.clear();
-  }
-
-  std::string file_, xml_, path_, text_;
-  std::size_t at_ = 0;
+  std::string path_, text_;
+  pugi::xml_document document_;
 };
 
 AnnotatedImage read_file_of(const LabelFile& file, std::map<std::string, int>& categories) {
-  XmlReader xml(file.labels);
-  std::map<std::string, std::string> fields;  // of the object that is open
-  for (const char* name : {"name", "difficult", "bndbox/xmin", "bndbox/ymin", "bndbox/xmax", "bndbox/ymax"})
-    fields[std::string("/annotation/object/") + name];
-  const auto field = [&](const std::string& name) {
-    const std::string& text = fields["/annotation/object/" + name];
-    if (text.empty()) xml.fail(fmt::format("an object has no {}", name));
-    return text;
-  };
-  const auto coordinate = [&](const std::string& name) {
-    const std::optional<double> number = parse_number(field("bndbox/" + name));
-    if (!number) xml.fail(fmt::format("an object's {} is not a number", name));
-    return *number;
-  };
-  const auto side = [](const std::string& text) {
-    return static_cast<int>(std::clamp(parse_number(text).value_or(0), 0.0, 1e9));
-  };
-
-  AnnotatedImage image{file.image};
-  bool is_annotation = false;
-  xml.read([&](const std::string& path, const std::string& text) {
-    if (const auto wanted = fields.find(path); wanted != fields.end()) wanted->second = text;
-    if (path == "/annotation") is_annotation = true;
-    if (path == "/annotation/size/width") image.width = side(text);
-    if (path == "/annotation/size/height") image.height = side(text);
-    if (path != "/annotation/object") return;
-    const std::string difficult = fields["/annotation/object/difficult"];
-    const GroundTruth object{categories.emplace(field("name"), categories.size()).first->second,
-                             coordinate("xmin"),
-                             coordinate("ymin"),
-                             coordinate("xmax"),
-                             coordinate("ymax"),
-                             difficult == "1" || difficult == "true" || difficult == "True"};
-    if (object.x2 < object.x1 || object.y2 < object.y1) xml.fail("an object's box ends before it begins");
-    image.objects.push_back(object);
-    for (auto& entry : fields) entry.second.clear();
-  });
-  if (!is_annotation) xml.fail("there is no <annotation> element");
+  const VocFile xml(file.labels);
+  AnnotatedImage image{file.image, {}, xml.side("size/width"), xml.side("size/height")};
+  for (const pugi::xml_node object : xml.root().children("object"))
+    image.objects.push_back(xml.object_of(object, categories));
   return image;
 }
 

@@ -7,8 +7,10 @@ import shutil
 
 import cv2
 import numpy as np
+import onnx_heads
 import pytest
 import scenes
+from onnx_oracle import detect, picture
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -165,6 +167,77 @@ def test_yolo_labels_follow_their_classes_file(score, plain, dataset, tmp_path):
     assert score(write_yolo(tmp_path, dataset[1], order=(2, 0, 1)))["per_class"] == plain["per_class"]
 
 
+NAMES_YAML = "train: ../train/images\nnames: ['triangle', 'circle', 'square']\n"
+LAYOUTS = {
+    "Label Studio": ("labels", "classes.txt", "triangle\ncircle\nsquare"),
+    "CVAT": ("obj_train_data", "obj.names", "triangle\r\ncircle\r\nsquare\r\n"),
+    "Roboflow": ("valid/labels", "data.yaml", NAMES_YAML),
+    "Roboflow for Darknet": ("valid", "valid/_darknet.labels", "triangle\ncircle\nsquare"),
+    "Ultralytics": (
+        "labels/val",
+        "shapes.yaml",
+        "val: images/val\nnames:\n  0: triangle\n  1: circle\n  2: square\n",
+    ),
+}
+
+
+@pytest.mark.parametrize("tool", LAYOUTS)
+def test_yolo_labels_follow_the_names_where_each_tool_leaves_them(score, plain, dataset, tmp_path, tool):
+    folder, file, text = LAYOUTS[tool]
+    (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / file).write_text(text)
+    (tmp_path / "card.yaml").write_text("path: model.onnx\n")
+    labels = write_yolo(tmp_path / folder, dataset[1], order=(2, 0, 1))
+    assert score(f"{labels}/")["per_class"] == plain["per_class"]
+
+
+def test_two_lists_of_names_must_agree(score, dataset, tmp_path):
+    (tmp_path / "classes.txt").write_text("circle\nsquare\ntriangle")
+    (tmp_path / "data.yaml").write_text(NAMES_YAML)
+    assert "name different classes" in score(write_yolo(tmp_path, dataset[1]), status=2)
+
+
+def rewrite_lines(folder, numbers_of):
+    for file in folder.glob("*.txt"):
+        rows = [line.split() for line in file.read_text("utf-8-sig").splitlines()]
+        file.write_text(
+            "".join(" ".join(map(str, [c, *numbers_of(*map(float, box))])) + "\n" for c, *box in rows)
+        )
+    return folder
+
+
+def test_keypoints_are_not_read_as_outlines(score, plain, dataset, tmp_path):
+    def labels(numbers_of):
+        return rewrite_lines(write_yolo(tmp_path, dataset[1]), numbers_of)
+
+    assert score(labels(lambda x, y, w, h: [x - w / 2, y, x, y - h / 2, x + w / 2, y, x, y + h / 2])) == plain
+    assert score(labels(lambda x, y, w, h: [x, y, w, h, x, y, 2, 0, 0, 0])) == plain
+    assert "kpt_shape: [2, 2]" in score(labels(lambda x, y, w, h: [x, y, w, h, x, y, x + w / 4, y]), status=2)
+    (tmp_path / "data.yaml").write_text(f"names: {list(scenes.LABELS)}\nkpt_shape: [2, 2]\n")
+    assert score(tmp_path) == plain
+
+
+def test_a_parent_category_is_no_class(score, plain, dataset, tmp_path):
+    exported = as_coco(dataset[1], names=("Kreis", "Quadrat", "Dreieck"))
+    for category in exported["categories"]:
+        category["supercategory"] = "Formen"
+    exported["categories"].append({"id": 0, "name": "Formen", "supercategory": "none"})
+    assert score(write_json(tmp_path / "a.json", exported))["ap"] == plain["ap"]
+
+
+def test_one_class_needs_no_name(saccade, tmp_path):
+    model = onnx_heads.saved(tmp_path, onnx_heads.distances, classes=1)
+    image = picture(tmp_path, onnx_heads.WIDTH, onnx_heads.HEIGHT)[0]
+    x1, y1, x2, y2 = detect(saccade, model, image)[0, :4]
+    first = 1 if min(x1, y1) > 0 else 0
+    image.with_suffix(".xml").write_text(
+        f"<annotation><object><name>tile</name><bndbox><xmin>{x1 + first}</xmin><ymin>{y1 + first}</ymin>"
+        f"<xmax>{x2}</xmax><ymax>{y2}</ymax></bndbox></object></annotation>"
+    )
+    result = saccade("eval", "--model", model, "--annotations", tmp_path, "--images", tmp_path, "--json")
+    assert json.loads(result.stdout)["per_class"] == {"tile": 100}
+
+
 @pytest.mark.parametrize("first_pixel", [0, 1])
 def test_voc_labels(score, plain, dataset, tmp_path, first_pixel):
     assert any(0 in box[1:3] for boxes in dataset[1].values() for box in boxes)
@@ -226,9 +299,10 @@ BOX = '"image_id": 1, "category_id": 1, "bbox": [1, 2, 3, 4]'
         ("00.txt", "0 0.5 0.5 -0.1 0.1", "00.txt:1: the box has a negative size"),
         ("00.txt", "0 0.5 0.5 0.1", "found 4 numbers"),
         ("00.txt", "3 0.5 0.5 0.1 0.1", "only 3 classes"),
-        ("00.xml", "<annotation>\n<object><name>circle</name>", "00.xml:2: the file ends"),
+        ("00.xml", "<annotation>\n<object><name>circle</name>", "00.xml:2: it is not well-formed XML"),
         ("00.xml", "<annotation><object><name>circle</name></object></annotation>", "no bndbox/xmin"),
-        ("00.xml", "<a>" * 1000, "nest too deep"),
+        ("00.xml", "<a>" * 100000, "not well-formed"),
+        ("00.xml", "<a>" * 100000 + "</a>" * 100000, "no <annotation>"),
         ("other.txt", "0 0.5 0.5 0.1 0.1", "named after an image"),
     ],
     ids=lambda value: value[:20],
