@@ -1,7 +1,6 @@
 #include "runtime/eval/yolo_layout.h"
 
 #include <fmt/core.h>
-#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -18,18 +17,24 @@ namespace {
 /// Ultralytics' description of a data set. Other YAML files, such as cards, may lie in the same folder.
 std::optional<YoloLayout> read_data_yaml(const std::filesystem::path& path) {
   const bool is_named_so = path.stem() == "data" || path.stem() == "dataset";
-  std::optional<YAML::Node> root;
+  YamlNode root;
   try {
-    const std::string text = read_text(path.string(), formats::kMaxYamlBytes);
+    const std::string text = read_text(path.string(), kMaxYamlBytes);
     root = in_file(path.string(), [&] { return formats::load_map(text); });
   } catch (const InputError&) {
     if (is_named_so) throw;
     return {};
   }
-  const YAML::Node& keys = *root;
-  if (!keys["names"] || !(is_named_so || keys["train"] || keys["val"])) return {};
-  return YoloLayout{path.string(), in_file(path.string(), [&] { return formats::names_of(keys["names"]); }),
-                    keys["kpt_shape"] ? YoloLayout::Extras::keypoints : YoloLayout::Extras::outlines};
+  const auto find = [&](const char* key) -> const YamlNode* {
+    for (const YamlNode& child : root.children)
+      if (child.name == key) return &child;
+    return nullptr;
+  };
+  const YamlNode* names = find("names");
+  if (names == nullptr || !(is_named_so || find("train") != nullptr || find("val") != nullptr)) return {};
+  return YoloLayout{
+      path.string(), in_file(path.string(), [&] { return formats::names_of(*names); }),
+      find("kpt_shape") != nullptr ? YoloLayout::Extras::keypoints : YoloLayout::Extras::outlines};
 }
 
 std::optional<YoloLayout> read_description(const std::filesystem::path& path) {

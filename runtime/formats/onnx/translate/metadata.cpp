@@ -48,7 +48,7 @@ std::string with_double_quotes(const std::string& text) {
 
 /// From JSON, or a Python dictionary, list or tuple.
 std::vector<std::string> names_in(std::string text) {
-  if (text.size() > formats::kMaxYamlBytes) throw std::length_error("too long");
+  if (text.size() > kMaxYamlBytes) throw std::length_error("too long");
   if (text.size() > 1 && text.front() == '(' && text.back() == ')')
     text = "[" + text.substr(1, text.size() - 2) + "]";
   // JSON spells an emoji as a surrogate pair, which YAML forbids.
