@@ -23,7 +23,16 @@ from onnx_heads import (
     ssd,
     with_objectness,
 )
-from onnx_oracle import Sketch, assert_same_detections, corners, detect, picture
+from onnx_oracle import (
+    Sketch,
+    assert_same_detections,
+    corners,
+    detect,
+    picture,
+    run_reference,
+    suppress,
+    threshold_for,
+)
 
 
 @pytest.fixture
@@ -69,7 +78,7 @@ def test_a_lifted_head_takes_another_size(check, tmp_path):
 def test_unusual_arithmetic_stays_in_the_graph(saccade, check, tmp_path):
     path = saved(tmp_path, anchored, power=2.1)
     assert not check(path, with_objectness)
-    assert "shape alone" not in saccade("inspect", "--model", path).stderr
+    assert "from its shape" not in saccade("inspect", "--model", path).stderr
     assert "holds the size" in refusal(saccade, tmp_path, path, "--size", "64x96")
 
 
@@ -110,7 +119,7 @@ def ssd_outputs(scores, boxes):
 
 def test_ssd(saccade, check, tmp_path):
     path = saved(tmp_path, ssd)
-    assert "shape alone" not in saccade("inspect", "--model", path).stderr
+    assert "from its shape" not in saccade("inspect", "--model", path).stderr
     check(path, ssd_outputs, feed=lambda rgb: (rgb - 127) / 128)
 
 
@@ -190,17 +199,70 @@ def dense(s, *shape):
     return s.Reshape(s.Sigmoid(s.MatMul(x, s.random.normal(0, 0.2, (48, np.prod(shape))))), [1, *shape])
 
 
-def test_a_familys_shapes_are_enough_with_a_warning(saccade, check, tmp_path):
-    def yolov8(s):
-        return s.Mul(dense(s, 7, 126), np.array([[WIDTH], [HEIGHT], [20], [20], [1], [1], [1]], float))
+def cell_centres(anchors=1):
+    levels = [
+        (np.stack(np.indices((HEIGHT // s, WIDTH // s))[::-1], -1).reshape(-1, 2) + 0.5) * s for s in STRIDES
+    ]
+    return np.concatenate([np.tile(level, (anchors, 1)) for level in levels])
 
-    def boxes_and_scores(s):
-        return s.Softmax(dense(s, 30, 3)), s.Add(s.Mul(dense(s, 30, 4), 0.5), [0, 0, 0.5, 0.5])
 
-    path = saved(tmp_path, yolov8)
-    assert "read as yolov8 from its shape alone" in saccade("inspect", "--model", path).stderr
+def dense_table(s, anchors=1, spread=(8, 8), scores=1.0):
+    """Centres that stray from their cells' by up to half of `spread`, sizes, and scores."""
+    centres = cell_centres(anchors)
+    columns = 7 if anchors == 1 else 8
+    table = s.Mul(dense(s, len(centres), columns), [*map(float, spread), 20, 20, *[scores] * (columns - 4)])
+    table = s.Add(table, np.pad(centres - np.divide(spread, 2), [(0, 0), (0, columns - 2)]))
+    return s.Transpose(table, perm=[0, 2, 1]) if anchors == 1 else table
+
+
+def dense_pair(s, scores=lambda s, x: s.Softmax(x), shift=0.5):
+    return scores(s, dense(s, 30, 3)), s.Add(s.Mul(dense(s, 30, 4), 0.5), [0.0, 0, shift, shift])
+
+
+def test_a_familys_shapes_are_taken_once_a_trial_bears_them_out(saccade, check, tmp_path):
+    path = saved(tmp_path, dense_table)
+    assert "read as yolov8 from its shape" in saccade("inspect", "--model", path).stderr
     check(path, lambda y: (corners(y[0].T), y[0, 4:].T))
-    check(saved(tmp_path, boxes_and_scores), ssd_outputs, feed=lambda rgb: (rgb - 127) / 128)
+    check(saved(tmp_path, dense_table, anchors=3), with_objectness)
+    check(saved(tmp_path, dense_pair), ssd_outputs, feed=lambda rgb: (rgb - 127) / 128)
+
+
+FALSE_GUESSES = {
+    "yolov8, but its boxes do not follow": lambda s: s.Mul(
+        dense(s, 7, 126), np.array([[WIDTH, HEIGHT, 20, 20, 1, 1, 1.0]]).T
+    ),
+    "yolov8, but it gives a score of": lambda s: dense_table(s, scores=-4.0),
+    "yolov5, but it gives a score of": lambda s: dense_table(s, anchors=3, scores=80.0),
+    "yolov5, but its boxes are all within": lambda s: dense(s, 378, 8),
+    "ssd, but its scores do not add up": lambda s: dense_pair(s, scores=lambda s, x: x),
+    "ssd, but its boxes end before": lambda s: dense_pair(s, shift=0.0),
+}
+
+
+@pytest.mark.parametrize("words", FALSE_GUESSES)
+def test_a_guess_that_the_numbers_belie_is_refused(saccade, tmp_path, words):
+    message = refusal(saccade, tmp_path, saved(tmp_path, FALSE_GUESSES[words]))
+    assert words in message and "    path: model.onnx\n    head: " in message
+
+
+def test_unexplained_rows_of_box_score_and_class_get_nms(saccade, tmp_path):
+    def rows(s):
+        centres = cell_centres(3)
+        boxes = s.Add(dense(s, 378, 4), np.concatenate([centres - 20, centres + 20], 1))
+        scores = s.Mul(dense(s, 378, 3), s.random.uniform(0, 1, (378, 1)) * np.eye(3)[np.arange(378) % 3])
+        return s.Concat(boxes, s.ReduceMax(scores, axes=[2]), s.Cast(s.ArgMax(scores, axis=2), to=1), axis=2)
+
+    path = saved(tmp_path, rows)
+    image, rgb = picture(tmp_path, WIDTH, HEIGHT)
+    ((table,),) = run_reference(path, rgb / 255).values()
+    scores = table[:, 4:5] * np.eye(3)[table[:, 5].astype(int)]
+    score = threshold_for(scores, 100)
+    expected = suppress(table[:, :4], scores, score)
+    assert len(expected) < 90
+    (tmp_path / "card.yaml").write_text(f"path: {path.name}\nhead: rows\n")
+    for model in (path, tmp_path / "card.yaml"):
+        found = detect(saccade, model, image, "--precision", "fp32", "--score", score)
+        assert_same_detections(found, expected, WIDTH, HEIGHT)
 
 
 def test_final_rows_need_labels(saccade, tmp_path):

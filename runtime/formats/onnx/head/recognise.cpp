@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "runtime/formats/onnx/head/guess.h"
 #include "runtime/formats/onnx/head/lift.h"
 #include "runtime/formats/onnx/head/selection.h"
 #include "runtime/formats/onnx/head/stated.h"
@@ -131,16 +132,15 @@ void name_family(Model& model, bool usual) {
         "the file does not say how to feed it: taking RGB / 255 in a centred letterbox";
 }
 
-std::string describe_outputs(const Graph& graph, const std::vector<ValueId>& outputs) {
+std::string describe_outputs(const Model& model, const std::vector<ValueId>& outputs) {
+  const Graph& graph = model.graph;
   if (outputs.size() == 1 && element_count(graph.shape(outputs[0])) == graph.shape(outputs[0]).at(1))
     return fmt::format("it gives one score for each class, as a classification model does: {}", kUseInfer);
   std::string shapes;
   for (const ValueId output : outputs)
     shapes += (shapes.empty() ? "" : ", ") + to_string(graph.shape(output));
-  return fmt::format(
-      "its outputs{} are not a detection head that saccade knows. If they hold decoded boxes and scores, "
-      "write `head:` in a card, with one of {}",
-      shapes.empty() ? "" : " (" + shapes + ")", stated_head_names());
+  return fmt::format("its outputs{} are not a detection head that saccade knows. {}",
+                     shapes.empty() ? "" : " (" + shapes + ")", advice_on_cards(model.path));
 }
 
 }  // namespace
@@ -161,8 +161,8 @@ void recognise_head(Translator& translator, const Metadata& metadata, const std:
   std::vector<Prediction> predictions;
   if (!stated.empty()) {
     require_every_output(translator);
-    model.head = stated_head(model.graph, outputs, stated);
-    model.head->suppression = suppression;
+    model.head = stated_head(model.graph, outputs, stated, metadata);
+    model.head->suppression.iou = kDefaultIou;
     return name_family(model, false);
   }
   if (const auto selection = find_selection(translator, probe, suppression)) {
@@ -178,7 +178,7 @@ void recognise_head(Translator& translator, const Metadata& metadata, const std:
     outputs.erase(std::remove_if(outputs.begin(), outputs.end(),
                                  [&](ValueId id) { return graph.shape(id).size() < 2; }),
                   outputs.end());
-    if (!model.head) throw NoHead{describe_outputs(graph, outputs)};
+    if (!model.head) throw NoHead{describe_outputs(model, outputs)};
     model.head->suppression.iou = kDefaultIou;
   } else {
     model.head = head_of(model, probe, predictions);

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
-#include "base/log.h"
 #include "runtime/formats/onnx/head/prediction.h"
 #include "saccade/error.h"
 
@@ -41,21 +41,23 @@ std::optional<Prediction> lay_out(const Graph& graph, const std::vector<ValueId>
   return tables.empty() ? std::nullopt : std::optional(Prediction{tables[0], tables[0]});
 }
 
-/// The convention that one output's shape gives away, by its cells or by the number of labels.
-const char* convention_of(const Graph& graph, const Shape& shape, std::int64_t labels) {
-  const Shape& input = graph.shape(graph.inputs[0]);
-  std::int64_t cells = 0;
-  for (const int stride : {8, 16, 32}) cells += (input[2] / stride) * (input[3] / stride);
-  if (shape[1] > 4 && shape[1] < shape[2] && (labels > 0 ? shape[1] == 4 + labels : shape[2] == cells))
-    return "yolov8";
-  if (shape[2] > 5 && shape[1] == 3 * cells && (labels == 0 || shape[2] == 5 + labels)) return "yolov5";
-  return nullptr;
+const Node* last_arg_max(const Graph& graph) {
+  const auto found = std::find_if(graph.nodes.rbegin(), graph.nodes.rend(), [](const Node& node) {
+    const auto* reduce = std::get_if<op::Reduce>(&node.op);
+    return reduce != nullptr && reduce->kind == hal::Reduce::Kind::arg_max;
+  });
+  return found == graph.nodes.rend() ? nullptr : &*found;
 }
 
-/// Ultralytics' end-to-end rows are x1, y1, x2, y2, score and class.
-Head final_rows(ValueId rows, int classes) {
+/// Each row is x1, y1, x2, y2, a score and a class.
+Head rows_head(const Graph& graph, const std::vector<ValueId>& outputs, const Metadata& metadata) {
+  const int classes = classes_of_rows(graph, metadata);
+  if (outputs.size() != 1 || graph.shape(outputs[0]).size() < 2 || graph.shape(outputs[0]).back() != 6)
+    throw InputError("the card's head, 'rows', needs one output of six columns");
+  if (classes == 0)
+    throw InputError("the card's head, 'rows', needs the classes' `names` in the file's metadata");
   const auto columns = [&](int offset, int count) {
-    return HeadTensor{rows, HeadTensor::Layout::numbers_last, offset, 0, count};
+    return HeadTensor{outputs[0], HeadTensor::Layout::numbers_last, offset, 0, count};
   };
   HeadLevel level;
   level.strides = HeadLevel::Strides::stated;
@@ -63,44 +65,43 @@ Head final_rows(ValueId rows, int classes) {
   level.scores = columns(4, 1);
   level.class_ids = columns(5, 1);
   Head head{{level}, classes};
-  head.suppression.enabled = false;
+  // End-to-end exports give their best rows, which need no NMS. Those for DeepStream give them all.
+  const auto is_top_k = [](const Node& node) { return std::holds_alternative<op::TopK>(node.op); };
+  head.suppression.enabled =
+      last_arg_max(graph) != nullptr && std::none_of(graph.nodes.begin(), graph.nodes.end(), is_top_k);
   return head;
+}
+
+std::string head_names() {
+  std::string names;
+  for (const Convention& convention : kConventions)
+    names += fmt::format("{} ({}); ", convention.name, convention.meaning);
+  return names + "rows (corners in pixels, score, class)";
 }
 
 }  // namespace
 
-std::optional<Head> guess_head(Model& model, const std::vector<ValueId>& outputs, const Metadata& metadata) {
-  std::vector<Shape> shapes;
-  for (const ValueId output : outputs) shapes.push_back(model.graph.shape(output));
-  if (shapes.empty() ||
-      std::any_of(shapes.begin(), shapes.end(), [](const Shape& s) { return s.size() != 3 || s[0] != 1; }))
-    return {};
-  const auto labels = static_cast<int>(metadata.labels.size());
-  const char* name = shapes.size() == 1 ? convention_of(model.graph, shapes[0], labels) : nullptr;
-  if (shapes.size() == 2 && shapes[0][1] == shapes[1][1] && (shapes[0][2] == 4) != (shapes[1][2] == 4) &&
-      std::min(shapes[0][2], shapes[1][2]) > 1 && shapes[0][1] >= std::max(shapes[0][2], shapes[1][2]))
-    name = "ssd";
-  const bool ends = name == nullptr && shapes.size() == 1 && shapes[0][2] == 6 && labels > 0;
-  if (name == nullptr && !ends) return {};
-  log::warn(
-      "{}: its head could not be checked, and is read as {} from its shape alone. A card's `head` overrides "
-      "that",
-      model.path, ends ? "corners, score and class" : name);
-  return ends ? final_rows(outputs[0], labels) : stated_head(model.graph, outputs, name);
+int classes_of_rows(const Graph& graph, const Metadata& metadata) {
+  const Node* choice = last_arg_max(graph);
+  if (!metadata.labels.empty() || choice == nullptr) return static_cast<int>(metadata.labels.size());
+  return static_cast<int>(element_count(graph.shape(choice->inputs[0])) /
+                          element_count(graph.shape(choice->outputs[0])));
 }
 
-std::string stated_head_names() {
-  std::string names;
-  for (const Convention& convention : kConventions)
-    names += fmt::format("{}{} ({})", names.empty() ? "" : "; ", convention.name, convention.meaning);
-  return names;
+std::string advice_on_cards(const std::string& path) {
+  return fmt::format(
+      "If they hold decoded boxes and scores, write `head:` in a card beside the file, and give that as the "
+      "model:\n    path: {}\n    head: NAME\nNAME is one of {}",
+      std::filesystem::path(path).filename().string(), head_names());
 }
 
-Head stated_head(Graph& graph, const std::vector<ValueId>& outputs, const std::string& name) {
+Head stated_head(Graph& graph, const std::vector<ValueId>& outputs, const std::string& name,
+                 const Metadata& metadata) {
+  if (name == "rows") return rows_head(graph, outputs, metadata);
   const auto convention = std::find_if(kConventions.begin(), kConventions.end(),
                                        [&](const Convention& c) { return name == c.name; });
   if (convention == kConventions.end())
-    throw InputError(fmt::format("the card's head, '{}', is not one of {}", name, stated_head_names()));
+    throw InputError(fmt::format("the card's head, '{}', is not one of {}", name, head_names()));
   std::optional<Prediction> p = lay_out(graph, outputs);
   if (p) {
     p->form = convention->form;

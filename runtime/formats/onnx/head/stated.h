@@ -1,5 +1,4 @@
-// Heads for outputs that probing cannot explain: a card names them, or their shapes do. They are taken on
-// trust.
+// Heads by name, as a card gives them. They are taken on trust.
 #pragma once
 
 #include <string>
@@ -11,12 +10,14 @@
 namespace saccade::onnx {
 
 /// Throws InputError for a name that is not known, or that does not fit the outputs' shapes.
-Head stated_head(Graph& graph, const std::vector<ValueId>& outputs, const std::string& name);
+Head stated_head(Graph& graph, const std::vector<ValueId>& outputs, const std::string& name,
+                 const Metadata& metadata);
 
-/// Gives a head, and warns of it, where the outputs have the very shapes of a known family's.
-std::optional<Head> guess_head(Model& model, const std::vector<ValueId>& outputs, const Metadata& metadata);
+/// How many classes a column of class numbers can hold, by the labels or the ArgMax that fills it; else 0.
+int classes_of_rows(const Graph& graph, const Metadata& metadata);
 
-/// Each name, with its meaning.
-std::string stated_head_names();
+/// The end of a refusal: the lines to write in a card for the file at `path`, and what each head's name
+/// means.
+std::string advice_on_cards(const std::string& path);
 
 }  // namespace saccade::onnx
