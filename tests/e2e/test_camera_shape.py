@@ -3,7 +3,6 @@
 import json
 import re
 
-import pytest
 from running import SAMPLE, model, read_lines
 
 PADDED = ("--model", SAMPLE / "sample.yaml", "--resize", "top-left", "--json")
@@ -56,22 +55,29 @@ def test_cameras_of_several_shapes_share_a_model_and_may_change(service, tmp_pat
     assert sizes_in(running.log()) == [("640x360", "160x96"), ("640x480", "160x128")]
 
 
-@pytest.mark.parametrize(
-    ("video", "frames"),
-    [("car-detection.mp4", 120), ("one-by-one-person-detection.mp4", 80), ("Retail02_short.mp4", 40)],
-)
-def test_yolov8n_finds_what_it_finds_with_the_padding(saccade, data, video, frames):
-    def run(*options):
-        command = ["detect", "--json", "--model", data / "models/onnx/yolov8n.onnx", data / "video" / video]
-        result = saccade(*command, "--frames", frames, "--precision", "fp32", *options)
-        return [json.loads(line)["detections"] for line in result.stdout.splitlines()], result.stderr
+def test_yolov8n_finds_what_it_finds_with_the_padding(saccade, data, tmp_path):
+    """On a frame a second of each video, from end to end."""
 
-    (trimmed, log), (padded, _) = run(), run("--size", "640x640")
+    def run(**options):
+        config = {
+            "models": {"m": {"path": str(data / "models/onnx/yolov8n.onnx"), "backend": "cpu", **options}},
+            "cameras": {video.stem: {"uri": str(video), "fps": 1} for video in (data / "video").iterdir()},
+        }
+        (tmp_path / "c.yaml").write_text(json.dumps(config))
+        result = saccade("run", tmp_path / "c.yaml")
+        lines = map(json.loads, result.stdout.splitlines())
+        return {(line["source"], line["frame"]): line["detections"] for line in lines}, result.stderr
+
+    (trimmed, log), (padded, _) = run(), run(size="640x640")
     assert [size for _, size in sizes_in(log)] == ["640x384"]
     found = [
-        any(box["class_id"] == wanted["class_id"] and iou(box["box"], wanted["box"]) > 0.5 for box in ours)
-        for ours, theirs in zip(trimmed, padded, strict=True)
-        for wanted in theirs
+        any(
+            box["class_id"] == wanted["class_id"] and iou(box["box"], wanted["box"]) > 0.5
+            for box in trimmed[frame]
+        )
+        for frame, boxes in padded.items()
+        for wanted in boxes
         if wanted["score"] > 0.3
     ]
-    assert len(found) > 20 and sum(found) >= 0.99 * len(found)
+    print(f"{sum(found)} of {len(found)} boxes, in {len(padded)} frames")
+    assert len(found) > 200 and sum(found) >= 0.99 * len(found)
