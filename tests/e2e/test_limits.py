@@ -38,7 +38,7 @@ def test_every_binary_file_may_be_a_pipe(saccade, sample, tmp_path):
     x, out = tmp_path / "x.npy", tmp_path / "out"
     np.save(x, np.random.default_rng(0).random((1, 3, 96, 96), np.float32))
     shutil.copy(SAMPLE / "sample.weights", tmp_path)
-    shutil.copy(Path(__file__).parent / "files" / "sample-version-1.sac", tmp_path / "m.sac")
+    shutil.copy(Path(__file__).parent / "files" / "release-0.1" / "sample.sac", tmp_path / "m.sac")
     padding = field(6, b"a" * 200000)
     graph = field(11, field(1, b"x") + field(2, field(1, field(1, 1)))) + oversized.node(
         b"Relu", [b"x"], b"y"

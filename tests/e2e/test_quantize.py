@@ -92,7 +92,7 @@ def test_one_file_runs_on_every_backend_and_in_float(saccade, sac):
 
 
 def test_a_version_1_file_still_runs(saccade):
-    kept = Path(__file__).parent / "files" / "sample-version-1.sac"
+    kept = Path(__file__).parent / "files" / "release-0.1" / "sample.sac"
     assert kept.read_bytes()[8:12] == b"\1\0\0\0"
     assert_finds_the_shapes(saccade, kept)
 
