@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <sstream>
 
 #include "base/files.h"
@@ -68,19 +69,35 @@ std::string names_in_data(const std::string& path) {
   throw InputError(path + ": it has no names= line");
 }
 
-Labels parse_label_map(const std::string& text) {
-  const caffe::Message map = caffe::parse_prototxt(text);
+using NumberedNames = std::map<int, std::string>;
+/// The ways that a file can be read, the likeliest first. A model's count of classes chooses among them.
+using Readings = std::vector<Labels>;
+
+/// With `first` as class 0. A number that is skipped is its own name.
+Labels counted_from(int first, const NumberedNames& names) {
   Labels labels;
+  for (const auto& [number, name] : names) {
+    for (int skipped = first + static_cast<int>(labels.size()); skipped < number; ++skipped)
+      labels.push_back(std::to_string(skipped));
+    labels.push_back(name);
+  }
+  return labels;
+}
+
+/// TensorFlow's maps start at 1, whether or not the model has a class 0 for the background.
+Readings parse_label_map(const std::string& text) {
+  const caffe::Message map = caffe::parse_prototxt(text);
+  NumberedNames names;
   for (const caffe::Message* item : map.all("item")) {
     const int id = item->integer("label", item->integer("id", -1));
     if (id < 0 || id >= kMaxClasses) {
       throw InputError(
           fmt::format("line {}: the item needs a label from 0 to {}", item->line, kMaxClasses - 1));
     }
-    while (static_cast<int>(labels.size()) <= id) labels.push_back(std::to_string(labels.size()));
-    labels[id] = item->text("display_name", item->text("name", labels[id]));
+    names[id] = item->text("display_name", item->text("name", std::to_string(id)));
   }
-  return labels;
+  if (names.count(0) != 0) return {counted_from(0, names)};
+  return {counted_from(1, names), counted_from(0, names)};
 }
 
 bool is_label_map(const std::string& text) {
@@ -89,23 +106,38 @@ bool is_label_map(const std::string& text) {
          text.find("name", brace) != std::string::npos;
 }
 
-/// "0 person", "1: bicycle" and so on, as TensorFlow Lite's lists are.
-Labels without_numbers(const Labels& lines) {
-  Labels labels;
+/// "0 person", "1: bicycle" and so on, as TensorFlow Lite's lists are. Empty unless the numbers rise from 0
+/// or 1.
+NumberedNames numbered_names(const Labels& lines) {
+  NumberedNames names;
   for (const std::string& line : lines) {
-    const std::size_t end = line.find_first_of(" \t:"), name = line.find_first_not_of(" \t:", end);
-    if (name == std::string::npos || line.substr(0, end) != std::to_string(labels.size())) return lines;
-    labels.push_back(line.substr(name));
+    const std::size_t end = line.find_first_not_of("0123456789"), name = line.find_first_not_of(" \t:", end);
+    if (end == 0 || name == end || name == std::string::npos) return {};
+    const double number = parse_number(line.substr(0, end)).value_or(kMaxClasses);
+    const bool follows = names.empty() ? number <= 1 : number > names.rbegin()->first;
+    if (!follows || number >= kMaxClasses) return {};
+    names[static_cast<int>(number)] = line.substr(name);
   }
-  return labels;
+  return names;
 }
 
-Labels read_label_file(const std::string& path) {
+/// The numbers may instead belong to the names, as in "1 km", "2 km", or in "1 euro", "2 euros", "5 euros".
+Readings parse_list(const Labels& lines) {
+  const NumberedNames names = numbered_names(lines);
+  if (names.empty()) return {lines};
+  const auto is_like_first = [&](const auto& entry) { return entry.second == names.begin()->second; };
+  if (names.size() > 1 && std::all_of(names.begin(), names.end(), is_like_first)) return {lines};
+  Labels labels = counted_from(names.begin()->first, names);
+  if (labels.size() == lines.size()) return {labels};
+  return {lines, labels};
+}
+
+Readings read_label_file(const std::string& path) {
   formats::check_download(path);
-  if (extension_of(path) == ".yaml" || extension_of(path) == ".yml") return formats::read_yaml_names(path);
+  if (extension_of(path) == ".yaml" || extension_of(path) == ".yml") return {formats::read_yaml_names(path)};
   const std::string text = read_text(path);
-  return in_file(
-      path, [&] { return is_label_map(text) ? parse_label_map(text) : without_numbers(split(text, '\n')); });
+  return in_file(path,
+                 [&] { return is_label_map(text) ? parse_label_map(text) : parse_list(split(text, '\n')); });
 }
 
 bool fits(const Head& head, const Labels& labels) {
@@ -117,10 +149,14 @@ bool fits(const Head& head, const Labels& labels) {
 
 bool is_built_in_labels(const std::string& source) { return source == "coco" || source == "voc"; }
 
-Labels read_labels(const std::string& source) {
+Labels read_labels(const std::string& source, const Head* head) {
   if (is_built_in_labels(source)) return split(source == "coco" ? kCoco : kVoc, ',');
   const std::string path = extension_of(source) == ".data" ? names_in_data(source) : source;
-  Labels labels = read_label_file(path);
+  const Readings readings = read_label_file(path);
+  const auto fitting = std::find_if(readings.begin(), readings.end(), [&](const Labels& reading) {
+    return head == nullptr || fits(*head, reading);
+  });
+  Labels labels = fitting != readings.end() ? *fitting : readings.front();
   for (std::size_t id = 0; id < labels.size(); ++id) {
     if (!decode_utf8(labels[id]))  // Nothing says which of the older encodings it is in.
       throw InputError(
@@ -144,14 +180,14 @@ void find_labels(Model& model, bool warn) {
   std::vector<std::string> candidates;
   for (const std::string& path : formats::siblings_of(model.path, ".names")) {
     try {
-      if (fits(*model.head, read_labels(path))) candidates.push_back(path);
+      if (fits(*model.head, read_labels(path, &*model.head))) candidates.push_back(path);
     } catch (const InputError& error) {
       if (warn) log::warn("passing over {}", error.what());
     }
   }
   if (candidates.size() == 1) {
     log::debug("labels from {}", candidates[0]);
-    return set_labels(model, read_labels(candidates[0]), candidates[0]);
+    return set_labels(model, read_labels(candidates[0], &*model.head), candidates[0]);
   }
   model.labels.clear();
   for (int id = 0; id < model.head->classes; ++id) model.labels.push_back(std::to_string(id));

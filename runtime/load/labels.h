@@ -9,8 +9,9 @@
 namespace saccade::load {
 
 /// `source` is a file (a list, Darknet's .data, a Caffe label map or an Ultralytics YAML), or the name of a
-/// list that is built in: "coco" or "voc". A class that a map skips is named by its number.
-std::vector<std::string> read_labels(const std::string& source);
+/// list that is built in: "coco" or "voc". A class that a map skips is named by its number. Where numbers in
+/// the file can be taken in two ways, the count of `head`'s classes decides.
+std::vector<std::string> read_labels(const std::string& source, const Head* head = nullptr);
 
 bool is_built_in_labels(const std::string& source);
 

@@ -50,7 +50,7 @@ void apply_detector_options(Model& model, const Card& card, bool warn) {
   if (options.iou) model.head->suppression.iou = *options.iou;
   if (!card.anchors.empty()) set_anchors(model, card.anchors);
   if (!options.labels.empty()) {
-    set_labels(model, read_labels(options.labels), options.labels);
+    set_labels(model, read_labels(options.labels, &*model.head), options.labels);
   } else if (!card.labels.empty()) {
     set_labels(model, card.labels, "the card");
   } else if (static_cast<int>(model.labels.size()) != model.head->classes) {
