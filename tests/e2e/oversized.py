@@ -108,7 +108,7 @@ JUNK = {
     "cut.npy": (npy((1, 3, 13000, 13000)), LARGE, "needs 2028000000 bytes"),
     "long.weights": (b"", 2 * GIB - 8, "calls for"),
     "cut.weights": (b"", LARGE, "truncated"),
-    "video.jpg": (VIDEO, LARGE // 4, "neither a JPEG nor a PNG"),
+    "video.jpg": (VIDEO, LARGE // 4, "not a JPEG, PNG"),
     "video.json": (VIDEO, LARGE // 4, "binary file"),
 }
 
@@ -142,9 +142,11 @@ CASES = {
     "long.sac": (3 * GIB, "larger than the limit"),
     "aliases.yaml": (
         lambda: f"description: &a {'a' * 4000}\nlabels: [{'*a,' * 70000}]",
-        "limit of 65536 values",
+        "limit of 200000 values",
     ),
-    "value.yaml": (lambda: f"labels: [&a {'a' * 500000}, {'*a,' * 10000}]", "limit of 4096 bytes"),
+    "value.yaml": (lambda: f"labels: [&a {'a' * 500000}, {'*a,' * 10000}]", "64 MiB"),
+    "label.yaml": (lambda: f"labels: [{'a' * 5000}]", "limit of 4096 bytes"),
+    "list.yaml": (lambda: f"labels: [{'a,' * 70000}]", "limit of 65536 values"),
     "lines.names": (lambda: "a\n" * 8000000, "more than 65536 lines"),
     "long.npy": (3 * GIB, "larger than the limit"),
     "long.json": (GIB, "larger than the limit"),

@@ -81,13 +81,13 @@ def test_inspect_counts_the_published_work(saccade, data):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (("--precision", "int4"), "auto, fp32, fp16, int8"),
+        (("--precision", "int4"), "auto, fp32, fp16 or int8"),
         (("--precision", "int8"), "calibrat"),
         (("--backend", "tpu"), "tensor-core"),
         (("--batch", 0), "from 1 to 1024"),
         (("--batch", 100000), "from 1 to 1024"),
-        (("--threads", -1), "threads is -1"),
-        (("--as-sm", 7), "as-sm is 7"),
+        (("--threads", -1), "from 0 to 1024, not '-1'"),
+        (("--as-sm", 7), "from 53 to 999, not '7'"),
         (("--streams", 2), "--input"),
         (("--seconds", -1), "--seconds"),
     ],
