@@ -8,5 +8,5 @@ target_link_libraries(saccade_base PUBLIC Threads::Threads PRIVATE ${CMAKE_DL_LI
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 9)
   target_link_libraries(saccade_base PUBLIC stdc++fs)
 endif()
-saccade_link(saccade_base PRIVATE yaml)
+saccade_link(saccade_base PRIVATE utfcpp yaml)
 saccade_unite(saccade_base)

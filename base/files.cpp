@@ -24,27 +24,24 @@ namespace {
 
 using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) {
-    const unsigned first = static_cast<unsigned char>(bytes[at]);
-    const unsigned second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    unsigned point = unit(at);
-    if (point >> 10 == 0x36 && at + 3 < bytes.size())
-      point = 0x10000 + ((point & 0x3FF) << 10 | (unit(at += 2) & 0x3FF));
-    append_utf8(text, point);
-  }
-  return text;
+/// `bytes` begin with a byte-order mark, and may end in the middle of a character.
+std::string from_utf16(std::string_view bytes, const std::string& path) {
+  const std::size_t high = bytes[0] == '\xFE' ? 0 : 1;
+  std::u16string units;
+  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2)
+    units += static_cast<char16_t>(static_cast<unsigned char>(bytes[at + high]) << 8U |
+                                   static_cast<unsigned char>(bytes[at + 1 - high]));
+  if (!units.empty() && units.back() >= 0xD800 && units.back() < 0xDC00) units.pop_back();
+  const std::optional<std::string> text = to_utf8(units);
+  if (!text) throw InputError(path + ": it begins as UTF-16 does, but is not: save it as UTF-8");
+  return *text;
 }
 
 std::string plain_text(std::string text, const std::string& path) {
   if (text.compare(0, 3, "\xEF\xBB\xBF") == 0)
     text.erase(0, 3);
   else if (text.compare(0, 2, "\xFF\xFE") == 0 || text.compare(0, 2, "\xFE\xFF") == 0)
-    text = from_utf16(text, text[0] == '\xFE');
+    text = from_utf16(text, path);
   std::size_t size = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text[at] == '\r' && text[at + 1] == '\n') continue;

@@ -59,6 +59,20 @@ saccade_declare(sqlite LEAST 3.22 PKG_CONFIG sqlite3
                  67d3fe6d268e6eaddcae3727fce58fcc8e9c53869bdd07a0c61e38ddf2965071
   CONFIGURE --disable-readline ARCHIVE sqlite3)
 
+saccade_declare(stb LEAST 0.0 PKG_CONFIG stb  # It has no versions. Ubuntu has none before 20.04
+  PIN 2022.09.08 GIT https://github.com/nothings/stb 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55
+  INCLUDE .)
+
+saccade_declare(utfcpp HEADER utf8/cpp17.h  # That header came after 18.04's 2.3.4, which cannot mend a cut-off character
+  PIN 3.2.3 GIT https://github.com/nemtrif/utfcpp 79835a5fa57271f07a90ed36123e30ae9741178e
+  INCLUDE source)
+
+saccade_declare(webp LEAST 0.6.1 PKG_CONFIG libwebpdemux libwebp
+  PIN 1.4.0 GIT https://github.com/webmproject/libwebp 845d5476a866141ba35ac133f856fa62f0b7445f
+  CMAKE -DWEBP_BUILD_ANIM_UTILS=OFF -DWEBP_BUILD_CWEBP=OFF -DWEBP_BUILD_DWEBP=OFF -DWEBP_BUILD_GIF2WEBP=OFF
+        -DWEBP_BUILD_IMG2WEBP=OFF -DWEBP_BUILD_VWEBP=OFF -DWEBP_BUILD_WEBPINFO=OFF -DWEBP_BUILD_LIBWEBPMUX=OFF
+        -DWEBP_BUILD_WEBPMUX=OFF -DWEBP_BUILD_EXTRAS=OFF ARCHIVE webpdemux webp sharpyuv)
+
 # 18.04's 0.5.2 cannot say which line a node is on.
 saccade_declare(yaml LEAST 0.6.2 PKG_CONFIG yaml-cpp
   PIN 0.7.0 GIT https://github.com/jbeder/yaml-cpp 0579ae3d976091d7d664aa9d2527e0d0cff25763

@@ -35,4 +35,8 @@ endforeach()
 configure_file(page/assets.cpp.in page_assets.cpp @ONLY)
 target_sources(saccade_pipelines PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_assets.cpp)
 
+saccade_link(saccade_pipelines PRIVATE stb)
+include(Font)
+saccade_embed_font(drawing/text.cpp)
+
 saccade_unite(saccade_pipelines)

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 
+#include "base/utf8.h"
 #include "pipelines/core/standard_output.h"
 
 namespace saccade::cli {
@@ -14,22 +15,14 @@ namespace {
 
 constexpr std::size_t kMaxCell = 48;
 
-/// Where each character of UTF-8 text starts.
-std::vector<std::size_t> starts_of(const std::string& text) {
-  std::vector<std::size_t> starts;
-  for (std::size_t at = 0; at < text.size(); ++at)
-    if ((text[at] & 0xC0) != 0x80) starts.push_back(at);
-  return starts;
-}
-
 std::string shortened(const std::string& cell) {
-  const std::vector<std::size_t> starts = starts_of(cell);
-  if (starts.size() <= kMaxCell) return cell;
   constexpr std::size_t kEach = (kMaxCell - 2) / 2;
-  return cell.substr(0, starts[kEach]) + ".." + cell.substr(starts[starts.size() - kEach]);
+  std::u32string points = code_points(cell);
+  if (points.size() > kMaxCell) points.replace(kEach, points.size() - 2 * kEach, U"..");
+  return to_utf8(points).value();
 }
 
-std::size_t width_of(const std::string& cell) { return starts_of(shortened(cell)).size(); }
+std::size_t width_of(const std::string& cell) { return code_points(shortened(cell)).size(); }
 
 }  // namespace
 

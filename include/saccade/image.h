@@ -9,7 +9,7 @@
 namespace saccade {
 
 /// An RGB frame in host memory, already turned as its EXIF says, so `rotation` is 0. Alpha is dropped.
-/// Throws InputError, naming the file, when it is not a whole JPEG or PNG or is past the limits.
+/// Throws InputError, naming the file, when it is not a whole JPEG, PNG, WebP or BMP within the limits.
 Frame read_image(const std::string& path);
 
 }  // namespace saccade

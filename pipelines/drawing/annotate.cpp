@@ -55,8 +55,8 @@ Rectangle place_caption(const Image& image, Rectangle box, int width, int height
 
 /// A label that the font cannot spell gets its class number too.
 std::string caption_of(const Detection& found, const std::string& label) {
-  const bool plain = std::all_of(label.begin(), label.end(), [](char c) { return c >= ' ' && c <= '~'; });
-  return fmt::format("{}{} {:.2f}", label, plain ? "" : fmt::format(" #{}", found.class_id), found.score);
+  return fmt::format("{}{} {:.2f}", label, can_spell(label) ? "" : fmt::format(" #{}", found.class_id),
+                     found.score);
 }
 
 Image picture_of(const Frame& frame, int width, int height) {

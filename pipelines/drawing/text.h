@@ -1,4 +1,4 @@
-// Lettering at any size, from a built-in stroke font.
+// Lettering at any size, in DejaVu Sans. The font is built into the program, so a bare board has it too.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,10 @@ struct Colour {
   std::uint8_t red, green, blue;
 };
 
-/// The font has printable ASCII. Any other character is drawn as a question mark.
+/// Whether the font has every character. It draws a box for one that it lacks, as it does for Chinese.
+bool can_spell(std::string_view text);
+
+/// With a margin at each end.
 int text_width(std::string_view text, int height);
 
 /// `x` and `y` are the top left of a line `height` pixels tall. It is clipped to the image.

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/files.h"
+#include "base/join.h"
 #include "base/log.h"
 #include "runtime/eval/formats.h"
 #include "runtime/image/image.h"
@@ -40,7 +41,7 @@ std::vector<LabelFile> pair_up(const std::vector<std::string>& images,
 
 Annotations read_folder(const std::string& folder, const std::string& image_folder) {
   const std::vector<std::string> images = list_images(image_folder);
-  if (images.empty()) throw InputError(image_folder + " holds no JPEG or PNG images");
+  if (images.empty()) throw InputError(image_folder + " holds no pictures");
   if (const auto files = pair_up(images, files_in(folder, ".xml")); !files.empty()) return read_voc(files);
   if (const auto files = pair_up(images, files_in(folder, ".txt")); !files.empty())
     return read_yolo(files, folder);
@@ -96,12 +97,7 @@ std::vector<std::string> unmatched(const Annotations& annotations, const std::ve
   return names;
 }
 
-std::string some_of(const std::vector<std::string>& names) {
-  constexpr std::size_t kShown = 5;
-  std::string list;
-  for (std::size_t i = 0; i < std::min(names.size(), kShown); ++i) list += (i == 0 ? "" : ", ") + names[i];
-  return names.size() > kShown ? fmt::format("{} and {} more", list, names.size() - kShown) : list;
-}
+std::string some_of(const std::vector<std::string>& names) { return join_first(names, 5); }
 
 }  // namespace
 

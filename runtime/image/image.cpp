@@ -23,25 +23,44 @@ bool has_at(std::string_view bytes, std::size_t at, std::string_view magic) {
 
 bool is_jpeg(std::string_view bytes) { return has_at(bytes, 0, "\xff\xd8\xff"); }
 bool is_png(std::string_view bytes) { return has_at(bytes, 0, "\x89PNG"); }
+bool is_webp(std::string_view bytes) { return has_at(bytes, 0, "RIFF") && has_at(bytes, 8, "WEBP"); }
+/// Text may begin with "BM" too, but not go on with the size of a header.
+bool is_bmp(std::string_view bytes) { return has_at(bytes, 0, "BM") && has_at(bytes, 15, {"\0\0\0", 3}); }
 
-/// What people most often have in place of a JPEG or PNG.
+struct Codec {
+  bool (*recognises)(std::string_view start);
+  Image (*decode)(std::string_view bytes, const std::string& name);
+};
+
+constexpr Codec kCodecs[] = {
+    {is_jpeg, decode_jpeg}, {is_png, decode_png}, {is_webp, decode_webp}, {is_bmp, decode_bmp}};
+
+/// Null for none. The first 32 bytes are enough.
+const Codec* codec_for(std::string_view start) {
+  for (const Codec& codec : kCodecs)
+    if (codec.recognises(start)) return &codec;
+  return nullptr;
+}
+
+bool has_extension(const std::string& name, std::initializer_list<const char*> extensions) {
+  return std::find(extensions.begin(), extensions.end(), extension_of(name)) != extensions.end();
+}
+
+/// What people most often have in place of a picture that can be read.
 const char* describe(std::string_view bytes) {
   const std::size_t first = bytes.find_first_not_of(" \t\r\n");
   if (bytes.empty()) return "the file is empty";
   if (first != std::string_view::npos && bytes[first] == '<') return "it is a web page, not an image";
   if (has_at(bytes, 0, "version https://git-lfs")) return "it is a Git LFS pointer: run `git lfs pull`";
-  if (has_at(bytes, 8, "WEBP")) return "it is a WebP image: convert it to JPEG or PNG";
   if (has_at(bytes, 4, "ftyphei") || has_at(bytes, 4, "ftypavif"))
     return "it is a HEIF or AVIF image: convert it to JPEG or PNG";
-  if (has_at(bytes, 0, "BM") || has_at(bytes, 0, "GIF8") || has_at(bytes, 0, "II*") ||
-      has_at(bytes, 0, {"MM\0*", 4}))
-    return "it is a BMP, GIF or TIFF image: convert it to JPEG or PNG";
-  return "it is neither a JPEG nor a PNG";
+  if (has_at(bytes, 0, "GIF8") || has_at(bytes, 0, "II*") || has_at(bytes, 0, {"MM\0*", 4}))
+    return "it is a GIF or TIFF image: convert it to JPEG or PNG";
+  return "it is not a JPEG, PNG, WebP or BMP picture";
 }
 
 bool is_other_picture(const std::string& name) {
-  const auto known = {".avif", ".bmp", ".gif", ".heic", ".heif", ".tif", ".tiff", ".webp"};
-  return std::find(known.begin(), known.end(), extension_of(name)) != known.end();
+  return has_extension(name, {".avif", ".gif", ".heic", ".heif", ".tif", ".tiff"});
 }
 
 /// A key whose plain order puts numbers in order of value: each run of digits is led by its length.
@@ -93,8 +112,7 @@ void check_image_size(std::int64_t width, std::int64_t height, const std::string
 }
 
 Frame decode_image(std::string_view bytes, const std::string& name) {
-  if (is_jpeg(bytes)) return to_frame(decode_jpeg(bytes, name));
-  if (is_png(bytes)) return to_frame(decode_png(bytes, name));
+  if (const Codec* codec = codec_for(bytes)) return to_frame(codec->decode(bytes, name));
   throw InputError(fmt::format("{}: {}", name, describe(bytes)));
 }
 
@@ -102,7 +120,7 @@ Frame read_image(const std::string& path) {
   const std::string bytes = in_file(path, [&] {
     InputFile file(path, kMaxImageBytes);
     const std::string_view head = file.peek(0, 256);
-    if (!is_jpeg(head) && !is_png(head)) throw InputError(describe(head));
+    if (codec_for(head) == nullptr) throw InputError(describe(head));
     return std::move(file).read();
   });
   return decode_image(bytes, path);
@@ -112,13 +130,12 @@ bool is_image(const std::string& path) {
   struct stat status {};
   const bool exists = stat(path.c_str(), &status) == 0;
   if (exists && !S_ISREG(status.st_mode)) return false;
-  const std::string extension = extension_of(path);
-  if (extension == ".jpg" || extension == ".jpeg" || extension == ".png") return true;
-  if (extension == ".mjpg" || extension == ".mjpeg") return false;  // JPEGs end to end are a video.
+  if (has_extension(path, {".jpg", ".jpeg", ".png", ".webp", ".bmp"})) return true;
+  if (has_extension(path, {".mjpg", ".mjpeg"})) return false;  // JPEGs end to end are a video.
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  char start[4];
+  char start[32];
   const std::string_view bytes(start, file ? std::fread(start, 1, sizeof start, file.get()) : 0);
-  return is_jpeg(bytes) || is_png(bytes);
+  return codec_for(bytes) != nullptr;
 }
 
 std::vector<std::string> list_images(const std::string& folder) { return list_files(folder, is_image); }
@@ -138,7 +155,7 @@ std::vector<std::string> list_files(const std::string& folder, bool (*wanted)(co
       unread.push_back(name);
   }
   if (!unread.empty())
-    log::warn("{}: only JPEG and PNG pictures are read, so {} passed over, such as {}", folder,
+    log::warn("{}: only JPEG, PNG, WebP and BMP pictures are read, so {} passed over, such as {}", folder,
               unread.size() == 1 ? "one is" : fmt::format("{} are", unread.size()),
               *std::min_element(unread.begin(), unread.end()));
   std::sort(keyed.begin(), keyed.end());

@@ -1,4 +1,4 @@
-// Still pictures: JPEG and PNG, told apart by their content.
+// Still pictures: JPEG, PNG, WebP and BMP, told apart by their content.
 #pragma once
 
 #include <cstdint>
@@ -36,7 +36,7 @@ Image to_image(const Frame& rgb);
 /// `read_image` for bytes in memory. `name` is for messages.
 Frame decode_image(std::string_view bytes, const std::string& name);
 
-/// Whether the file begins as a JPEG or PNG does, or else has the extension of one.
+/// Whether the file begins as one of those does, or else has the extension of one.
 bool is_image(const std::string& path);
 
 /// The paths of a folder's images, sorted by name, with frame2 before frame10. Hidden files, other files and

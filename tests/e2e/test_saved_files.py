@@ -143,10 +143,10 @@ def test_an_encoding_that_cannot_be_known_is_refused(saccade, sample, tmp_path, 
 
 
 def test_pictures_of_other_formats_are_not_passed_over_in_silence(saccade, sample, tmp_path):
-    for name in ("a.jpg", "b.BMP", "c.tiff"):
-        Image.open(PICTURE).save(tmp_path / name)
+    for name in ("a.jpg", "b.HEIC", "c.tiff"):
+        Image.open(PICTURE).save(tmp_path / name, "JPEG" if name == "a.jpg" else "TIFF")
     result = saccade("detect", "--json", "--model", sample, tmp_path)
-    assert len(result.stdout.splitlines()) == 1 and "2 are passed over, such as b.BMP" in result.stderr
+    assert len(result.stdout.splitlines()) == 1 and "2 are passed over, such as b.HEIC" in result.stderr
 
 
 def test_a_key_in_capitals_is_not_passed_over(saccade, tmp_path):

@@ -10,7 +10,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = os.environ.get("SACCADE_PROGRAM", ROOT / "build" / "saccade")
-TESTS = "caffe cards darknet eval onnx_files onnx_heads onnx_operators qdq saved_files".split()
+TESTS = (
+    "caffe cards darknet eval onnx_files onnx_heads onnx_operators picture_formats qdq saved_files".split()
+)
 LEFT_OUT = "not architecture and not pycocotools and not every_description and not slow"
 LARGEST = 24 << 10
 PARSERS = {
@@ -18,7 +20,7 @@ PARSERS = {
     "card": [".yaml"],
     "coco": [".json"],
     "darknet": [".cfg"],
-    "image": [".jpg", ".png"],
+    "image": [".bmp", ".jpg", ".png", ".webp"],
     "labels": [".names", ".data", ".yml"],
     "npy": [".npy"],
     "onnx": [".onnx"],
