@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/join.h"
 #include "base/text.h"
 #include "saccade/error.h"
 
@@ -84,12 +85,7 @@ std::string suggestion(const std::string& word, const std::vector<std::string>& 
     if (distance < least) least = distance, nearest = &choice;
   }
   if (nearest != nullptr) return fmt::format("did you mean '{}'?", *nearest);
-
-  std::string list;
-  for (std::size_t i = 0; i < std::min(choices.size(), kMaxListed); ++i)
-    list += (i > 0 ? ", " : "") + choices[i];
-  if (choices.size() > kMaxListed) list += fmt::format(" and {} more", choices.size() - kMaxListed);
-  return choices.empty() ? "there are none" : "the choices are " + list;
+  return choices.empty() ? "there are none" : "the choices are " + join_first(choices, kMaxListed);
 }
 
 std::string printable(const std::string& text) {

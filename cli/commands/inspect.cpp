@@ -5,6 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "base/join.h"
 #include "cli/support/model_arguments.h"
 #include "cli/support/table.h"
 #include "runtime/formats/common/model_files.h"
@@ -35,14 +36,12 @@ struct Work {
 
 Json describe_layer(const std::string& name, const char* type, const Shape& shape, std::int64_t multiplies,
                     const Work& work) {
-  std::string kernel;
-  for (const std::string& each : work.kernels) kernel += (kernel.empty() ? "" : "+") + each;
   return {{"name", name},
           {"type", type},
           {"shape", shape},
           {"multiplies", multiplies},
           {"precision", work.precision},
-          {"kernel", kernel.empty() ? "none" : kernel},
+          {"kernel", work.kernels.empty() ? "none" : join(work.kernels, "+")},
           {"instruction", multiplies > 0 ? work.instruction : ""}};
 }
 
@@ -137,10 +136,10 @@ void print_report(const Model& model, const Json& report) {
                     (model.has_weights ? "" : ", without weights"));
   for (const ValueId value : model.graph.inputs) line("input", to_string(model.graph.shape(value)));
   if (model.head) {
-    std::string options;
+    std::vector<std::string> options;
     for (const auto& option : report["options"].items())
-      options += (options.empty() ? "" : ", ") + option.key() + " " + text(option.value());
-    line("options", options);
+      options.push_back(option.key() + " " + text(option.value()));
+    line("options", join(options));
     line("classes", std::to_string(model.head->classes));
   } else {
     for (const ValueId value : model.graph.outputs)

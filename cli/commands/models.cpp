@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "base/join.h"
 #include "base/log.h"
 #include "cli/support/command.h"
 #include "cli/support/progress.h"
@@ -27,10 +28,9 @@ int list() {
 int pull(const std::string& name) {
   const load::CatalogueEntry* entry = load::find_in_catalogue(name);
   if (entry == nullptr) {
-    std::string names;
-    for (const load::CatalogueEntry& other : load::catalogue())
-      names += (names.empty() ? "" : ", ") + other.name;
-    throw InputError(fmt::format("the catalogue has no model named {}. It has: {}", name, names));
+    std::vector<std::string> names;
+    for (const load::CatalogueEntry& other : load::catalogue()) names.push_back(other.name);
+    throw InputError(fmt::format("the catalogue has no model named {}. It has: {}", name, join(names)));
   }
   const char* mirror = std::getenv("SACCADE_MODELS_MIRROR");
   Progress bar;

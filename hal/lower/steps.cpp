@@ -1,4 +1,5 @@
 #include "hal/lower/steps.h"
+#include "base/join.h"
 
 #include <algorithm>
 
@@ -33,10 +34,12 @@ Step describe_step(const Program& program, const std::vector<int>& operations) {
   step.operations = operations;
   step.kernel =
       std::visit([](const auto& op) { return op.name(); }, program.operations[operations.front()].op);
+  std::vector<std::string> names;
+  for (const int index : operations) names.push_back(program.operations[index].name);
+  step.name = join(names, "+");
   std::vector<const View*> written;
   for (const int index : operations) {
     const Operation& operation = program.operations[index];
-    step.name += (index == operations.front() ? "" : "+") + operation.name;
     const Cost cost = std::visit([](const auto& op) { return op.cost(); }, operation.op);
     step.multiplies += cost.multiplies;
     step.weight_bytes += cost.weight_bytes;

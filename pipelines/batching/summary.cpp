@@ -1,4 +1,5 @@
 #include "pipelines/batching/summary.h"
+#include "base/join.h"
 
 #include <fmt/format.h>
 
@@ -15,13 +16,13 @@ std::string text_lines(const std::string& source, const FrameResult& result) {
     ++counts[result.label(found)];
     widest = std::max(widest, result.label(found).size());
   }
-  std::string objects;
-  for (const auto& [label, count] : counts)
-    objects += fmt::format("{}{} {}", objects.empty() ? "" : ", ", count, label);
+  std::vector<std::string> objects;
+  for (const auto& [label, count] : counts) objects.push_back(fmt::format("{} {}", count, label));
   if (!result.still && counts.empty()) return "";
   if (!result.still)
-    return fmt::format("{} frame {} at {:.2f} s: {}\n", source, result.index, result.pts_ms / 1000, objects);
-  std::string text = fmt::format("{}: {}\n", source, counts.empty() ? "nothing" : objects);
+    return fmt::format("{} frame {} at {:.2f} s: {}\n", source, result.index, result.pts_ms / 1000,
+                       join(objects));
+  std::string text = fmt::format("{}: {}\n", source, counts.empty() ? "nothing" : join(objects));
   for (const Detection& found : result.detections)
     text += fmt::format("  {:<{}}  {:.2f}  [{:.0f}, {:.0f}, {:.0f}, {:.0f}]\n", result.label(found), widest,
                         found.score, found.x1, found.y1, found.x2, found.y2);

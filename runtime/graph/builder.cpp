@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/join.h"
 #include "saccade/error.h"
 
 namespace saccade {
@@ -139,14 +140,11 @@ Floats channels_last(const float* weights, std::int64_t filters, std::int64_t ch
 
 void Unsupported::throw_if_any(const std::string& path) const {
   if (empty()) return;
-  std::map<std::string, std::string> names;
-  for (const auto& [layer, what] : layers_) {
-    std::string& list = names[what];
-    list += (list.empty() ? "" : ", ") + layer;
-  }
+  std::map<std::string, std::vector<std::string>> names;
+  for (const auto& [layer, what] : layers_) names[what].push_back(layer);
   std::string message =
       fmt::format("{}: {} not supported:", path, layers_.size() == 1 ? "a layer is" : "these layers are");
-  for (const auto& [what, list] : names) message += fmt::format("\n  {}: {}", what, list);
+  for (const auto& [what, list] : names) message += fmt::format("\n  {}: {}", what, join(list));
   throw InputError(message);
 }
 

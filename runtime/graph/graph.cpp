@@ -1,4 +1,5 @@
 #include "runtime/graph/graph.h"
+#include "base/join.h"
 
 #include <algorithm>
 #include <array>
@@ -17,9 +18,9 @@ std::int64_t element_count(const Shape& shape) {
 }
 
 std::string to_string(const Shape& shape) {
-  std::string text;
-  for (const std::int64_t dim : shape) text += (text.empty() ? "" : "x") + std::to_string(dim);
-  return text.empty() ? "scalar" : text;
+  std::vector<std::string> dims;
+  for (const std::int64_t dim : shape) dims.push_back(std::to_string(dim));
+  return dims.empty() ? "scalar" : join(dims, "x");
 }
 
 const char* op_name(const Op& op) {

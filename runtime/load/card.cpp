@@ -1,13 +1,13 @@
 #include "runtime/load/card.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <functional>
 #include <map>
 #include <set>
 
 #include "base/files.h"
+#include "base/join.h"
 #include "runtime/formats/common/model_files.h"
 #include "runtime/formats/common/yaml_values.h"
 #include "runtime/load/option_table.h"
@@ -82,8 +82,8 @@ Card parse_card(const std::string& text, const std::string& path) {
     if (readers.count(key) == 0) {
       std::vector<std::string> keys;
       for (const auto& reader : readers) keys.push_back(reader.first);
-      throw YamlError(member.line, fmt::format("a model card has no key '{:.60}'. Its keys are: {}", key,
-                                               fmt::join(keys, ", ")));
+      throw YamlError(member.line,
+                      fmt::format("a model card has no key '{:.60}'. Its keys are: {}", key, join(keys)));
     }
     if (!seen.insert(key).second) throw YamlError(member.line, fmt::format("'{}' is given twice", key));
     if (member.kind == YamlNode::Kind::null)

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "base/files.h"
+#include "base/join.h"
 #include "base/log.h"
 #include "base/utf8.h"
 #include "runtime/formats/caffe/prototxt.h"
@@ -213,11 +214,9 @@ std::vector<int> class_ids(const Model& model, const std::vector<std::string>& c
       if (std::to_string(id) == name) ids.push_back(id);
     }
     if (ids.size() > before) continue;
-    constexpr int kShown = 100;
-    std::string list;
-    for (int id = 0; id < std::min(count, kShown); ++id) list += (id == 0 ? "" : ", ") + model.labels[id];
-    throw InputError(fmt::format("{} has no class '{}'. Its classes are: {}{}", model.path, name, list,
-                                 count > kShown ? " ..." : ""));
+    constexpr std::size_t kShown = 100;
+    throw InputError(fmt::format("{} has no class '{}'. Its classes are: {}", model.path, name,
+                                 join_first(model.labels, kShown)));
   }
   return ids;
 }

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/files.h"
+#include "base/join.h"
 #include "base/log.h"
 #include "runtime/formats/caffe/import.h"
 #include "runtime/formats/caffe/quantisation.h"
@@ -77,16 +78,14 @@ std::string find_weights(const ModelOptions& options, Format format, formats::Lo
   const std::string extension = format == Format::darknet ? ".weights" : ".caffemodel";
   const std::string stem = stem_of(without_txt(options.model));
   if (formats::file_exists(stem + extension)) return stem + extension;
-  std::string candidates;
-  for (const std::string& path : formats::siblings_of(options.model, extension)) {
+  const std::vector<std::string> candidates = formats::siblings_of(options.model, extension);
+  for (const std::string& path : candidates)
     if (stem_of(path) == stem) return path;
-    candidates += (candidates.empty() ? "" : ", ") + path;
-  }
   if (need == formats::LoadOptions::Weights::optional) return "";
   throw InputError(fmt::format("{}: its weights, {}, are not there. Name them with --weights; {}",
                                options.model, stem + extension,
                                candidates.empty() ? "no " + extension + " file is beside it"
-                                                  : "the candidates beside it are " + candidates));
+                                                  : "the candidates beside it are " + join(candidates)));
 }
 
 Model import(Format format, const formats::ImportRequest& request) {

@@ -1,6 +1,7 @@
 // Convolutions that read the same input become one, which reads it once and fills more of a GPU.
 #include <algorithm>
 
+#include "base/join.h"
 #include "runtime/passes/editor.h"
 #include "runtime/passes/passes.h"
 
@@ -46,13 +47,14 @@ void merge(Editor& editor, const Graph& graph, const std::vector<Node*>& parts) 
   op::Conv merged = conv_of(&first);
   merged.bias.clear();
   std::vector<float> weights;
-  std::string name;
+  std::vector<std::string> names;
   for (const Node* part : parts) {
     const op::Conv& conv = conv_of(part);
     if (conv.weights) weights.insert(weights.end(), conv.weights->begin(), conv.weights->end());
     merged.bias.insert(merged.bias.end(), conv.bias.begin(), conv.bias.end());
-    name += (name.empty() ? "" : "+") + part->name;
+    names.push_back(part->name);
   }
+  const std::string name = join(names, "+");
   merged.filters = static_cast<int>(merged.bias.size());
   if (merged.weights) merged.weights = share(std::move(weights));
   Shape shape = graph.shape(first.outputs[0]);

@@ -1,4 +1,5 @@
 #include "runtime/quant/html_page.h"
+#include "base/join.h"
 
 #include <fmt/core.h>
 
@@ -22,10 +23,8 @@ th { border-bottom: 1px solid } tr:hover td { background: #8882 }
 .kept { font-weight: 600 } .kept .bar { background: #e08a1e } .float .bar { background: #888 }
 )";
 
-std::string join(const std::vector<std::string>& words) {
-  std::string text;
-  for (const std::string& word : words) text += (text.empty() ? "" : ", ") + word;
-  return words.empty() ? "none" : text;
+std::string list_or_none(const std::vector<std::string>& words) {
+  return words.empty() ? "none" : join(words);
 }
 
 std::string escape(const std::string& text) {
@@ -50,8 +49,9 @@ std::vector<std::pair<const char*, std::string>> summary(const QuantiseReport& r
       {"Scales", report.method},
       {"Self-check", verdict_of(report)},
       {"Multiplies in INT8", fmt::format("{:.1f}%", 100 * report.int8_share)},
-      {"Layers kept in float", join(report.kept_layers())}};
-  if (!report.unseen_classes.empty()) lines.emplace_back("Classes never seen", join(report.unseen_classes));
+      {"Layers kept in float", list_or_none(report.kept_layers())}};
+  if (!report.unseen_classes.empty())
+    lines.emplace_back("Classes never seen", list_or_none(report.unseen_classes));
   return lines;
 }
 

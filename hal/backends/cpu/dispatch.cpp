@@ -8,6 +8,7 @@
 
 #include <cstdlib>
 
+#include "base/join.h"
 #include "saccade/error.h"
 
 namespace saccade::hal::cpu {
@@ -80,12 +81,12 @@ std::optional<Kernels> choose_kernels() {
   const char* variable = std::getenv("SACCADE_CPU");
   const std::string wanted = variable != nullptr ? variable : "";
   if (wanted.empty()) return kernels_of(available().back());
-  std::string names;
+  std::vector<std::string> names;
   for (const InstructionSet& set : available()) {
     if (wanted == set.name) return kernels_of(set);
-    names += std::string(names.empty() ? "" : ", ") + set.name;
+    names.emplace_back(set.name);
   }
-  throw InputError("SACCADE_CPU is '" + wanted + "', but this processor has " + names);
+  throw InputError("SACCADE_CPU is '" + wanted + "', but this processor has " + join(names));
 }
 
 }  // namespace saccade::hal::cpu

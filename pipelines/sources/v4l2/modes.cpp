@@ -7,6 +7,7 @@
 #include <set>
 #include <tuple>
 
+#include "base/join.h"
 #include "saccade/error.h"
 
 namespace saccade::v4l2 {
@@ -116,10 +117,10 @@ Mode choose_mode(const std::vector<Mode>& modes, const sources::CameraSettings& 
   if (best != nullptr) return *best;
   if (sizes.empty())
     throw InputError(fmt::format("the camera has no {}, only {}", settings.format, fmt::join(formats, ", ")));
-  std::string listed;
-  for (const auto& size : sizes)
-    listed += fmt::format("{}{}x{}", listed.empty() ? "" : ", ", size.first, size.second);
-  throw InputError(fmt::format("the camera has no {}x{}, only {}", settings.width, settings.height, listed));
+  std::vector<std::string> listed;
+  for (const auto& size : sizes) listed.push_back(fmt::format("{}x{}", size.first, size.second));
+  throw InputError(
+      fmt::format("the camera has no {}x{}, only {}", settings.width, settings.height, join(listed)));
 }
 
 }  // namespace saccade::v4l2

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/files.h"
+#include "base/join.h"
 #include "saccade/error.h"
 
 namespace saccade::caffe {
@@ -175,13 +176,13 @@ int Message::integer(std::string_view field, int otherwise) const {
 int Message::choice(std::string_view field, const std::vector<std::string_view>& names, int otherwise) const {
   if (!has(field)) return otherwise;
   const std::string& value = (*this)[field].scalar;
-  std::string list;
+  std::vector<std::string> known;
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (names[i].empty()) continue;  // a number that the enum skips
     if (value == names[i] || value == std::to_string(i)) return static_cast<int>(i);
-    list += (list.empty() ? "" : ", ") + std::string(names[i]);
+    known.emplace_back(names[i]);
   }
-  refuse((*this)[field], "one of " + list);
+  refuse((*this)[field], "one of " + join(known));
 }
 
 std::vector<std::string> Message::texts(std::string_view field) const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/join.h"
 #include "runtime/formats/common/model_files.h"
 
 namespace saccade::onnx {
@@ -15,10 +16,9 @@ constexpr std::int64_t kDynamic = Port::kDynamic;
 Shape stated_shape(const Port& port) { return port.shape.value_or(Shape(4, kDynamic)); }
 
 std::string spelt(const Shape& shape) {
-  std::string text;
-  for (const std::int64_t dim : shape)
-    text += (text.empty() ? "" : "x") + (dim == kDynamic ? "?" : std::to_string(dim));
-  return text.empty() ? "a scalar" : text;
+  std::vector<std::string> dims;
+  for (const std::int64_t dim : shape) dims.push_back(dim == kDynamic ? "?" : std::to_string(dim));
+  return dims.empty() ? "a scalar" : join(dims, "x");
 }
 
 /// The file's shapes, with `height` and `width` where an image has none.
@@ -76,10 +76,10 @@ std::vector<InputPlan> plan_inputs(const File& file, const Metadata& metadata,
   const std::vector<Shape>& given = request.load.input_shapes;
   if (!given.empty()) {
     if (given.size() != file.body.inputs.size()) {
-      std::string names;
-      for (const Port& port : file.body.inputs) names += (names.empty() ? "" : ", ") + port.name;
-      throw InputError(fmt::format("it has {} inputs ({}), and was given {}", file.body.inputs.size(), names,
-                                   given.size()));
+      std::vector<std::string> names;
+      for (const Port& port : file.body.inputs) names.push_back(port.name);
+      throw InputError(fmt::format("it has {} inputs ({}), and was given {}", file.body.inputs.size(),
+                                   join(names), given.size()));
     }
     const InputPlan split = fit(file, given, true);
     return split.guessed_batch ? std::vector{split, fit(file, given, false)} : std::vector{split};
