@@ -3,6 +3,7 @@
 
 #include "hal/backends/cpu/plan.h"
 #include "hal/backends/cpu/sliding_window.h"
+#include "hal/backends/cpu/space_to_depth.h"
 #include "hal/backends/cpu/winograd.h"
 
 namespace saccade::hal::cpu {
@@ -43,8 +44,7 @@ host::Launch plan_depthwise(const Conv& op, const Kernels& kernels, const host::
   const bool codes = op.arithmetic == Arithmetic::int8;
   SlidingWindow sliding = channelwise_window(op.input, op.output, op.window, kernels.depthwise, 0, kernels);
   if (codes) {
-    sliding.input.scale = {1};
-    sliding.input.zero_point = {0};
+    sliding.stage = kernels.stage_raw_codes;
     for (int c = 0; c < op.groups; ++c)
       sliding.padding[c] = bit_cast<std::uint32_t>(static_cast<float>(zero_point_of(op.input, c)));
   }
@@ -67,6 +67,7 @@ host::Launch plan_regular(const Conv& op, const Kernels& kernels, const host::Co
                          op.arithmetic != Arithmetic::binary &&
                          op.window.height * op.window.width <= kMostDepthwiseCells;
   if (suits_winograd(op, kernels, context.shuffle)) return plan_winograd(op, kernels, context);
+  if (Plan stem = plan_space_to_depth(op, kernels, context)) return std::move(*stem);
   return depthwise ? plan_depthwise(op, kernels, context) : plan_dense(op, kernels, context);
 }
 

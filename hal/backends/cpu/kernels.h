@@ -118,6 +118,7 @@ struct Kernels {
   Multiplier floats, codes, signs;
   /// These read kChannelGroup floats at each run, and do not mix them.
   Multiply depthwise, maximum, sum;
+  Stage stage_raw_codes;  ///< As kChannelGroup floats, with no regard to their scales.
   /// `sums` has a row of `width` floats for each row of the submatrix.
   void (*apply_epilogue)(const Epilogue& epilogue, const Submatrix& part, const float* sums, int width);
   void (*map)(const Map& map, const Submatrix& part);

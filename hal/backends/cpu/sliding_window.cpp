@@ -156,11 +156,13 @@ class SlidingWindowKernel {
   /// The last pixel is repeated to fill a tile.
   void locate_pixels(std::int64_t first, int count, std::int32_t* pixels) const {
     const Geometry& g = geometry_;
-    const std::int64_t step = g.window.stride_x * pixel_bytes_, origin = g.start(first);
-    for (int i = 0; i < count;) {
-      const auto row_end =
-          static_cast<int>(std::min<std::int64_t>(count, i + g.output_width - (first + i) % g.output_width));
-      for (std::int64_t at = (g.start(first + i) - origin) * pixel_bytes_; i < row_end; ++i, at += step)
+    const std::int64_t step = g.window.stride_x * pixel_bytes_,
+                       row_step = g.window.stride_y * g.padded_width * pixel_bytes_;
+    std::int64_t column = first % g.output_width, row_start = -column * step;
+    for (int i = 0; i < count; column = 0, row_start += row_step) {
+      const auto row_end = static_cast<int>(std::min<std::int64_t>(count, i + g.output_width - column));
+#pragma GCC unroll 4
+      for (std::int64_t at = row_start + column * step; i < row_end; ++i, at += step)
         pixels[i] = static_cast<std::int32_t>(at);
     }
     std::fill(pixels + count, pixels + divide_up(count, kTilePixels) * kTilePixels, pixels[count - 1]);

@@ -157,16 +157,26 @@ class Winograd {
     return count;
   }
 
+  /// Where each of a patch's input pixels lies.
+  void locate(const Matrix& input, Patch patch, const char** pixels) const {
+    const std::int64_t top = patch.top - window_.pad_top, left = patch.left - window_.pad_left;
+    const std::int64_t side = size_ + 2, step = input.row;
+    const std::int64_t first = std::clamp<std::int64_t>(-left, 0, side),
+                       end = std::clamp(width_ - left, first, side);
+    for (std::int64_t y = top; y < top + side; ++y, pixels += side) {
+      const bool inside = y >= 0 && y < height_;
+      if (!inside || end - first < side) std::fill_n(pixels, side, padding_);
+      if (!inside || first == end) continue;
+      const char* pixel = input.data + (y * width_ + left + first) * step;
+#pragma GCC unroll 6
+      for (std::int64_t x = first; x < end; ++x, pixel += step) pixels[x] = pixel;
+    }
+  }
+
   void transform_inputs(const Matrix& input, std::int64_t first, int count, char* to) const {
     for (std::int64_t patch = first; patch < first + count; ++patch, to += std::int64_t{4} * words_) {
-      const std::int64_t top = patches_[patch].top - window_.pad_top;
-      const std::int64_t left = patches_[patch].left - window_.pad_left;
       const char* pixels[kMostPlanes];
-      const char** next = pixels;
-      for (std::int64_t y = top; y < top + size_ + 2; ++y)
-        for (std::int64_t x = left; x < left + size_ + 2; ++x)
-          *next++ = y >= 0 && y < height_ && x >= 0 && x < width_ ? input.data + (y * width_ + x) * input.row
-                                                                  : padding_;
+      locate(input, patches_[patch], pixels);
       kernels_.transform_input(pixels, channels_, to, plane_bytes_);
     }
   }

@@ -162,6 +162,17 @@ inline void stage_floats(const Matrix& from, const Submatrix& part, int words, c
   }
 }
 
+inline void stage_raw_codes(const Matrix& from, const Submatrix& part, int /*words*/, char* to) {
+  const std::int64_t step = from.row;
+  const char* row = from.data + part.row * step + part.column;
+#pragma GCC unroll 4
+  for (int rows = part.rows; rows > 0; --rows, row += step) {
+#pragma GCC unroll 4
+    for (int c = 0; c < kChannelGroup; c += kLanes, to += sizeof(Floats))
+      store(to, to_floats(load_codes(row + c)));
+  }
+}
+
 inline void stage_signs(const Matrix& from, const Submatrix& part, int words, char* to) {
   for (int first = 0; first < part.columns; first += kLanes) {
     const Reader<true> read(from, part, part.column + first);

@@ -21,6 +21,7 @@ inline Kernels make_kernels(const char* float_instruction, const Multiplier& cod
           multiply<DepthwiseProduct, kGroupVectors>,
           multiply<WindowMaximum, kGroupVectors>,
           multiply<WindowSum, kGroupVectors>,
+          stage_raw_codes,
           apply_epilogue,
           map_part,
           fold,
