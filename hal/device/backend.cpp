@@ -12,7 +12,7 @@ std::unique_ptr<Executable> Backend::compile(const Program& program, const Compi
   for (const Operation& operation : program.operations) {
     if (supports(operation)) continue;
     throw InputError(fmt::format("layer '{}' cannot run: the {} backend has no kernel for {}, so use another",
-                                 operation.name, to_string(choice().kind),
+                                 operation.name, choice().kind,
                                  std::visit([](const auto& op) { return op.name(); }, operation.op)));
   }
   return build(program, options);

@@ -60,11 +60,6 @@ class Executable {
   /// Starts a program that begins with `Preprocess`, and holds the frames until they have been read. Throws
   /// InputError, with nothing submitted, for a frame or region that cannot be read.
   virtual void submit(const std::vector<Slot>& slots) = 0;
-  /// For whole frames. As a template, it leaves a braced list to the other.
-  template <class Allocator>
-  void submit(const std::vector<Frame, Allocator>& frames) {
-    submit(std::vector<Slot>(frames.begin(), frames.end()));
-  }
   /// Waits for the oldest submitted batch. Results are empty where the program has no `Detect`.
   virtual std::vector<SampleResult> collect() = 0;
 

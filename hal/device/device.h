@@ -37,15 +37,23 @@ struct GpuProbe {
 /// Looks at one GPU. Never throws.
 GpuProbe probe_gpu(int index);
 
-enum class BackendKind { reference, cpu, cuda, dp4a, tensor_core, cudnn };
 enum class Precision { fp32, fp16, int8 };
 
-/// The names on the command line.
-std::string to_string(BackendKind kind);
+/// The name on the command line.
 std::string to_string(Precision precision);
 
+/// Every backend of every device, by its name on the command line, in order of preference.
+std::vector<std::string> backend_names();
+
+/// For the callers that do not yet spell a backend by its name.
+struct BackendKind {
+  static constexpr const char *reference = "reference", *cpu = "cpu", *cuda = "cuda", *dp4a = "dp4a",
+                              *tensor_core = "tensor-core", *cudnn = "cudnn";
+};
+inline std::string to_string(const std::string& kind) { return kind; }
+
 struct BackendRequest {
-  std::optional<BackendKind> kind;     ///< Empty means `auto`.
+  std::optional<std::string> kind;     ///< One of `backend_names()`. Empty means `auto`.
   std::optional<Precision> precision;  ///< Empty means the fastest floating point.
   int as_sm = 0;                       ///< When not 0, use that architecture's choices, kernels and limits.
   int gpu = 0;
@@ -54,16 +62,23 @@ struct BackendRequest {
 };
 
 struct BackendChoice {
-  BackendKind kind = BackendKind::cpu;
-  bool int8 = true;        ///< False where quantised models must run in floating point.
-  bool fp16 = false;       ///< Whether floating-point tensors are FP16.
-  std::optional<Gpu> gpu;  ///< With `sm` and the limits lowered to what `as_sm` and `code_sm` allow.
+  std::string kind = "cpu";  ///< One of `backend_names()`.
+  bool int8 = true;          ///< False where quantised models must run in floating point.
+  bool fp16 = false;         ///< Whether floating-point tensors are FP16.
+  std::optional<Gpu> gpu;    ///< With `sm` and the limits lowered to what `as_sm` and `code_sm` allow.
   int threads = 1;
   std::string reason;   ///< What was chosen and why, for the log.
   std::string warning;  ///< Not empty when a GPU was passed over.
 };
 
-/// A pure function. Throws Error when a named backend cannot run.
+/// Probes only the devices that the request could come to. Throws InputError for a request that makes no
+/// sense, and Error when a named backend cannot run.
+BackendChoice choose_backend(const BackendRequest& request);
+
+/// The same for a machine whose NVIDIA GPU and cores are known.
 BackendChoice choose_backend(const BackendRequest& request, const GpuProbe& probe, int cores);
+
+/// The choice that runs on the same device in FP32 throughout.
+BackendChoice in_fp32(const BackendChoice& choice);
 
 }  // namespace saccade::hal

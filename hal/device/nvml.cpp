@@ -9,7 +9,7 @@
 namespace saccade::hal {
 namespace {
 
-using Device = void*;
+using NvmlDevice = void*;
 
 /// Null where it is absent or will not start.
 const Library* nvml() {
@@ -33,7 +33,7 @@ bool call(const char* name, Args... args) {
 }
 
 /// NVML counts every GPU, and CUDA only those that CUDA_VISIBLE_DEVICES lists.
-Device device_of(int index) {
+NvmlDevice device_of(int index) {
   std::string id = std::to_string(index);
   if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
     std::istringstream list(visible);
@@ -41,7 +41,7 @@ Device device_of(int index) {
       if (!std::getline(list, id, ',')) return nullptr;
     }
   }
-  Device device = nullptr;
+  NvmlDevice device = nullptr;
   const auto number = static_cast<unsigned>(std::strtoul(id.c_str(), nullptr, 10));
   const bool found = id.find_first_not_of("0123456789 ") == std::string::npos
                          ? call("nvmlDeviceGetHandleByIndex_v2", number, &device)
@@ -49,7 +49,7 @@ Device device_of(int index) {
   return found ? device : nullptr;
 }
 
-void add_throttling(Device device, std::vector<std::string>& reasons) {
+void add_throttling(NvmlDevice device, std::vector<std::string>& reasons) {
   constexpr std::uint64_t kPowerCap = 0x4, kThermal = 0x20 | 0x40, kPowerBrake = 0x80;
   std::uint64_t bits = 0;
   if (!call("nvmlDeviceGetCurrentClocksThrottleReasons", device, &bits)) return;
@@ -61,7 +61,7 @@ void add_throttling(Device device, std::vector<std::string>& reasons) {
 }  // namespace
 
 void add_nvml_readings(int index, GpuReadings& readings) {
-  Device device = nvml() != nullptr ? device_of(index) : nullptr;
+  NvmlDevice device = nvml() != nullptr ? device_of(index) : nullptr;
   if (device == nullptr) return;
   constexpr int kSmClock = 1, kCoreSensor = 0;
   unsigned value = 0;

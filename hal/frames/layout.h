@@ -28,9 +28,6 @@ void check_slot(const Slot& slot);
 
 /// Where a region lands in an output of `width` x `height`.
 Placement place(const Region& region, int width, int height, Preprocess::Fit fit);
-inline Placement place(const Frame& frame, int width, int height, Preprocess::Fit fit) {
-  return place(whole(frame), width, height, fit);
-}
 
 /// Checks the slot too.
 Source make_source(const Slot& slot, const Placement& placement);

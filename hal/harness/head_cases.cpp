@@ -112,7 +112,7 @@ float threshold_for(Draft draft, Detect op, int candidates) {
   draft.add(std::move(op));
   Case test = draft.finish();
   test.contents.resize(1);
-  const auto reference = make_backend({BackendKind::reference});
+  const auto reference = make_backend({"reference"});
   const Outcome outcome = execute(test, *reference, *reference->compile(test.program, {}), false);
   return outcome.results.front().boxes.back().score;
 }

@@ -10,8 +10,7 @@ namespace saccade::batching {
 
 int gpu_of(const engine::Engine& detector) {
   const hal::BackendChoice& choice = detector.backend().choice();
-  const bool on_host = choice.kind == hal::BackendKind::cpu || choice.kind == hal::BackendKind::reference;
-  return on_host || !choice.gpu ? -1 : choice.gpu->index;
+  return choice.gpu ? choice.gpu->index : -1;
 }
 
 Worker::Worker(const std::string& name, std::shared_ptr<engine::Engine> detector, OnResult on_result,

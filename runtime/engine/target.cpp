@@ -5,36 +5,29 @@
 namespace saccade::engine {
 namespace {
 
-using hal::BackendKind, hal::Precision;
+using hal::Precision;
 
-constexpr BackendKind kBackends[] = {BackendKind::tensor_core, BackendKind::dp4a, BackendKind::cuda,
-                                     BackendKind::cudnn,       BackendKind::cpu,  BackendKind::reference};
 constexpr Precision kPrecisions[] = {Precision::fp32, Precision::fp16, Precision::int8};
-
-template <class Choice, std::size_t Count>
-std::vector<std::string> names_of(const Choice (&choices)[Count]) {
-  std::vector<std::string> names{"auto"};
-  for (const Choice choice : choices) names.push_back(hal::to_string(choice));
-  return names;
-}
-
-/// Empty for `auto`.
-template <class Choice, std::size_t Count>
-std::optional<Choice> named(const std::string& name, const Choice (&choices)[Count]) {
-  for (const Choice choice : choices)
-    if (hal::to_string(choice) == name) return choice;
-  return std::nullopt;
-}
 
 }  // namespace
 
-std::vector<std::string> backend_names() { return names_of(kBackends); }
-std::vector<std::string> precision_names() { return names_of(kPrecisions); }
+std::vector<std::string> backend_names() {
+  std::vector<std::string> names = hal::backend_names();
+  names.insert(names.begin(), "auto");
+  return names;
+}
+
+std::vector<std::string> precision_names() {
+  std::vector<std::string> names{"auto"};
+  for (const Precision precision : kPrecisions) names.push_back(hal::to_string(precision));
+  return names;
+}
 
 hal::BackendRequest backend_request(const ModelOptions& options) {
   hal::BackendRequest request;
-  request.kind = named(options.backend, kBackends);
-  request.precision = named(options.precision, kPrecisions);
+  if (!options.backend.empty() && options.backend != "auto") request.kind = options.backend;
+  for (const Precision precision : kPrecisions)
+    if (options.precision == hal::to_string(precision)) request.precision = precision;
   request.as_sm = options.as_sm.value_or(0);
   request.gpu = options.gpu.value_or(0);
   request.threads = options.threads.value_or(0);

@@ -32,7 +32,7 @@ void evaluate(Graph& graph, const Node& node) {
     }
   }
   alone.graph.outputs = alone.graph.nodes[0].outputs;
-  engine::Engine engine(std::move(alone), engine::Target{hal::make_backend({hal::BackendKind::reference})},
+  engine::Engine engine(std::move(alone), engine::Target{hal::make_backend({"reference"})},
                         {engine::Task::infer});
   std::vector<FloatTensor> folded = std::move(engine.infer({}).front().tensors);
   for (std::size_t i = 0; i < node.outputs.size(); ++i)

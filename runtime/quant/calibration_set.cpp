@@ -57,7 +57,7 @@ class Sampler {
     if (kept_.size() == kMaxFrames && rank > worst->rank) return;
 
     const Shape& input = model_.graph.shape(model_.graph.inputs[0]);
-    const hal::Placement size = hal::frames::place(frame, static_cast<int>(input[3]),
+    const hal::Placement size = hal::frames::place(hal::whole(frame), static_cast<int>(input[3]),
                                                    static_cast<int>(input[2]), model_.preprocessing.fit);
     Frame copy = hal::snapshot(frame, size.width, size.height);
     const Thumbnail thumbnail = thumbnail_of(copy);

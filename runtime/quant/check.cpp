@@ -56,10 +56,7 @@ Targets open_targets(const hal::BackendChoice& choice) {
   targets.threads = choice.threads;
   hal::BackendChoice cpu;
   cpu.threads = targets.threads;
-  hal::BackendChoice fp32 = choice;
-  fp32.kind = hal::BackendKind::cuda;
-  fp32.int8 = fp32.fp16 = false;
-  targets.exact = target_on(choice.gpu ? fp32 : cpu);
+  targets.exact = target_on(choice.gpu ? hal::in_fp32(choice) : cpu);
   targets.int8 = target_on(choice.gpu && choice.int8 ? choice : cpu);
   return targets;
 }

@@ -235,8 +235,7 @@ void apply_precision(Model& model, hal::Backend& backend, FrameSource* calibrati
           "MODEL.sac",
           model.options.model.empty() ? model.path : model.options.model);
   } else if (!backend.choice().int8 && !simulated && (calibration != nullptr || has_scales(model))) {
-    log::info("the {} backend has no INT8 here, so the model runs in floating point",
-              hal::to_string(backend.choice().kind));
+    log::info("the {} backend has no INT8 here, so the model runs in floating point", backend.choice().kind);
   } else if (is_finished(model)) {
     if (calibration != nullptr)
       log::warn("{} is quantised already, so the calibration frames are not used", model.path);

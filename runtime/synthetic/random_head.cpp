@@ -3,7 +3,6 @@
 #include <cmath>
 #include <map>
 
-#include "hal/backends/host/thread_pool.h"
 #include "runtime/engine/engine.h"
 #include "runtime/image/image.h"
 #include "runtime/synthetic/random_weights.h"
@@ -26,10 +25,7 @@ using Maps = std::map<ValueId, Map>;
 Maps measure(Model& model) {
   hal::BackendRequest request = engine::backend_request(model.options);
   if (request.precision == hal::Precision::int8) request.precision.reset();
-  const bool on_cpu = request.kind == hal::BackendKind::cpu || request.kind == hal::BackendKind::reference;
-  const hal::GpuProbe probe = on_cpu ? hal::GpuProbe{} : hal::probe_gpu(request.gpu);
-  const engine::Target target{
-      hal::make_backend(hal::choose_backend(request, probe, hal::host::usable_cores()))};
+  const engine::Target target{hal::make_backend(hal::choose_backend(request))};
   Image image(1920, 1080);
   image.pixels = noise_image(image.width, image.height, 0);
   engine::Engine engine(model, target, {engine::Task::measure});

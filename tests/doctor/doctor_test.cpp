@@ -99,7 +99,7 @@ TEST_CASE("each Jetson's files are understood") {
     CHECK(found.machine.board == board.model);
     CHECK(found.machine.l4t == std::string(board.release) + ".4.3");
     CHECK(found.machine.jetpack == board.jetpack);
-    CHECK(hal::to_string(found.quantised.kind) == board.int8_backend);
+    CHECK(found.quantised.kind == board.int8_backend);
     CHECK(found.readings.memory_used.value_or(0) == 2000000 * 1024LL);
     CHECK(codes_of(report) == "");
     for (const char* part :
@@ -148,7 +148,7 @@ TEST_CASE("each reason for having no GPU gets its own finding") {
   for (const auto& entry : reports) {
     CHECK(codes_of(entry.second) == entry.first);
     CHECK(is_healthy(entry.second) == (entry.first == "no_device"));
-    CHECK(entry.second.survey.floating.kind == hal::BackendKind::cpu);
+    CHECK(entry.second.survey.floating.kind == "cpu");
   }
   CHECK(reports.at("old_driver").survey.machine.driver == "470.82.01");
 }

@@ -21,7 +21,7 @@ inline Numbers random_numbers(std::mt19937& random, std::int64_t count, float lo
   return numbers;
 }
 
-inline engine::Target host_target(hal::BackendKind kind) { return {hal::make_backend({kind})}; }
+inline engine::Target host_target(const char* backend_name) { return {hal::make_backend({backend_name})}; }
 
 /// Every output, for one sample of the one input.
 inline std::vector<Numbers> outputs_of(engine::Engine& engine, const Numbers& input) {
@@ -34,7 +34,7 @@ inline std::vector<Numbers> outputs_of(engine::Engine& engine, const Numbers& in
 
 /// The same, from the reference backend.
 inline std::vector<Numbers> run(const Model& model, const Numbers& input) {
-  engine::Engine engine(model, host_target(hal::BackendKind::reference), {engine::Task::infer});
+  engine::Engine engine(model, host_target("reference"), {engine::Task::infer});
   return outputs_of(engine, input);
 }
 

@@ -25,7 +25,7 @@ void check_alive(Model model) {
   for (const Node& node : model.graph.nodes) {
     if (std::holds_alternative<op::Conv>(node.op)) model.graph.outputs.push_back(node.outputs[0]);
   }
-  engine::Target target = host_target(hal::BackendKind::cpu);
+  engine::Target target = host_target("cpu");
   target.compile.batch = 2;
   engine::Engine engine(model, target, {engine::Task::measure});
   engine.submit(engine::inputs_of({noise(1), noise(2)}));
@@ -57,7 +57,7 @@ TEST_CASE("random weights keep every layer alive and pass a few hundred candidat
     INFO(network.first);
     const Model model = load(data(network.first), formats::LoadOptions::Weights::random, network.second);
     check_alive(model);
-    engine::Engine detector(model, host_target(hal::BackendKind::cpu));
+    engine::Engine detector(model, host_target("cpu"));
     detector.run(noise(3));
     CHECK(detector.counts().candidates > 100);
     CHECK(detector.counts().candidates < 1000);

@@ -16,7 +16,7 @@ GpuProbe card(int sm, int code_sm = 0) {
 /// The backend, and what its integer and floating-point layers run in.
 std::string chosen(const BackendRequest& request, const GpuProbe& probe) {
   const BackendChoice choice = choose_backend(request, probe, 4);
-  return to_string(choice.kind) + (choice.int8 && request.precision == Precision::int8 ? " int8" : "") +
+  return choice.kind + (choice.int8 && request.precision == Precision::int8 ? " int8" : "") +
          (choice.fp16 ? " fp16" : " fp32");
 }
 
@@ -68,14 +68,14 @@ TEST_CASE("as-sm and older code lower the limits, and the reason says so") {
 }
 
 TEST_CASE("a request that cannot be met is an error") {
-  CHECK(contains(refusal({BackendKind::tensor_core}, card(62)), "has no tensor cores"));
-  CHECK(contains(refusal({BackendKind::dp4a}, card(62)), "has no dp4a"));
-  CHECK(contains(refusal({BackendKind::tensor_core, Precision::fp32}, card(87)), "no FP32"));
+  CHECK(contains(refusal({"tensor-core"}, card(62)), "has no tensor cores"));
+  CHECK(contains(refusal({"dp4a"}, card(62)), "has no dp4a"));
+  CHECK(contains(refusal({"tensor-core", Precision::fp32}, card(87)), "no FP32"));
   CHECK(contains(refusal({{}, {}, 87}, card(72)), "cannot act as the newer sm_87"));
   CHECK(contains(refusal({{}, {}, 73}, card(90)), "is not one of 53,"));
-  CHECK(contains(refusal({BackendKind::cpu, {}, 72}, card(90)), "needs a GPU"));
+  CHECK(contains(refusal({"cpu", {}, 72}, card(90)), "needs a GPU"));
   const GpuProbe none{{}, GpuProblem::no_device, "there is none"};
-  CHECK(refusal({BackendKind::cuda}, none) == "the cuda backend cannot run: there is none");
+  CHECK(refusal({"cuda"}, none) == "the cuda backend cannot run: there is none");
   CHECK(refusal({{}, {}, 0, 1}, none) == "GPU 1 cannot be used: there is none");
 }
 
@@ -83,7 +83,7 @@ TEST_CASE("a missing GPU is no cause for a warning; an unusable one is, and stop
   BackendRequest service;
   service.require_gpu = true;
   const BackendChoice laptop = choose_backend(service, {{}, GpuProblem::no_device, "no GPU"}, 4);
-  CHECK(laptop.kind == BackendKind::cpu);
+  CHECK(laptop.kind == "cpu");
   CHECK(laptop.threads == 4);
   CHECK(laptop.warning.empty());
   for (const GpuProblem problem : {GpuProblem::no_permission, GpuProblem::no_driver, GpuProblem::old_driver,
@@ -92,7 +92,7 @@ TEST_CASE("a missing GPU is no cause for a warning; an unusable one is, and stop
     CHECK(chosen({}, probe) == "cpu fp32");
     CHECK(contains(choose_backend({}, probe, 4).warning, "the cause"));
     CHECK(contains(refusal(service, probe), "the cause"));
-    CHECK(refusal({BackendKind::cpu, {}, 0, 0, 0, true}, probe).empty());
+    CHECK(refusal({"cpu", {}, 0, 0, 0, true}, probe).empty());
   }
 }
 

@@ -11,7 +11,7 @@ std::string schedule_of(int seed) {
   harness::Draft draft(seed);
   harness::draw_head_layers(draft);
   std::string letters;
-  for (const Step& step : make_backend({BackendKind::cpu})->compile(draft.program(), {})->steps()) {
+  for (const Step& step : make_backend({"cpu"})->compile(draft.program(), {})->steps()) {
     const std::string ending = step.kernel.substr(step.kernel.rfind('_'));
     if (ending != "_screened") letters += ending == "_gated" ? 'd' : ending == "_gate" ? 'G' : 'E';
   }

@@ -10,7 +10,7 @@ namespace {
 using test::contains;
 
 Outcome outcome_on(const host::Planner& planner, const Case& test) {
-  const auto backend = host::make_host_backend({BackendKind::reference}, host::one_by_one(planner));
+  const auto backend = host::make_host_backend({"reference"}, host::one_by_one(planner));
   return execute(test, *backend, *backend->compile(test.program, test.options), false);
 }
 

@@ -14,7 +14,7 @@ namespace {
 using test::contains;
 
 std::unique_ptr<Executable> compile(const Program& program, int batch = 1) {
-  return make_backend({BackendKind::reference})->compile(program, {batch});
+  return make_backend({"reference"})->compile(program, {batch});
 }
 
 View add_dense(Program& program, Type type, const std::vector<std::int64_t>& dims) {

@@ -45,8 +45,8 @@ void check_choice(const BackendChoice& choice) {
   CHECK(ran > 0);
 }
 
-void check_gpu(std::optional<BackendKind> kind, Precision precision, int as_sm = 0) {
-  check_choice(choose_backend({kind, precision, as_sm}, probe_gpu(0), 1));
+void check_gpu(const std::optional<std::string>& backend, Precision precision, int as_sm = 0) {
+  check_choice(choose_backend({backend, precision, as_sm}, probe_gpu(0), 1));
 }
 
 doctest::skip needs_cpu(const std::string& set) {
@@ -61,24 +61,23 @@ void check_smooth_activations_are_exact() {
     const View input = draft.filled(draft.dense(Type::f32, {5000}), [&] { return draft.real(-25, 25); });
     draft.add(Unary{input, draft.dense(Type::f32, {5000}), UnaryKind::activation, {kind}});
     const harness::Case test = draft.finish();
-    const auto outcome_on = [&](BackendKind backend_kind) {
-      const auto backend = make_backend({backend_kind});
+    const auto outcome_on = [&](const char* backend_name) {
+      const auto backend = make_backend({backend_name});
       return harness::execute(test, *backend, *backend->compile(test.program, test.options), false);
     };
-    const std::string fault =
-        harness::compare(test, outcome_on(BackendKind::reference), outcome_on(BackendKind::cpu));
+    const std::string fault = harness::compare(test, outcome_on("reference"), outcome_on("cpu"));
     CHECK_MESSAGE(fault.empty(), fault);
   }
 }
 
 void check_cpu(const std::string& set) {
   setenv("SACCADE_CPU", set.c_str(), 1);
-  check_choice(choose_backend({BackendKind::cpu}, {}, 1));
+  check_choice(choose_backend({"cpu"}, {}, 1));
   if (set != "sse2") check_smooth_activations_are_exact();
   unsetenv("SACCADE_CPU");
 }
 
-TEST_CASE("kernels: cpu on three threads") { check_choice(choose_backend({BackendKind::cpu}, {}, 3)); }
+TEST_CASE("kernels: cpu on three threads") { check_choice(choose_backend({"cpu"}, {}, 3)); }
 #if defined(__x86_64__)
 TEST_CASE("kernels: cpu sse2" * needs_cpu("sse2")) { check_cpu("sse2"); }
 TEST_CASE("kernels: cpu avx2" * needs_cpu("avx2")) { check_cpu("avx2"); }
@@ -90,16 +89,12 @@ TEST_CASE("kernels: cpu neon" * needs_cpu("neon")) { check_cpu("neon"); }
 TEST_CASE("kernels: cpu neon-dot" * needs_cpu("neon-dot")) { check_cpu("neon-dot"); }
 #endif
 
-TEST_CASE("kernels: gpu cuda fp32" * needs_gpu()) { check_gpu(BackendKind::cuda, Precision::fp32); }
-TEST_CASE("kernels: gpu cuda fp16" * needs_gpu(53)) { check_gpu(BackendKind::cuda, Precision::fp16); }
-TEST_CASE("kernels: gpu dp4a" * needs_gpu(70)) { check_gpu(BackendKind::dp4a, Precision::int8); }
-TEST_CASE("kernels: gpu tensor-core int8" * needs_gpu(72)) {
-  check_gpu(BackendKind::tensor_core, Precision::int8);
-}
-TEST_CASE("kernels: gpu tensor-core fp16" * needs_gpu(70)) {
-  check_gpu(BackendKind::tensor_core, Precision::fp16);
-}
-TEST_CASE("kernels: gpu cudnn" * needs_gpu()) { check_gpu(BackendKind::cudnn, Precision::fp16); }
+TEST_CASE("kernels: gpu cuda fp32" * needs_gpu()) { check_gpu("cuda", Precision::fp32); }
+TEST_CASE("kernels: gpu cuda fp16" * needs_gpu(53)) { check_gpu("cuda", Precision::fp16); }
+TEST_CASE("kernels: gpu dp4a" * needs_gpu(70)) { check_gpu("dp4a", Precision::int8); }
+TEST_CASE("kernels: gpu tensor-core int8" * needs_gpu(72)) { check_gpu("tensor-core", Precision::int8); }
+TEST_CASE("kernels: gpu tensor-core fp16" * needs_gpu(70)) { check_gpu("tensor-core", Precision::fp16); }
+TEST_CASE("kernels: gpu cudnn" * needs_gpu()) { check_gpu("cudnn", Precision::fp16); }
 TEST_CASE("kernels: gpu as sm_53" * needs_gpu(53)) { check_gpu(std::nullopt, Precision::int8, 53); }
 TEST_CASE("kernels: gpu as sm_61" * needs_gpu(61)) { check_gpu(std::nullopt, Precision::int8, 61); }
 TEST_CASE("kernels: gpu as sm_72" * needs_gpu(72)) { check_gpu(std::nullopt, Precision::int8, 72); }

@@ -59,7 +59,7 @@ std::vector<float> preprocessed(const Slot& slot, std::int64_t width, std::int64
   const View image = add_image(program, Type::f32, 3, height, width);
   program.buffers[0].external = true;
   program.operations.push_back({"preprocess", Preprocess{image, Preprocess::Fit::letterbox}});
-  const auto executable = make_backend({BackendKind::reference})->compile(program, {});
+  const auto executable = make_backend({"reference"})->compile(program, {});
   executable->submit({slot});
   executable->collect();
   std::vector<float> values(4 * width * height);

@@ -28,7 +28,7 @@ std::string check_extremes(int inputs) {
   program.operations.push_back({"conv", conv});
   for (Buffer& buffer : program.buffers) buffer.external = true;
 
-  const auto executable = make_backend({BackendKind::cpu})->compile(program, {});
+  const auto executable = make_backend({"cpu"})->compile(program, {});
   executable->write(0, 0, std::vector<std::int8_t>(program.buffers[0].bytes, -128).data());
   executable->run(1);
   std::vector<float> sums(element_count(conv.output));

@@ -14,7 +14,7 @@ using Numbers = std::vector<float>;
 
 engine::Target reference(bool int8 = true) {
   hal::BackendChoice choice;
-  choice.kind = hal::BackendKind::reference;
+  choice.kind = "reference";
   engine::Target target{hal::make_backend(choice), int8, {}};
   target.compile.guards = true;
   return target;

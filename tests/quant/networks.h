@@ -120,8 +120,7 @@ inline Model quantised(Model model) {
 }
 
 /// The first output, for a frame that calibration did not see.
-inline Numbers run_on_noise(const Model& model, hal::BackendKind backend = hal::BackendKind::cpu,
-                            bool int8 = true) {
+inline Numbers run_on_noise(const Model& model, const char* backend = "cpu", bool int8 = true) {
   engine::Target target = host_target(backend);
   target.int8 = int8;
   engine::Engine engine(model, target, {engine::Task::extract});

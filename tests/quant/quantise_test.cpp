@@ -10,8 +10,6 @@
 namespace saccade::test {
 namespace {
 
-using hal::BackendKind;
-
 constexpr unsigned kNetworks = 25;
 
 TEST_CASE("random networks keep their output in INT8, with the same bits on every backend") {
@@ -21,8 +19,8 @@ TEST_CASE("random networks keep their output in INT8, with the same bits on ever
     const Numbers expected = run_on_noise(exact), actual = run_on_noise(int8);
     CHECK(rms_error(actual, expected) < 0.03);
     CHECK(actual != expected);
-    CHECK(actual == run_on_noise(int8, BackendKind::reference));
-    CHECK(rms_error(run_on_noise(int8, BackendKind::cpu, false), expected) < 0.01);
+    CHECK(actual == run_on_noise(int8, "reference"));
+    CHECK(rms_error(run_on_noise(int8, "cpu", false), expected) < 0.01);
   }
 }
 
@@ -90,14 +88,13 @@ double weight_error(int window, int groups, bool feedback) {
   exact.graph.outputs = {builder.add("conv", conv, {mixed})};
 
   NoiseFrames source(16);
-  quant::Statistics statistics =
-      quant::gather_statistics(exact, {1}, host_target(BackendKind::cpu),
-                               quant::choose_frames(source, exact, {}).calibration, {feedback});
+  quant::Statistics statistics = quant::gather_statistics(
+      exact, {1}, host_target("cpu"), quant::choose_frames(source, exact, {}).calibration, {feedback});
   statistics[mixed].pixels.clear();  // only the weights will be rounded
   Model model = exact;
   quant::choose_scales(model, statistics, 1);
   quant::round_weights(model, {1}, statistics, 1);
-  return rms_error(run_on_noise(model, BackendKind::cpu, false), run_on_noise(exact));
+  return rms_error(run_on_noise(model, "cpu", false), run_on_noise(exact));
 }
 
 TEST_CASE("error feedback across channels, and across taps, halves the error of rounding to nearest") {

@@ -107,8 +107,7 @@ TEST_CASE("random networks come back from a .sac unchanged") {
     const Model read = sac::decode_sac(bytes, "a.sac");
     CHECK(sac::encode_sac(read) == bytes);
     for (const bool int8 : {true, false})
-      CHECK(run_on_noise(read, hal::BackendKind::cpu, int8) ==
-            run_on_noise(model, hal::BackendKind::cpu, int8));
+      CHECK(run_on_noise(read, "cpu", int8) == run_on_noise(model, "cpu", int8));
   }
 }
 

@@ -110,9 +110,9 @@ const std::vector<Frame>& all_bars() {
 
 class Preprocessor {
  public:
-  explicit Preprocessor(hal::BackendKind kind) {
+  explicit Preprocessor(const char* backend_name) {
     hal::BackendRequest request;
-    request.kind = kind;
+    request.kind = backend_name;
     request.precision = hal::Precision::fp32;
     request.threads = 1;
     backend = hal::open_backend(request);
@@ -226,21 +226,21 @@ Frame in_pinned_memory(const Frame& frame) {
 Frame as_it_is(const Frame& frame) { return frame; }
 
 TEST_CASE("colour bars are within 2 levels on the CPU") {
-  for (const hal::BackendKind kind : {hal::BackendKind::reference, hal::BackendKind::cpu}) {
-    Preprocessor preprocessor(kind);
+  for (const char* backend_name : {"reference", "cpu"}) {
+    Preprocessor preprocessor(backend_name);
     check_bars(preprocessor, as_it_is);
   }
 }
 
 TEST_CASE("colour bars are within 2 levels on the GPU, from host, device and pinned memory" * needs_gpu()) {
-  Preprocessor preprocessor(hal::BackendKind::cuda);
+  Preprocessor preprocessor("cuda");
   check_bars(preprocessor, as_it_is);
   check_bars(preprocessor, [&](const Frame& frame) { return preprocessor.backend->upload(frame); });
   check_bars(preprocessor, in_pinned_memory);
 }
 
 TEST_CASE("colour bars are within 2 levels on the GPU, from textures" * needs_gpu()) {
-  Preprocessor preprocessor(hal::BackendKind::cuda);
+  Preprocessor preprocessor("cuda");
   REQUIRE(as_textures(all_bars().front()).memory == Memory::texture);
   check_bars(preprocessor, as_textures);
 }

@@ -1,5 +1,5 @@
 if(NOT SACCADE_CUDA)
-  target_sources(saccade_hal PRIVATE absent.cpp)
+  target_sources(saccade_hal PRIVATE absent.cpp device.cpp)
   return()
 endif()
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "hal/backends/cuda/cudnn.h"
+#include "hal/backends/cuda/device.h"
 #include "hal/backends/cuda/entry.h"
 #include "hal/backends/cuda/executable.h"
 #include "hal/backends/cuda/frame_memory.h"
@@ -28,8 +29,8 @@ class GpuBackend final : public Backend {
  public:
   explicit GpuBackend(BackendChoice choice) : choice_(std::move(choice)) {
     use_gpu(choice_.gpu->index);
-    if (choice_.kind == BackendKind::cudnn) require_cudnn();
-    if (choice_.kind == BackendKind::tensor_core && choice_.gpu->sm == 72) check_wmma_layout();
+    if (choice_.kind == kCudnnBackend) require_cudnn();
+    if (choice_.kind == kTensorCoreBackend && choice_.gpu->sm == 72) check_wmma_layout();
   }
 
   const BackendChoice& choice() const override { return choice_; }

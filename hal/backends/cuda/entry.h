@@ -1,4 +1,4 @@
-// What the rest of hal/ calls in the CUDA backend. A build without CUDA links absent.cpp instead.
+// What device.cpp needs of the CUDA runtime. A build without CUDA links absent.cpp instead.
 #pragma once
 
 #include "hal/device/backend.h"

@@ -60,8 +60,7 @@ class Rows {
 
   /// Rows of image, class, score and normalised corners, by image and then by class.
   FloatTensor detect(const std::vector<FloatTensor>& outputs, int samples) const {
-    const auto executable =
-        hal::make_backend({hal::BackendKind::reference})->compile(program_for(outputs), {});
+    const auto executable = hal::make_backend({"reference"})->compile(program_for(outputs), {});
     std::vector<float> rows;
     for (int sample = 0; sample < samples; ++sample) {
       for (const int source : {kBoxes, kScores}) {

@@ -63,7 +63,7 @@ class Trial {
       for (float& number : inputs.back().values) number = 0.5F + noise({input, 0, 0, position++}) / 4;
     }
     hal::BackendRequest request;
-    request.kind = hal::BackendKind::cpu;
+    request.kind = "cpu";
     const engine::Target target{hal::make_backend(hal::choose_backend(request, {}, 1))};
     std::vector<engine::Result> results = engine::Engine(model, target, {engine::Task::infer}).infer(inputs);
     for (std::size_t i = 0; i < model.graph.outputs.size(); ++i)

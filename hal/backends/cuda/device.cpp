@@ -1,16 +1,16 @@
-// Which backend suits a machine. Nothing here looks at one.
+#include "hal/backends/cuda/device.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <iterator>
 
-#include "hal/device/device.h"
+#include "hal/backends/cuda/entry.h"
+#include "hal/device/diagnosis.h"
 #include "saccade/error.h"
 
-namespace saccade::hal {
+namespace saccade::hal::cuda {
 namespace {
-
-constexpr int kMaxThreads = 1024;
 
 struct Limits {
   int sm;
@@ -46,14 +46,11 @@ bool has_dp4a(int sm) { return sm == 61 || sm >= 70; }
 bool has_tensor_cores(int sm) { return sm >= 70; }
 bool has_int8_tensor_cores(int sm) { return sm >= 72; }
 
-void check_request(const BackendRequest& request) {
-  if (request.threads < 0 || request.threads > kMaxThreads)
-    throw InputError(fmt::format("threads must be from 1 to {}, not {}", kMaxThreads, request.threads));
-  if (request.gpu < 0) throw InputError(fmt::format("gpu must be 0 or more, not {}", request.gpu));
-  if (request.as_sm == 0 || find_limits(request.as_sm) != nullptr) return;
+void check_as_sm(int as_sm) {
+  if (as_sm == 0 || find_limits(as_sm) != nullptr) return;
   std::string known;
   for (const Limits& row : kLimits) known += fmt::format("{}{}", known.empty() ? "" : ", ", row.sm);
-  throw InputError(fmt::format("as-sm {} is not one of {}", request.as_sm, known));
+  throw InputError(fmt::format("as-sm {} is not one of {}", as_sm, known));
 }
 
 void lower_to(int sm, Gpu& gpu) {
@@ -82,40 +79,43 @@ std::string restrict_gpu(int as_sm, Gpu& gpu) {
   return fmt::format("{} (sm_{})", gpu.name, real);
 }
 
-BackendKind best_kind(int sm, std::optional<Precision> precision) {
-  if (precision == Precision::fp32) return BackendKind::cuda;
-  if (precision == Precision::int8 && has_dp4a(sm) && !has_int8_tensor_cores(sm)) return BackendKind::dp4a;
-  return has_tensor_cores(sm) ? BackendKind::tensor_core : BackendKind::cuda;
+const char* best_backend(int sm, std::optional<Precision> precision) {
+  if (precision == Precision::fp32) return kCudaBackend;
+  if (precision == Precision::int8 && has_dp4a(sm) && !has_int8_tensor_cores(sm)) return kDp4aBackend;
+  return has_tensor_cores(sm) ? kTensorCoreBackend : kCudaBackend;
 }
 
-void check_kind(BackendKind kind, int sm, std::optional<Precision> precision, const std::string& gpu) {
-  if (kind == BackendKind::tensor_core && precision == Precision::fp32)
+void check_backend(const std::string& backend, int sm, std::optional<Precision> precision,
+                   const std::string& gpu) {
+  if (backend == kTensorCoreBackend && precision == Precision::fp32)
     throw InputError("the tensor-core backend has no FP32: use the cuda backend, or another precision");
-  if (kind == BackendKind::tensor_core && !has_tensor_cores(sm))
+  if (backend == kTensorCoreBackend && !has_tensor_cores(sm))
     throw Error("the tensor-core backend cannot run: " + gpu + " has no tensor cores, which start at sm_70");
-  if (kind == BackendKind::dp4a && !has_dp4a(sm))
+  if (backend == kDp4aBackend && !has_dp4a(sm))
     throw Error("the dp4a backend cannot run: " + gpu + " has no dp4a instruction");
 }
 
 /// Why `auto` came to this choice, as what the GPU has or does.
 std::string gpu_merit(const BackendChoice& choice, bool wants_int8) {
   const int sm = choice.gpu->sm;
-  if (choice.kind == BackendKind::tensor_core)
+  if (choice.kind == kTensorCoreBackend)
     return wants_int8 ? "has INT8 tensor cores" : "has FP16 tensor cores";
-  if (choice.kind == BackendKind::dp4a) return "has dp4a but no INT8 tensor cores";
+  if (choice.kind == kDp4aBackend) return "has dp4a but no INT8 tensor cores";
   if (wants_int8) return "has no INT8 instructions";
   if (has_tensor_cores(sm)) return "runs FP32 on its CUDA cores";
   return has_fast_fp16(sm) ? "has fast FP16 but no tensor cores" : "has neither tensor cores nor fast FP16";
 }
 
-BackendChoice choose_on_gpu(const BackendRequest& request, Gpu gpu, BackendChoice choice) {
+BackendChoice choose_on_gpu(const BackendRequest& request, Gpu gpu) {
   const std::string name = restrict_gpu(request.as_sm, gpu);
   const bool wants_int8 = request.precision == Precision::int8;
+  BackendChoice choice;
+  choice.threads = request.threads;
   choice.gpu = gpu;
-  choice.kind = request.kind.value_or(best_kind(gpu.sm, request.precision));
-  check_kind(choice.kind, gpu.sm, request.precision, name);
-  choice.int8 = choice.kind == BackendKind::dp4a ||
-                (choice.kind == BackendKind::tensor_core && has_int8_tensor_cores(gpu.sm));
+  choice.kind = request.kind.value_or(best_backend(gpu.sm, request.precision));
+  check_backend(choice.kind, gpu.sm, request.precision, name);
+  choice.int8 =
+      choice.kind == kDp4aBackend || (choice.kind == kTensorCoreBackend && has_int8_tensor_cores(gpu.sm));
   choice.fp16 = request.precision == Precision::fp16
                     ? has_fp16(gpu.sm)
                     : request.precision != Precision::fp32 && has_fast_fp16(gpu.sm);
@@ -125,46 +125,51 @@ BackendChoice choose_on_gpu(const BackendRequest& request, Gpu gpu, BackendChoic
   return choice;
 }
 
-BackendChoice choose_on_host(const BackendRequest& request, const std::string& why, BackendChoice choice) {
-  choice.kind = request.kind.value_or(BackendKind::cpu);
-  choice.fp16 = choice.kind == BackendKind::reference && request.precision == Precision::fp16;
-  choice.reason = fmt::format("{}; {} thread{}", why, choice.threads, choice.threads == 1 ? "" : "s");
-  if (request.precision == Precision::fp16 && !choice.fp16) choice.reason += "; FP16 runs as FP32";
-  return choice;
-}
+class NvidiaGpu final : public Device {
+ public:
+  std::vector<std::string> backends() const override {
+    return {kTensorCoreBackend, kDp4aBackend, kCudaBackend, kCudnnBackend};
+  }
+
+  Offer offer(const BackendRequest& request, const Hardware& hardware) const override {
+    check_as_sm(request.as_sm);
+    const GpuProbe probe = hardware.nvidia ? *hardware.nvidia : probe_gpu(request.gpu);
+    if (probe.problem == GpuProblem::none && probe.gpu) return {choose_on_gpu(request, *probe.gpu)};
+    if (!request.kind && request.as_sm != 0)
+      throw Error(fmt::format("as-sm {} needs a GPU: {}", request.as_sm, probe.detail));
+    if (!request.kind && request.gpu != 0)
+      throw Error(fmt::format("GPU {} cannot be used: {}", request.gpu, probe.detail));
+    return {std::nullopt, probe.detail, probe.problem != GpuProblem::no_device};
+  }
+
+  BackendChoice in_fp32(BackendChoice choice) const override {
+    choice.kind = kCudaBackend;
+    choice.int8 = choice.fp16 = false;
+    return choice;
+  }
+
+  std::unique_ptr<Backend> open(const BackendChoice& choice) const override {
+    return cuda::make_backend(choice);
+  }
+
+  bool reads(Memory memory) const override { return memory == Memory::device || memory == Memory::texture; }
+
+  Frame snapshot(const Slot& slot, int width, int height) const override {
+    return cuda::snapshot(slot, width, height);
+  }
+};
 
 }  // namespace
 
-std::string to_string(BackendKind kind) {
-  static const char* const names[] = {"reference", "cpu", "cuda", "dp4a", "tensor-core", "cudnn"};
-  return names[static_cast<int>(kind)];
+const Device& device() {
+  static const NvidiaGpu gpu;
+  return gpu;
 }
 
-std::string to_string(Precision precision) {
-  static const char* const names[] = {"fp32", "fp16", "int8"};
-  return names[static_cast<int>(precision)];
-}
+}  // namespace saccade::hal::cuda
 
-BackendChoice choose_backend(const BackendRequest& request, const GpuProbe& probe, int cores) {
-  check_request(request);
-  BackendChoice choice;
-  choice.threads = request.threads > 0 ? request.threads : std::clamp(cores, 1, kMaxThreads);
-  if (request.kind == BackendKind::cpu || request.kind == BackendKind::reference) {
-    if (request.as_sm != 0) throw InputError("as-sm needs a GPU backend, not " + to_string(*request.kind));
-    return choose_on_host(request, "as requested", choice);
-  }
-  if (probe.problem == GpuProblem::none && probe.gpu) return choose_on_gpu(request, *probe.gpu, choice);
+namespace saccade::hal {
 
-  if (request.kind)
-    throw Error(fmt::format("the {} backend cannot run: {}", to_string(*request.kind), probe.detail));
-  if (request.as_sm != 0) throw Error(fmt::format("as-sm {} needs a GPU: {}", request.as_sm, probe.detail));
-  if (request.gpu != 0) throw Error(fmt::format("GPU {} cannot be used: {}", request.gpu, probe.detail));
-  if (probe.problem == GpuProblem::no_device) return choose_on_host(request, probe.detail, choice);
-  if (request.require_gpu)
-    throw Error(
-        fmt::format("the GPU cannot be used: {}. To run without it, set `backend: cpu`", probe.detail));
-  choice.warning = "the GPU cannot be used, so the CPU will be: " + probe.detail;
-  return choose_on_host(request, "the GPU cannot be used", choice);
-}
+GpuProbe probe_gpu(int index) { return diagnose(cuda::query_gpu(index), read_gpu_signs(""), index); }
 
 }  // namespace saccade::hal
