@@ -8,6 +8,7 @@
 #include "cli/support/model_arguments.h"
 #include "cli/support/table.h"
 #include "pipelines/batching/stream_bench.h"
+#include "pipelines/core/standard_output.h"
 #include "runtime/engine/engine.h"
 #include "runtime/synthetic/benchmark.h"
 
@@ -129,10 +130,11 @@ Json bench_network(const Arguments& arguments, const Model& model, const engine:
 
 int bench_video(const Arguments& arguments, const load::OpenOptions& open) {
   if (arguments.layers) throw InputError("--layers times the detector alone, so it cannot go with --input");
+  reserve_standard_output();
   const auto detector = arguments.open_detector(open);
   const batching::StreamBench result =
       batching::bench_streams(detector, arguments.input, open.frames_at_once, arguments.seconds.value_or(10));
-  fmt::print("{}\n", arguments.json ? batching::to_json(result) : batching::to_text(result));
+  write_results((arguments.json ? batching::to_json(result) : batching::to_text(result)) + "\n");
   return 0;
 }
 

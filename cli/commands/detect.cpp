@@ -4,6 +4,7 @@
 #include "cli/support/detect_job.h"
 #include "cli/support/model_arguments.h"
 #include "cli/support/progress.h"
+#include "pipelines/core/standard_output.h"
 #include "pipelines/core/stop.h"
 
 namespace saccade::cli::detect_command {
@@ -15,6 +16,7 @@ struct Arguments {
 };
 
 int detect(const Arguments& arguments) {
+  reserve_standard_output();
   DetectJob job(arguments.detect);
   load::OpenOptions open;
   open.frames_at_once = job.frames_at_once();

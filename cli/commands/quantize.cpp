@@ -9,6 +9,7 @@
 #include "cli/support/command.h"
 #include "cli/support/progress.h"
 #include "cli/support/table.h"
+#include "pipelines/core/standard_output.h"
 #include "pipelines/sources/inputs.h"
 #include "runtime/engine/target.h"
 #include "runtime/formats/sac/sac.h"
@@ -79,6 +80,7 @@ nlohmann::ordered_json to_json(const quant::QuantiseReport& report, std::size_t 
 
 int run(const Arguments& arguments) {
   check(arguments);
+  if (arguments.json) reserve_standard_output();
   load::OpenOptions open;
   open.random_weights = arguments.random_weights;
   Model model = load::load_to_run(arguments.model, open);

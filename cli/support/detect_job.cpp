@@ -1,12 +1,10 @@
 #include "cli/support/detect_job.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
 
 #include "base/log.h"
 #include "pipelines/batching/summary.h"
+#include "pipelines/core/standard_output.h"
 #include "pipelines/core/stop.h"
 #include "pipelines/sources/playlist.h"
 #include "runtime/image/image.h"
@@ -92,10 +90,7 @@ void DetectJob::print(FrameResult& result) {
   const std::string text =
       options_.json ? json_line(source, result) + "\n" : batching::text_lines(source, result);
   if (!text.empty()) display_.make_room();
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    if (errno != EPIPE) throw Error(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
-    reader_left_ = true;
-  }
+  reader_left_ = !write_results(text);
   lock.unlock();
   if (gallery_) gallery_->add(result);
   last_ = sources::SteadyClock::now();

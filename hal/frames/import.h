@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 #include "saccade/frame.h"
@@ -16,7 +17,7 @@ void* primary_context(int gpu);
 struct NvmmBuffer {
   void* descriptor = nullptr;
   std::size_t size = 0;
-  /// On JetPack 4, whether the file descriptor taken from it must be given back, as a decoder's must.
+  /// On JetPack 4, whether the file descriptor taken from it must be given back, as OpenMAX's must.
   bool release_fd = false;
 };
 
@@ -24,10 +25,14 @@ struct NvmmBuffer {
 /// it is block-linear, as textures. It also has the colour, where the buffer tells it.
 Frame import_nvmm(const NvmmBuffer& buffer, Frame frame, int gpu);
 
+/// Tells apart the surfaces that one buffer of a pool may describe in turn. An NvBuffer describes only one.
+std::uint64_t surface_id(const NvmmBuffer& buffer);
+
 /// `frame`, NV12 or I420, with a texture over the CUarray of each plane.
 Frame import_arrays(void* const* arrays, Frame frame, int gpu);
 
-/// Memory that a capture driver writes and a kernel reads.
+/// Memory that a capture driver writes and a kernel reads. The Nano and the TX2 cannot have it: their GPUs do
+/// not see into the CPU's cache, through which USB drivers write.
 struct SharedMemory {
   void* host = nullptr;
   const void* device = nullptr;

@@ -59,23 +59,64 @@ void call_in(const Library& library, const char* name, Arguments... arguments) {
   if (library.need<int(Arguments...)>(name)(arguments...) != 0) throw Error(fmt::format("{} failed", name));
 }
 
-/// NvBufSurfaceColorFormat gives the matrix and the range, which the caps often lack.
-void take_colour(int colour_format, Frame& frame) {
-  struct Colour {
-    int code;
-    ColourMatrix matrix;
-    bool full_range;
-  };
-  constexpr ColourMatrix k601 = ColourMatrix::bt601, k709 = ColourMatrix::bt709;
-  constexpr Colour kColours[] = {{2, k601, false},  {4, k601, true},  {6, k601, false},  {7, k601, true},
-                                 {10, k601, false}, {11, k601, true}, {14, k601, false}, {15, k601, true},
-                                 {31, k709, false}, {32, k709, true}, {33, k709, false}, {34, k709, true},
-                                 {35, k709, false}, {36, k709, false}};
-  for (const Colour& colour : kColours) {
-    if (colour.code != colour_format) continue;
-    frame.matrix = colour.matrix;
-    frame.full_range = colour.full_range;
+const Library& nvbuf_utils() {
+  static const Library library("libnvbuf_utils.so.1.0.0");
+  return library;
+}
+
+/// A buffer's colour format gives the matrix and the range, which the caps often lack.
+struct ColourFormat {
+  PixelFormat format;
+  int code;
+  ColourMatrix matrix;
+  bool full_range;
+};
+
+constexpr ColourMatrix k601 = ColourMatrix::bt601,
+                       k709 = ColourMatrix::bt709;  // BT.2020 is nearer the second.
+constexpr PixelFormat kI420 = PixelFormat::i420, kNv12 = PixelFormat::nv12, kUyvy = PixelFormat::uyvy,
+                      kYuyv = PixelFormat::yuyv;
+
+/// NvBufSurfaceColorFormat.
+constexpr ColourFormat kSurfaceFormats[] = {
+    {kI420, 2, k601, false},  {kI420, 4, k601, true},   {kI420, 31, k709, false}, {kI420, 32, k709, true},
+    {kI420, 35, k709, false}, {kNv12, 6, k601, false},  {kNv12, 7, k601, true},   {kNv12, 33, k709, false},
+    {kNv12, 34, k709, true},  {kNv12, 36, k709, false}, {kUyvy, 10, k601, false}, {kUyvy, 11, k601, true},
+    {kYuyv, 14, k601, false}, {kYuyv, 15, k601, true}};
+
+/// NvBufferColorFormat, before it had YUV422. The codes of BT.709 and BT.2020 are here twice, since they
+/// moved up by four when 10- and 12-bit formats were put in ahead of them.
+constexpr ColourFormat kBufferFormats[] = {
+    {kI420, 0, k601, false},  {kI420, 2, k601, true},   {kI420, 23, k709, false}, {kI420, 24, k709, true},
+    {kI420, 27, k709, false}, {kI420, 28, k709, true},  {kI420, 31, k709, false}, {kNv12, 4, k601, false},
+    {kNv12, 5, k601, true},   {kNv12, 25, k709, false}, {kNv12, 26, k709, true},  {kNv12, 28, k709, false},
+    {kNv12, 29, k709, false}, {kNv12, 30, k709, true},  {kNv12, 32, k709, false}, {kUyvy, 8, k601, false},
+    {kUyvy, 9, k601, true},   {kYuyv, 12, k601, false}, {kYuyv, 13, k601, true}};
+
+template <class Table>
+void take_colour(const Table& table, int code, Frame& frame) {
+  for (const ColourFormat& row : table) {
+    if (row.code != code || row.format != frame.format) continue;
+    frame.matrix = row.matrix;
+    frame.full_range = row.full_range;
   }
+}
+
+/// Later releases of L4T 32 put YUV422 in at 2, and moved every code after it up by one. The library has no
+/// version to ask for, but the buffer that it makes for 4 tells: that was NV12, and became a format of three
+/// planes.
+bool numbers_yuv422() {
+  static const bool has_it = [] {
+    constexpr int kSide = 64, kPitchLinear = 0, kCode = 4;
+    int fd = -1;
+    call_in(nvbuf_utils(), "NvBufferCreate", &fd, kSide, kSide, kPitchLinear, kCode);
+    BufferParameters parameters{};
+    const int status = nvbuf_utils().need<int(int, void*)>("NvBufferGetParams")(fd, &parameters);
+    call_in(nvbuf_utils(), "NvBufferDestroy", fd);
+    if (status != 0) throw Error("NvBufferGetParams failed");
+    return parameters.plane_count == 3;
+  }();
+  return has_it;
 }
 
 void need_planes(const Frame& frame, unsigned found) {
@@ -104,7 +145,7 @@ Frame import_surface(Surface* surface, Frame frame, Lease& lease, int gpu) {
   if (first.width < static_cast<unsigned>(frame.width) || first.height < static_cast<unsigned>(frame.height))
     throw Error(fmt::format("the NvBufSurface is only {}x{}", first.width, first.height));
   need_planes(frame, first.plane_count);
-  take_colour(first.colour_format, frame);
+  take_colour(kSurfaceFormats, first.colour_format, frame);
   if (surface->kind == Surface::array) {
     static const Library library("libnvbufsurface.so.1.0.0");
     call_in(library, "NvBufSurfaceMapEglImage", surface, 0);
@@ -122,18 +163,20 @@ Frame import_surface(Surface* surface, Frame frame, Lease& lease, int gpu) {
 }
 
 Frame import_buffer(const NvmmBuffer& buffer, Frame frame, Lease& lease, int gpu) {
-  static const Library library("libnvbuf_utils.so.1.0.0");
+  const Library& library = nvbuf_utils();
   void* const display = nullptr;  // The library's own.
   int fd = -1;
   call_in(library, "ExtractFdFromNvBuffer", buffer.descriptor, &fd);
   if (buffer.release_fd && library.find<int(int)>("NvReleaseFd") != nullptr)
-    lease.on_release([fd] { call_in(library, "NvReleaseFd", fd); });
+    lease.on_release([fd] { call_in(nvbuf_utils(), "NvReleaseFd", fd); });
   BufferParameters parameters{};
   call_in(library, "NvBufferGetParams", fd, &parameters);
   need_planes(frame, parameters.plane_count);
+  const int code = parameters.colour_format;
+  take_colour(kBufferFormats, code > 2 && numbers_yuv422() ? code - 1 : code, frame);
   void* image = library.need<void*(void*, int)>("NvEGLImageFromFd")(display, fd);
   if (image == nullptr) throw Error("NvEGLImageFromFd failed");
-  lease.on_release([display, image] { call_in(library, "NvDestroyEGLImage", display, image); });
+  lease.on_release([display, image] { call_in(nvbuf_utils(), "NvDestroyEGLImage", display, image); });
   return import_egl(image, parameters.pitches, std::move(frame), lease, gpu);
 }
 
@@ -156,6 +199,14 @@ Frame import_arrays(void* const* arrays, Frame frame, int gpu) {
     frame.planes[i] = {nullptr, 0, texture};
   }
   return frame;
+}
+
+std::uint64_t surface_id(const NvmmBuffer& buffer) {
+  if (buffer.size < sizeof(Surface) || buffer.size > kMaxSurfaceBytes) return 0;
+  const auto& surface = *static_cast<const Surface*>(buffer.descriptor);
+  if (surface.list == nullptr) return 0;
+  return surface.kind == Surface::array ? surface.list->dmabuf
+                                        : reinterpret_cast<std::uintptr_t>(surface.list->data);
 }
 
 Frame import_nvmm(const NvmmBuffer& buffer, Frame frame, int gpu) {

@@ -11,8 +11,12 @@ namespace {
 using Lane = Batcher::Lane;
 using Item = Batcher::Item;
 
-/// Queued and in flight. The source needs the rest of what it lends for the frames on their way here.
-constexpr std::size_t kMaxLiveFrames = sources::kFramesLent - 2;
+/// How many of a live camera's frames may be queued and in flight. Its source needs a buffer to fill, and two
+/// for the frames on their way here.
+std::size_t live_frame_limit(int pool_size) {
+  constexpr int kMost = sources::kFramesLent - 2;
+  return static_cast<std::size_t>(pool_size == 0 ? kMost : std::clamp(pool_size - 3, 2, kMost));
+}
 
 void count_drop(Lane& lane) {
   lane.meter->update([](CameraStatus& status) { ++status.drops; });
@@ -63,13 +67,14 @@ void Batcher::push(Lane* lane, Item item) {
   std::vector<Item> dropped;
   std::unique_lock<std::mutex> lock(mutex_);
   const bool live = item.result.live;
+  const std::size_t limit = live_frame_limit(item.pool_size);
   // Together the files hold a little more than a batch, so that the next is ready when this one is taken.
   if (!live) left_.wait(lock, [&] { return lane->closed || lane->queue.size() < batch_ / open_lanes() + 2; });
   if (lane->closed) return;
   item.lane = lane;
   item.queued = sources::SteadyClock::now();
   lane->queue.push_back(std::move(item));
-  if (live && lane->queue.size() + lane->in_flight > kMaxLiveFrames) drop_oldest(*lane, dropped);
+  if (live && lane->queue.size() + lane->in_flight > limit) drop_oldest(*lane, dropped);
   drop_stale(*lane, sources::SteadyClock::now(), dropped);
   arrived_.notify_one();
 }
@@ -86,11 +91,15 @@ bool Batcher::wait_until_empty(Lane* lane, sources::SteadyClock::time_point dead
   return left_.wait_until(lock, deadline, [&] { return lane->queue.empty() && lane->in_flight == 0; });
 }
 
-void Batcher::remove_lane(Lane* lane, sources::SteadyClock::time_point deadline) {
+void Batcher::drain(Lane* lane, sources::SteadyClock::time_point deadline) {
   wait_until_empty(lane, deadline);
   std::vector<Item> dropped;
-  std::unique_lock<std::mutex> lock(mutex_);
+  const std::lock_guard<std::mutex> lock(mutex_);
   while (!lane->queue.empty()) drop_oldest(*lane, dropped);
+}
+
+void Batcher::remove_lane(Lane* lane) {
+  std::unique_lock<std::mutex> lock(mutex_);
   left_.wait(lock, [&] { return lane->in_flight == 0; });
   lanes_.remove_if([&](const Lane& other) { return &other == lane; });
 }

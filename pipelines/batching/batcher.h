@@ -29,6 +29,7 @@ class Batcher {
     sources::SteadyClock::time_point captured;
     sources::SteadyClock::time_point queued;
     Lane* lane = nullptr;
+    int pool_size = 0;  ///< As in Capture.
   };
 
   /// One camera's queue. Only the batcher touches it.
@@ -53,8 +54,10 @@ class Batcher {
   void close(Lane* lane);
   /// Returns whether all of its frames are done with by `deadline`.
   bool wait_until_empty(Lane* lane, sources::SteadyClock::time_point deadline);
-  /// Drops what is still queued at `deadline`, and waits for what is in flight.
-  void remove_lane(Lane* lane, sources::SteadyClock::time_point deadline);
+  /// Drops what is still queued at `deadline`.
+  void drain(Lane* lane, sources::SteadyClock::time_point deadline);
+  /// For a lane that is closed and drained. It waits for what is in flight.
+  void remove_lane(Lane* lane);
 
   /// Waits for a batch that is full or due. Empty after `interrupt`.
   std::vector<Item> take();

@@ -4,11 +4,15 @@
 #include <utility>
 
 #include "base/log.h"
+#include "pipelines/sources/common/driver_call.h"
 
 namespace saccade::batching {
 namespace {
 
 using WallClock = std::chrono::system_clock;
+
+/// What a source has to close in, once its frames are done with.
+constexpr std::chrono::milliseconds kCloseTime(1500);
 
 double seconds(sources::SteadyClock::duration duration) {
   return std::chrono::duration<double>(duration).count();
@@ -45,10 +49,10 @@ Camera::Camera(const sources::CameraSettings& settings, Batcher& batcher, int gp
   options.timeline = std::make_shared<sources::Timeline>();
   if (settings.packets) options.on_packet = hooks_.on_packet;
   if (options.on_packet && !settings.record_uri.empty()) {
-    recorder_ = std::thread([this, options] { record(options); });
+    start_recorder(options);
     options.on_packet = nullptr;
   }
-  thread_ = std::thread([this, options] { run(options); });
+  start(options);
 }
 
 Camera::~Camera() { join(sources::SteadyClock::now()); }
@@ -69,20 +73,35 @@ sources::CameraSettings Camera::settings() const {
 }
 
 void Camera::stop() {
-  stop_.set();
+  stopping_ = true;
+  thread_->stop();
+  if (recorder_) recorder_->stop();
   if (lane_ != nullptr) batcher_.close(lane_);
 }
 
 void Camera::join(sources::SteadyClock::time_point deadline) {
   if (lane_ == nullptr) return;
   stop();
-  thread_.join();
-  if (recorder_.joinable()) recorder_.join();
-  batcher_.remove_lane(std::exchange(lane_, nullptr), deadline);
+  batcher_.drain(lane_, deadline);
+  thread_->join(deadline + kCloseTime);
+  if (recorder_) recorder_->join(deadline + kCloseTime);
+  batcher_.remove_lane(std::exchange(lane_, nullptr));
+  sources::await_driver_calls(settings_.name,
+                              kCloseTime);  // Its last frame may only now have closed the decoder.
 }
 
-void Camera::run(const sources::SourceOptions& options) {
-  sources::FeedEvents events;
+CameraStatus Camera::status() const {
+  CameraStatus status = meter_.read();
+  for (const sources::StuckCall& call : sources::stuck_driver_calls()) {
+    if (call.camera != settings_.name) continue;
+    status.state = status.live ? CameraState::reconnecting : CameraState::failed;
+    status.error = call.cause;
+  }
+  return status;
+}
+
+void Camera::start(const sources::SourceOptions& options) {
+  sources::SourceThread::Events events;
   events.on_capture = [this](sources::Capture&& capture, const sources::SourceInfo& info, bool first) {
     take(std::move(capture), info, first);
   };
@@ -90,27 +109,25 @@ void Camera::run(const sources::SourceOptions& options) {
     fail(cause, live, bad_input);
   };
   events.on_reconnect = [this] { meter_.update([](CameraStatus& status) { ++status.reconnects; }); };
-  sources::run_feed(settings_, options, events, stop_);
-  end();
+  events.on_end = [this] { end(); };
+  thread_.emplace(settings_, options, std::move(events));
 }
 
-void Camera::record(const sources::SourceOptions& options) {
+void Camera::start_recorder(sources::SourceOptions options) {
   sources::CameraSettings stream;
   stream.name = settings_.name + " (record_uri)";
   stream.uri = settings_.record_uri;
   stream.username = settings_.username;
   stream.password = settings_.password;
   stream.transport = settings_.transport;
-  sources::SourceOptions encoded = options;
-  encoded.decode = false;
-  std::string outage;
-  sources::FeedEvents events;
-  events.on_capture = [&](sources::Capture&&, const sources::SourceInfo&, bool) { outage.clear(); };
-  events.on_failure = [&](const std::string& cause, bool, bool) {
-    log_outage(stream.name, cause, std::exchange(outage, cause));
+  options.decode = false;
+  const auto outage = std::make_shared<std::string>();
+  sources::SourceThread::Events events;
+  events.on_capture = [outage](sources::Capture&&, const sources::SourceInfo&, bool) { outage->clear(); };
+  events.on_failure = [outage, name = stream.name](const std::string& cause, bool, bool) {
+    log_outage(name, cause, std::exchange(*outage, cause));
   };
-  events.on_reconnect = [] {};
-  sources::run_feed(stream, encoded, events, stop_);
+  recorder_.emplace(stream, std::move(options), std::move(events));
 }
 
 void Camera::take(sources::Capture&& capture, const sources::SourceInfo& info, bool first) {
@@ -121,6 +138,7 @@ void Camera::take(sources::Capture&& capture, const sources::SourceInfo& info, b
 
   Batcher::Item item;
   item.captured = capture.captured;
+  item.pool_size = capture.pool_size;
   FrameResult& result = item.result;
   result.camera = settings_.name;
   result.index = index_++;
@@ -186,10 +204,9 @@ void Camera::fail(const std::string& cause, bool live, bool bad_input) {
 
 void Camera::end() {
   batcher_.close(lane_);
-  while (!stop_.is_set() &&
-         !batcher_.wait_until_empty(lane_, sources::SteadyClock::now() + sources::kReadTimeout))
+  while (!stopping_ && !batcher_.wait_until_empty(lane_, sources::SteadyClock::now() + sources::kReadTimeout))
     continue;
-  if (stop_.is_set()) return;
+  if (stopping_) return;
   hooks_.on_end();
   meter_.update([](CameraStatus& status) {
     status.state = status.error.empty() ? CameraState::ended : CameraState::failed;

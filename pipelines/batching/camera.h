@@ -1,12 +1,12 @@
-// A camera's thread: it reads the source and queues its frames for a model.
+// A camera of the pipeline: it numbers and counts its source's frames, and queues them for a model.
 #pragma once
 
 #include <atomic>
-#include <thread>
+#include <optional>
 
 #include "pipelines/batching/batcher.h"
 #include "pipelines/batching/rate_limit.h"
-#include "pipelines/sources/feed.h"
+#include "pipelines/sources/source_thread.h"
 
 namespace saccade::batching {
 
@@ -30,14 +30,15 @@ class Camera {
 
   /// Begins to close the source, and returns at once.
   void stop();
-  /// Waits for that, and for its results. What is still queued at `deadline` is dropped.
+  /// Waits for that, and for its results. What is still queued at `deadline` is dropped, and a source
+  /// that is stuck in its driver is left behind a little later.
   void join(sources::SteadyClock::time_point deadline);
 
-  CameraStatus status() const { return meter_.read(); }
+  CameraStatus status() const;
 
  private:
-  void run(const sources::SourceOptions& options);
-  void record(const sources::SourceOptions& options);
+  void start(const sources::SourceOptions& options);
+  void start_recorder(sources::SourceOptions options);
   void take(sources::Capture&& capture, const sources::SourceInfo& info, bool first);
   void announce(const sources::Capture& capture, const sources::SourceInfo& info);
   void fail(const std::string& cause, bool live, bool bad_input);
@@ -50,7 +51,7 @@ class Camera {
   sources::Priority priority_;
   Meter meter_;
   Batcher::Lane* lane_;
-  sources::StopFlag stop_;
+  std::atomic<bool> stopping_{false};
 
   // The thread's own.
   RateLimit limit_;
@@ -59,8 +60,8 @@ class Camera {
   const std::chrono::system_clock::time_point opened_ = std::chrono::system_clock::now();
   sources::SteadyClock::time_point reading_since_;
 
-  std::thread thread_;
-  std::thread recorder_;
+  std::optional<sources::SourceThread> thread_;
+  std::optional<sources::SourceThread> recorder_;  ///< For `record_uri`.
 };
 
 }  // namespace saccade::batching

@@ -5,6 +5,7 @@
 
 #include "pipelines/batching/camera.h"
 #include "pipelines/batching/worker.h"
+#include "pipelines/sources/common/driver_call.h"
 
 namespace saccade::batching {
 namespace {
@@ -143,8 +144,9 @@ void Pipeline::drain() {
 }
 
 std::chrono::milliseconds Pipeline::stalled_for() const {
+  const std::vector<sources::StuckCall> stuck = sources::stuck_driver_calls();
+  sources::Milliseconds longest = stuck.empty() ? sources::Milliseconds(0) : stuck.front().duration;
   const std::lock_guard<std::mutex> lock(state_->mutex);
-  sources::Milliseconds longest(0);
   for (const auto& worker : state_->workers) longest = std::max(longest, worker.second->stalled_for());
   return std::chrono::duration_cast<std::chrono::milliseconds>(longest);
 }

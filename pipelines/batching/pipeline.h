@@ -56,7 +56,7 @@ class Pipeline {
   void drain();
 
   /// For a watchdog: the longest that any model has now been inside one call of its detector or of
-  /// `on_result`. It is zero while they have nothing to do.
+  /// `on_result`. It is zero while they have nothing to do. A camera that is stuck in its driver counts too.
   std::chrono::milliseconds stalled_for() const;
 
   /// In order of name.

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
-
 #include "pipelines/sources/common/uri.h"
 #include "pipelines/sources/gst/entry.h"
 #include "pipelines/sources/playlist.h"
@@ -25,19 +23,12 @@ bool expect_live(const CameraSettings& settings) {
   return kind == SourceKind::gstreamer ? gst::is_live(settings.gstreamer) : kind != SourceKind::files;
 }
 
-std::string forced_decoding() {
-  const char* variable = std::getenv("SACCADE_DECODE");
-  std::string value = variable != nullptr ? variable : "";
-  if (value.empty() || value == "copy" || value == "software") return value;
-  throw InputError(fmt::format("SACCADE_DECODE is '{}', but should be copy or software", value));
-}
-
 const char* host_route(int gpu) {
   return gpu < 0 ? "host memory, read in place" : "host memory, copied once to the GPU through pinned memory";
 }
 
 void check_source(const CameraSettings& settings) {
-  forced_decoding();
+  first_route(-1);
   if (settings.rotate < 0 || settings.rotate > 270 || settings.rotate % 90 != 0)
     throw InputError(fmt::format("rotate must be 0, 90, 180 or 270, not {}", settings.rotate));
   switch (kind_of(settings)) {

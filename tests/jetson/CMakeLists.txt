@@ -1,4 +1,5 @@
-# Stand-ins for NVIDIA's libraries, under the real ones' names. Only this suite can find them.
+# Stand-ins for NVIDIA's libraries, under the real ones' names, and for its GStreamer elements. Only this suite and
+# saccade_on_jetson, the program with a stand-in for the GPU, can find them.
 if(NOT SACCADE_PROGRAM OR NOT SACCADE_GSTREAMER)
   return()
 endif()
@@ -9,13 +10,32 @@ function(stand_in name version)
   set_target_properties(stand_in_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version})
   target_link_libraries(stand_in_${name} PRIVATE ${ARGN})
 endfunction()
-stand_in(cuda 1)
+stand_in(cuda 1 ${CMAKE_DL_LIBS})
+target_sources(stand_in_cuda PRIVATE libraries/ledger.cpp libraries/surface.cpp)
+saccade_unite(stand_in_cuda)
 stand_in(nvbufsurface 1.0.0 stand_in_cuda)
 stand_in(nvbuf_utils 1.0.0 stand_in_cuda)
 
-saccade_suite(jetson saccade_pipelines library::gstreamer stand_in_cuda stand_in_nvbufsurface stand_in_nvbuf_utils)
-# An RPATH, unlike a RUNPATH, comes before a real driver on LD_LIBRARY_PATH.
-target_link_options(jetson_test PRIVATE LINKER:--disable-new-dtags)
-set_target_properties(jetson_test PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
-pkg_get_variable(plugins gstreamer-1.0 pluginsdir)
-target_compile_definitions(jetson_test PRIVATE SACCADE_GSTREAMER_PLUGINS="${plugins}")
+saccade_sources(sources plugin)
+add_library(gstjetpack MODULE ${sources})
+saccade_target(gstjetpack -O1)
+saccade_unite(gstjetpack)
+set_target_properties(gstjetpack PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugins)
+target_link_libraries(gstjetpack PRIVATE library::gstreamer stand_in_cuda)
+
+saccade_suite(jetson saccade_pipelines stand_in_cuda)
+
+# gpu.cpp comes ahead of the libraries, so the linker never looks in them for the CUDA backend.
+add_executable(saccade_on_jetson program/gpu.cpp $<TARGET_OBJECTS:saccade>)
+saccade_target(saccade_on_jetson -O0)
+set_target_properties(saccade_on_jetson PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_link_libraries(saccade_on_jetson PRIVATE $<TARGET_PROPERTY:saccade,LINK_LIBRARIES> stand_in_cuda)
+target_link_options(saccade_on_jetson PRIVATE LINKER:--wrap=access)
+add_dependencies(saccade_on_jetson saccade gstjetpack)
+
+foreach(target jetson_test saccade_on_jetson gstjetpack)
+  add_dependencies(${target} stand_in_nvbufsurface stand_in_nvbuf_utils)
+  # An RPATH, unlike a RUNPATH, comes before a real driver on LD_LIBRARY_PATH.
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+  set_target_properties(${target} PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+endforeach()

@@ -59,7 +59,7 @@ std::string stream(const std::string& device, const std::string& format, int gpu
 
 TEST_CASE("vivid's bars are right in each format, on the single- and multi-planar interfaces" *
           needs_vivid()) {
-  stand_in::reset();
+  stand_in::reset("5");
   for (const char* device : {"/dev/video0", "v4l2:///dev/video1"})
     for (const char* format : {"nv12", "i420", "yuyv", "uyvy", "rgb", "bgr", "grey"})
       stream(device, format, -1, 2, false);
@@ -71,10 +71,12 @@ TEST_CASE("vivid streams by USERPTR, else DMABUF, else registered MMAP, else a c
     for (const auto& [route, call] :
          {std::pair("USERPTR", "cuMemHostAlloc"), std::pair("DMABUF", "cuImportExternalMemory"),
           std::pair("MMAP", "cuMemHostRegister_v2"), std::pair("copied once", "")}) {
-      stand_in::reset(refused);
+      stand_in::reset("5", refused);
       CHECK(contains(stream(device, "yuyv", 0, 2 * sources::kFramesLent, refused.size() == 3), route));
       refused.insert(call);
     }
+    stand_in::reset("4");  // A Nano.
+    CHECK(contains(stream(device, "yuyv", 0, 2, true), "copied once"));
   }
 }
 

@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include <algorithm>
+#include <cmath>
 #include <tuple>
 
 #include "pipelines/sources/common/uri.h"
@@ -28,7 +30,12 @@ bool is_camera_node(const std::string& path) {
 
 bool operator==(const CameraSettings& a, const CameraSettings& b) { return fields(a) == fields(b); }
 
+int sensor_rate(const CameraSettings& settings) {
+  return static_cast<int>(std::clamp(std::ceil(settings.fps), 30.0, 1000.0));
+}
+
 bool changes_in_place(const CameraSettings& from, CameraSettings to) {
+  if (kind_of(from) == SourceKind::csi && sensor_rate(from) != sensor_rate(to)) return false;
   to.fps = from.fps;
   to.priority = from.priority;
   return from == to;

@@ -41,6 +41,10 @@ struct CameraSettings {
 
 bool operator==(const CameraSettings& a, const CameraSettings& b);
 
+/// The frames a second to ask of a CSI sensor: 30, or `fps` where that is more. A lower rate would lengthen
+/// the exposure, so fewer are had by leaving frames out.
+int sensor_rate(const CameraSettings& settings);
+
 /// Whether a running camera can make the change without being opened again.
 bool changes_in_place(const CameraSettings& from, CameraSettings to);
 

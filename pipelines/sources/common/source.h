@@ -9,6 +9,7 @@
 #include <string>
 
 #include "pipelines/core/packet.h"
+#include "pipelines/sources/common/routes.h"
 #include "pipelines/sources/common/settings.h"
 #include "saccade/frame.h"
 
@@ -43,6 +44,8 @@ struct SourceOptions {
   bool decode = true;
   std::function<void(const Packet&)> on_packet;
   std::shared_ptr<Timeline> timeline;  ///< Without one, times start at zero.
+  /// For the doctor: this route, whatever is known of it, with no falling back.
+  std::optional<Route> only_route;
 };
 
 struct Capture {
@@ -50,6 +53,7 @@ struct Capture {
   double pts_ms = 0;
   SteadyClock::time_point captured;  ///< For a file, when it was decoded.
   bool copied = false;               ///< It has crossed, or will cross, between host and GPU memory.
+  int pool_size = 0;                 ///< How many buffers its source has, where that is fixed.
 
   /// As in FrameResult.
   std::string file;
@@ -62,12 +66,14 @@ struct SourceInfo {
   /// It does not wait for its reader, and is opened again when it stops. A URL may prove to be a file.
   bool live = false;
   std::string decoder;
-  std::string route;
+  std::string route;  ///< In words.
+
   double fps = 0;          ///< 0 when it is not known, like `total`.
   std::int64_t total = 0;  ///< Frames.
   std::int64_t packets = 0;
   /// Steps of a handshake, and pieces of data: what shows that it is getting on, before its first packet.
   std::int64_t signs_of_life = 0;
+  Route route_taken = Route::software;
 };
 
 class Source {
@@ -89,9 +95,6 @@ std::unique_ptr<Source> open_source(const CameraSettings& settings, const Source
 
 /// What `SourceInfo::live` will be, as far as can be told without opening it.
 bool expect_live(const CameraSettings& settings);
-
-/// SACCADE_DECODE: "copy", "software" or empty. Throws InputError for any other value.
-std::string forced_decoding();
 
 /// `SourceInfo::route` for frames that arrive in ordinary memory.
 const char* host_route(int gpu);

@@ -15,6 +15,10 @@ bool available() { return false; }
 
 std::vector<Decoder> list_decoders(int) { return {}; }
 
+Decoder find_decoder(const std::string& codec, std::optional<sources::Route>, int) { return {codec}; }
+
+std::map<std::string, std::string> list_versions() { return {}; }
+
 bool is_live(const std::string&) { return false; }
 
 void check_stream(const sources::CameraSettings& settings) {

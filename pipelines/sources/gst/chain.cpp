@@ -18,6 +18,9 @@ constexpr const char* kHostCaps =
 constexpr const char* kHostYuvCaps = "video/x-raw,format={NV12,I420,YV12,YUY2,UYVY,GRAY8}";
 constexpr const char* kCudaCaps = "video/x-raw(memory:CUDAMemory),format={NV12,I420,RGBA,BGRA}";
 constexpr const char* kNvmmCaps = "video/x-raw(memory:NVMM),format={NV12,I420,UYVY,YUY2,RGBA,BGRx}";
+/// nvvidconv pads NV12's chroma rows further than GStreamer expects, but not I420's. It converts to BT.601,
+/// and says so only when it is asked to.
+constexpr const char* kJetsonHostCaps = "video/x-raw,format=I420,colorimetry=bt601";
 
 /// Where a decoder or a camera leaves its frames.
 enum class Family { software, other_hardware, cuda, jetson };
@@ -83,7 +86,14 @@ bool fits(const GstCaps* caps, const char* allowed) {
 class Builder {
  public:
   Builder(const GstCaps* caps, const ChainRequest& request)
-      : caps_(caps), type_(type_of(caps)), request_(request) {}
+      : caps_(caps), type_(type_of(caps)), request_(request) {
+    if (request.insist || !request.decode) return;
+    if (type_ != "video/x-raw")
+      request_.route = sources::usable_route(
+          type_ == "image/jpeg" ? sources::Origin::mjpeg : sources::Origin::h264, request.route);
+    else if (has_feature(caps, kNvmmFeature))
+      request_.route = sources::usable_route(sources::Origin::csi, request.route);
+  }
 
   Chain build() {
     if (type_ != "video/x-raw")
@@ -147,13 +157,14 @@ class Builder {
   }
 
   void finish_jetson(bool readable) {
+    chain_.jetson = true;
     chain_.in_place = request_.route == Route::in_place;
     chain_.downloaded = !chain_.in_place;
     if (!chain_.in_place || !readable) {
       GstElement* converter = add(has_element("nvvidconv") ? "nvvidconv" : "nvvideoconvert");
       try_set(converter, "output-buffers", std::to_string(sources::kFramesLent + 2));
     }
-    filter(!chain_.in_place ? "video/x-raw,format=NV12"
+    filter(!chain_.in_place ? kJetsonHostCaps
            : readable       ? kNvmmCaps
                             : "video/x-raw(memory:NVMM),format=NV12");
   }
@@ -186,7 +197,7 @@ class Builder {
 
   const GstCaps* caps_;
   const std::string type_;
-  const ChainRequest& request_;
+  ChainRequest request_;
   Chain chain_;
 };
 

@@ -4,18 +4,19 @@
 
 #include <vector>
 
+#include "pipelines/sources/common/routes.h"
 #include "pipelines/sources/gst/support.h"
 
 namespace saccade::gst {
 
-/// From best to most certain. A source that fails on one before its first frame tries the next.
-enum class Route { in_place, copy, software };
+using sources::Route;
 
 struct ChainRequest {
   Route route = Route::in_place;
   int gpu = -1;
   bool live = false;
   bool decode = true;
+  bool insist = false;  ///< Take `route` even if it has failed on this machine before.
 };
 
 struct Chain {
@@ -23,6 +24,7 @@ struct Chain {
   GstElement* tap = nullptr;              ///< Whole encoded pictures enter this one. Null for raw video.
   std::string decoder = "none";
   bool hardware = false;    ///< Of the decoder.
+  bool jetson = false;      ///< NVIDIA's elements for a Jetson give the frames.
   bool in_place = false;    ///< Frames arrive in the GPU's memory.
   bool downloaded = false;  ///< They were there, and are brought to the host.
 };

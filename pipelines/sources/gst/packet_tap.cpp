@@ -14,11 +14,17 @@ void PacketTap::attach(GstElement* element) {
   gst_pad_add_probe(sink.get(), GST_PAD_PROBE_TYPE_BUFFER, probe, this, nullptr);
 }
 
+void PacketTap::mute() {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  on_packet_ = nullptr;
+}
+
 void PacketTap::see(GstPad* pad, GstBuffer* buffer) {
   Packet packet;
   packet.keyframe = !GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_DELTA_UNIT);
   ++packets_;
   if (packet.keyframe) ++keyframes_;
+  const std::lock_guard<std::mutex> lock(mutex_);
   if (!on_packet_) return;
 
   Ref<GstCaps> caps(gst_pad_get_current_caps(pad));

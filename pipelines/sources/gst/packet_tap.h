@@ -12,6 +12,8 @@ class PacketTap {
       : clock_(clock), on_packet_(std::move(on_packet)) {}
 
   void attach(GstElement* element);
+  /// `on_packet` is not called after this returns.
+  void mute();
 
   std::int64_t packets() const { return packets_; }
   std::int64_t keyframes() const { return keyframes_; }
@@ -21,7 +23,8 @@ class PacketTap {
   void stamp(GstPad* pad, GstBuffer* buffer, Packet& packet);
 
   StreamClock& clock_;
-  const std::function<void(const Packet&)> on_packet_;
+  std::mutex mutex_;  ///< For `on_packet_`.
+  std::function<void(const Packet&)> on_packet_;
   std::atomic<std::int64_t> packets_{0};
   std::atomic<std::int64_t> keyframes_{0};
   Ref<GstCaps> caps_;

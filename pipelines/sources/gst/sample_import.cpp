@@ -38,18 +38,19 @@ struct GstCuda {
   void (*wait_for_writer)(GstMemory*) = library.find<void(GstMemory*)>("gst_cuda_memory_sync");
 };
 
-/// Keeps a buffer mapped. Its sample is not held, since appsink uses that again.
-struct Mapping {
-  Mapping() = default;
-  Mapping(const Mapping&) = delete;
-  Mapping& operator=(const Mapping&) = delete;
-  ~Mapping() {
+/// Keeps a buffer mapped.
+struct MappedBuffer {
+  MappedBuffer() = default;
+  MappedBuffer(const MappedBuffer&) = delete;
+  MappedBuffer& operator=(const MappedBuffer&) = delete;
+  ~MappedBuffer() {
     if (planes_mapped) gst_video_frame_unmap(&planes);
     if (bytes_mapped) gst_buffer_unmap(buffer.get(), &bytes);
   }
 
-  std::shared_ptr<const void> token;
-  Ref<GstBuffer> buffer;
+  std::shared_ptr<const void> pipeline;  ///< First, so that it goes last.
+  std::shared_ptr<GstBuffer> buffer;
+  std::shared_ptr<const void> registration;
   GstVideoFrame planes{};
   GstMapInfo bytes{};
   bool planes_mapped = false;
@@ -88,7 +89,7 @@ Frame describe(const GstVideoInfo& info) {
   return frame;
 }
 
-void map_planes(Mapping& mapping, GstVideoInfo& info, GstMapFlags flags, Frame& frame) {
+void map_planes(MappedBuffer& mapping, GstVideoInfo& info, GstMapFlags flags, Frame& frame) {
   mapping.planes_mapped = gst_video_frame_map(&mapping.planes, &info, mapping.buffer.get(), flags) != FALSE;
   if (!mapping.planes_mapped) throw Error("a frame could not be mapped");
   for (guint i = 0; i < GST_VIDEO_FRAME_N_PLANES(&mapping.planes); ++i)
@@ -97,7 +98,7 @@ void map_planes(Mapping& mapping, GstVideoInfo& info, GstMapFlags flags, Frame& 
   if (GST_VIDEO_INFO_FORMAT(&info) == GST_VIDEO_FORMAT_YV12) std::swap(frame.planes[1], frame.planes[2]);
 }
 
-void map_cuda(Mapping& mapping, GstVideoInfo& info, int gpu, Frame& frame) {
+void map_cuda(MappedBuffer& mapping, GstVideoInfo& info, int gpu, Frame& frame) {
   const GstCuda& cuda = GstCuda::get();
   GstMemory* memory = gst_buffer_peek_memory(mapping.buffer.get(), 0);
   if (cuda.is_cuda(memory) == FALSE) throw Error("the frame is not in CUDA memory");
@@ -107,15 +108,6 @@ void map_cuda(Mapping& mapping, GstVideoInfo& info, int gpu, Frame& frame) {
   map_planes(mapping, info, GstCuda::kMapOnDevice, frame);
   if (cuda.wait_for_writer != nullptr) cuda.wait_for_writer(memory);
   frame.memory = Memory::device;
-}
-
-Frame import_nvmm(Mapping& mapping, int gpu, Frame frame) {
-  mapping.bytes_mapped = gst_buffer_map(mapping.buffer.get(), &mapping.bytes, GST_MAP_READ) != FALSE;
-  if (!mapping.bytes_mapped) throw Error("an NVMM buffer could not be mapped");
-  // nvvidconv's buffers, whose memory is "nvfilter", keep their own descriptors.
-  const bool converted = gst_memory_is_type(mapping.bytes.memory, "nvfilter") != FALSE;
-  return hal::frames::import_nvmm({mapping.bytes.data, mapping.bytes.size, !converted}, std::move(frame),
-                                  gpu);
 }
 
 }  // namespace
@@ -147,23 +139,62 @@ void withhold_display(GstElement* decoder) try {
 } catch (const Error&) {  // Without that library the decoder wants no display.
 }
 
-Frame to_frame(GstSample* sample, int gpu, const std::shared_ptr<const void>& token) {
-  const GstCaps* caps = gst_sample_get_caps(sample);
+int pool_size_of(const GstBuffer* buffer) {
+  if (buffer->pool == nullptr) return 0;
+  GstStructure* config = gst_buffer_pool_get_config(buffer->pool);
+  guint most = 0;
+  gst_buffer_pool_config_get_params(config, nullptr, nullptr, nullptr, &most);
+  gst_structure_free(config);
+  return static_cast<int>(most);
+}
+
+Frame SampleImporter::to_frame(const Sample& sample, const std::shared_ptr<const void>& pipeline) {
+  const GstCaps* caps = sample.caps.get();
   GstVideoInfo info;
-  if (caps == nullptr || gst_video_info_from_caps(&info, caps) == FALSE) throw Error("a frame has no format");
-  const auto mapping = std::make_shared<Mapping>();
-  mapping->buffer.reset(gst_buffer_ref(gst_sample_get_buffer(sample)));
+  if (gst_video_info_from_caps(&info, caps) == FALSE) throw Error("a frame has no format");
+  const auto mapping = std::make_shared<MappedBuffer>();
+  mapping->buffer = sample.buffer;
   Frame frame = describe(info);
   frame.owner = mapping;
-  if (has_feature(caps, kNvmmFeature)) {
-    mapping->token = token;
-    return import_nvmm(*mapping, gpu, std::move(frame));
-  }
-  if (has_feature(caps, kCudaFeature))
-    map_cuda(*mapping, info, gpu, frame);
-  else
+  if (has_feature(caps, kCudaFeature)) {
+    map_cuda(*mapping, info, gpu_, frame);
+  } else if (!has_feature(caps, kNvmmFeature)) {
     map_planes(*mapping, info, GST_MAP_READ, frame);
+  } else {
+    mapping->pipeline = pipeline;
+    GstBuffer* buffer = sample.buffer.get();
+    mapping->bytes_mapped = gst_buffer_map(buffer, &mapping->bytes, GST_MAP_READ) != FALSE;
+    if (!mapping->bytes_mapped) throw Error("an NVMM buffer could not be mapped");
+    // OpenMAX hands over a descriptor with each frame. Every other element's stay with its pool.
+    const bool openmax = gst_memory_is_type(mapping->bytes.memory, "openmax") != FALSE;
+    const hal::frames::NvmmBuffer payload{mapping->bytes.data, mapping->bytes.size, openmax};
+    if (openmax || buffer->pool == nullptr) return hal::frames::import_nvmm(payload, std::move(frame), gpu_);
+    frame = registered(buffer, payload, describe(info));
+    mapping->registration = std::exchange(frame.owner, mapping);
+  }
   return frame;
+}
+
+Frame SampleImporter::registered(GstBuffer* buffer, const hal::frames::NvmmBuffer& payload,
+                                 const Frame& format) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  if (buffer->pool != pool_.get()) {
+    registrations_.clear();
+    pool_.reset(GST_BUFFER_POOL(gst_object_ref(buffer->pool)));
+  }
+  Registration& known = registrations_[gst_buffer_peek_memory(buffer, 0)];
+  const std::uint64_t surface = hal::frames::surface_id(payload);
+  if (!known.frame.owner || known.surface != surface) {
+    known = {};
+    known = {surface, hal::frames::import_nvmm(payload, format, gpu_)};
+  }
+  return known.frame;
+}
+
+void SampleImporter::unregister_buffers() {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  registrations_.clear();
+  pool_.reset();
 }
 
 }  // namespace saccade::gst

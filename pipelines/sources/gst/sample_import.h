@@ -1,13 +1,15 @@
-// From a GstSample to a Frame that views its pixels where they lie.
+// From a decoded buffer to a Frame that views its pixels where they lie.
 #pragma once
 
-#include "pipelines/sources/gst/support.h"
+#include <cstdint>
+#include <map>
+#include <mutex>
+
+#include "hal/frames/import.h"
+#include "pipelines/sources/gst/frame_sink.h"
 #include "saccade/frame.h"
 
 namespace saccade::gst {
-
-constexpr const char* kCudaFeature = "memory:CUDAMemory";
-constexpr const char* kNvmmFeature = "memory:NVMM";
 
 /// The context that makes NVDEC decode into the detector's own CUDA context. It is null where GStreamer is
 /// older than 1.22, and it is never released.
@@ -16,8 +18,34 @@ GstContext* cuda_context(int gpu);
 /// Gives an NVDEC element an empty display, or it would try Wayland, X and EGL each time that it opens.
 void withhold_display(GstElement* decoder);
 
-/// The frame's owner holds the buffer, and `token` too if the memory dies with its pipeline. Throws Error
-/// where the GPU cannot read it.
-Frame to_frame(GstSample* sample, int gpu, const std::shared_ptr<const void>& token);
+/// How many buffers the pool that this one is from can have; 0 where there is no limit.
+int pool_size_of(const GstBuffer* buffer);
+
+/// For one pipeline. Each buffer of an NVMM pool is registered with the GPU once, and not for every frame.
+class SampleImporter {
+ public:
+  explicit SampleImporter(int gpu) : gpu_(gpu) {}
+
+  /// The frame's owner holds the buffer, and `pipeline` too if the memory dies with that. Throws Error where
+  /// the GPU cannot read it.
+  Frame to_frame(const Sample& sample, const std::shared_ptr<const void>& pipeline);
+
+  /// Call it, from any thread, before the pool is freed.
+  void unregister_buffers();
+
+ private:
+  struct Registration {
+    std::uint64_t surface = 0;
+    Frame frame;  ///< Its owner is the registration alone.
+  };
+
+  Frame registered(GstBuffer* buffer, const hal::frames::NvmmBuffer& payload, const Frame& format);
+
+  const int gpu_;
+  std::mutex mutex_;
+  Ref<GstBufferPool> pool_;
+  /// JetPack 5 frees its GstMemory objects with no notice, so nothing can be hung on them.
+  std::map<const GstMemory*, Registration> registrations_;
+};
 
 }  // namespace saccade::gst

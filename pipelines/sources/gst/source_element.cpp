@@ -33,14 +33,15 @@ Head parse_head(const std::string& description) {
   return head;
 }
 
-std::string csi_description(const sources::CameraSettings& settings) {
+std::string csi_description(const sources::CameraSettings& settings, bool any_rate) {
   const std::string sensor = sources::path_of(settings.uri);
   if (sensor.empty() || sensor.size() > 3 || sensor.find_first_not_of("0123456789") != std::string::npos)
     throw InputError(
         fmt::format("{}: a CSI camera is csi://N, counting from 0", sources::redact(settings.uri)));
   const std::string size =
       settings.width > 0 ? fmt::format(",width={},height={}", settings.width, settings.height) : "";
-  return fmt::format("nvarguscamerasrc sensor-id={} ! video/x-raw(memory:NVMM),format=NV12{}", sensor, size);
+  return fmt::format("nvarguscamerasrc sensor-id={} ! video/x-raw(memory:NVMM),format=NV12{},framerate={}/1",
+                     sensor, size, any_rate ? 0 : sources::sensor_rate(settings));
 }
 
 void link_stream(GstElement*, GstPad* pad, gpointer demuxer) {
@@ -65,7 +66,8 @@ Ref<GstElement> make_network_source(const sources::CameraSettings& settings) {
     try_set(source.get(), "user-id", username);
     try_set(source.get(), "user-pw", password);
   }
-  if (scheme.rfind("http", 0) == 0) try_set(source.get(), "retries", "0");  // Reconnecting is the feed's job.
+  if (scheme.rfind("http", 0) == 0)
+    try_set(source.get(), "retries", "0");  // Reconnecting is SourceThread's job.
   if (scheme.rfind("rtsp", 0) == 0) tune_rtsp(source.get(), settings);
   return source;
 }
@@ -91,12 +93,12 @@ bool is_live_source(GstElement* element) {
 
 }  // namespace
 
-Head make_head(const sources::CameraSettings& settings) {
+Head make_head(const sources::CameraSettings& settings, bool any_rate) {
   const sources::SourceKind kind = sources::kind_of(settings);
   if (kind == sources::SourceKind::gstreamer) return parse_head(settings.gstreamer);
   if (kind == sources::SourceKind::csi) {
     if (!has_element("nvarguscamerasrc")) throw Error("a CSI camera needs JetPack's nvarguscamerasrc");
-    return parse_head(csi_description(settings));
+    return parse_head(csi_description(settings, any_rate));
   }
   const Ref<GstElement> source = kind == sources::SourceKind::files
                                      ? make_file_source(sources::path_of(settings.uri))
@@ -112,7 +114,7 @@ Head make_head(const sources::CameraSettings& settings) {
 
 void check_stream(const sources::CameraSettings& settings) {
   if (sources::kind_of(settings) == sources::SourceKind::csi)
-    csi_description(settings);  // A configuration may be checked away from its board.
+    csi_description(settings, false);  // A configuration may be checked away from its board.
   else
     make_head(settings);
 }

@@ -12,6 +12,7 @@ struct Head {
   Ref<GstElement> demuxer;
 };
 
-Head make_head(const sources::CameraSettings& settings);
+/// `any_rate` lets a CSI sensor run at whatever rate its mode for that size has, up to 30 frames a second.
+Head make_head(const sources::CameraSettings& settings, bool any_rate = false);
 
 }  // namespace saccade::gst

@@ -8,6 +8,9 @@
 
 namespace saccade::gst {
 
+constexpr const char* kCudaFeature = "memory:CUDAMemory";
+constexpr const char* kNvmmFeature = "memory:NVMM";
+
 struct Unref {
   void operator()(GstCaps* caps) const { gst_caps_unref(caps); }
   void operator()(GstBuffer* buffer) const { gst_buffer_unref(buffer); }
@@ -19,6 +22,7 @@ struct Unref {
   void operator()(gchar* text) const { g_free(text); }
   void operator()(GstElement* element) const { gst_object_unref(element); }
   void operator()(GstElementFactory* factory) const { gst_object_unref(factory); }
+  void operator()(GstBufferPool* pool) const { gst_object_unref(pool); }
   void operator()(GstPad* pad) const { gst_object_unref(pad); }
   void operator()(GstBus* bus) const { gst_object_unref(bus); }
   void operator()(GstClock* clock) const { gst_object_unref(clock); }

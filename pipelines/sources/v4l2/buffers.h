@@ -29,6 +29,9 @@ class Buffers : public std::enable_shared_from_this<Buffers> {
 
   std::optional<Filled> next(std::chrono::milliseconds timeout);
 
+  /// A driver may grant fewer than were asked for.
+  int count() const { return static_cast<int>(slots_.size()); }
+
   /// How the GPU reads them in place, in words; empty where `Filled::data` is ordinary memory.
   const std::string& sharing() const { return sharing_; }
 

@@ -64,12 +64,16 @@ class RawCamera : public sources::Source {
     const v4l2_pix_format format = set_format(*device, mode);
     set_rate(*device, mode);
     lay_out(format, *mode.format->pixels);
-    buffers_ =
-        Buffers::start(std::move(device), std::max<std::size_t>(format.sizeimage, bytes_), options.gpu);
+    const sources::Route route =
+        options.only_route ? *options.only_route
+                           : sources::usable_route(sources::Origin::v4l2, sources::first_route(options.gpu));
+    buffers_ = Buffers::start(std::move(device), std::max<std::size_t>(format.sizeimage, bytes_),
+                              route == sources::Route::in_place ? options.gpu : -1);
     const bool shared = !buffers_->sharing().empty();
     layout_.memory = shared ? Memory::device : Memory::host;
     copied_ = !shared && options.gpu >= 0;
     info_ = {true, "none", shared ? buffers_->sharing() : sources::host_route(options.gpu), mode.fps()};
+    info_.route_taken = shared ? sources::Route::in_place : sources::Route::copy;
   }
   RawCamera(const RawCamera&) = delete;
   RawCamera& operator=(const RawCamera&) = delete;
@@ -87,6 +91,7 @@ class RawCamera : public sources::Source {
     capture.captured = filled->captured;
     capture.pts_ms = timeline_->at(filled->captured);
     capture.copied = copied_;
+    capture.pool_size = buffers_->count();
     return capture;
   }
 

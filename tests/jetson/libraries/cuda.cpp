@@ -1,27 +1,18 @@
-// A stand-in for the CUDA driver, and the ledger of what has been taken and given back.
+// A stand-in for the CUDA driver.
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdlib>
-#include <map>
-#include <mutex>
 
 #include "tests/jetson/libraries/stand_ins.h"
 
 namespace stand_in {
 namespace {
 
-using Resource = std::pair<std::string, const void*>;
-
-std::recursive_mutex mutex;
-std::set<std::string> refused;
-std::map<std::string, int> calls;
-std::map<Resource, std::string> held;  ///< With the kind of its parent.
-std::vector<std::string> mistakes;
-thread_local int context_depth = 0;
-
 constexpr int kNotSupported = 801;
+
+int primary_context = 0;
+thread_local int context_depth = 0;
 
 void need_context(const char* function) {
   if (context_depth == 0) complain(std::string(function) + " with no current context");
@@ -29,12 +20,15 @@ void need_context(const char* function) {
 
 int take(const char* function, const char* kind, const void* object, const char* parent = "") {
   need_context(function);
-  return acquire(function, kNotSupported, kind, object, parent);
+  if (has_fault(function)) return kNotSupported;
+  acquire(kind, object, parent);
+  return 0;
 }
 
 int give_back(const char* kind, const void* object) {
   need_context(kind);
-  return release(kind, object);
+  release(kind, object);
+  return 0;
 }
 
 struct External {
@@ -44,67 +38,20 @@ struct External {
 
 }  // namespace
 
-Picture::Picture(std::uint8_t luma, bool tiled)
-    : bytes(kChromaOffset + kChromaPitch * kHeight / 2, 128), block_linear(tiled) {
-  std::fill_n(bytes.begin(), kChromaOffset, luma);
-}
-
-void reset(std::set<std::string> functions) {
-  const std::lock_guard<std::recursive_mutex> lock(mutex);
-  refused = std::move(functions);
-  calls.clear();
-  held.clear();
-  mistakes.clear();
-}
-
-std::vector<std::string> complaints() {
-  const std::lock_guard<std::recursive_mutex> lock(mutex);
-  std::vector<std::string> all = mistakes;
-  for (const auto& entry : held) all.push_back(entry.first.first + " is still held");
-  return all;
-}
-
-int calls_of(const std::string& function) {
-  const std::lock_guard<std::recursive_mutex> lock(mutex);
-  return calls[function];
-}
-
-void complain(const std::string& complaint) {
-  const std::lock_guard<std::recursive_mutex> lock(mutex);
-  mistakes.push_back(complaint);
-}
-
-int enter(const char* function, int failure) {
-  const std::lock_guard<std::recursive_mutex> lock(mutex);
-  ++calls[function];
-  return refused.count(function) != 0 ? failure : 0;
-}
-
-int acquire(const char* function, int failure, const std::string& kind, const void* object,
-            const char* parent) {
-  const std::lock_guard<std::recursive_mutex> lock(mutex);
-  if (enter(function, failure) != 0) return failure;
-  if (*parent != '\0' && held.count({parent, object}) == 0) complain(kind + " taken without " + parent);
-  if (!held.emplace(Resource(kind, object), parent).second) complain(kind + " taken twice");
-  return 0;
-}
-
-int release(const std::string& kind, const void* object) {
-  const std::lock_guard<std::recursive_mutex> lock(mutex);
-  if (held.erase({kind, object}) == 0) complain(kind + " released, but not held");
-  for (const auto& entry : held)
-    if (entry.first.second == object && entry.second == kind)
-      complain(kind + " released before " + entry.first.first);
-  return 0;
-}
-
 extern "C" {
 
 int cuInit(unsigned) { return 0; }
+int cuDriverGetVersion(int* version) { return *version = board().jetpack == 4 ? 10020 : 11040, 0; }
 int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, 0; }
-int cuDevicePrimaryCtxRetain(void** context, int) { return *context = &mutex, 0; }
+int cuDevicePrimaryCtxRetain(void** context, int) { return *context = &primary_context, 0; }
 int cuCtxPushCurrent_v2(void*) { return ++context_depth, 0; }
 int cuCtxPopCurrent_v2(void**) { return --context_depth, 0; }
+
+int cuDeviceGetAttribute(int* value, int attribute, int) {
+  constexpr int kIntegrated = 18, kComputeCapabilityMajor = 75;
+  *value = attribute == kIntegrated ? 1 : board().sm / 10;
+  return attribute == kIntegrated || attribute == kComputeCapabilityMajor ? 0 : kNotSupported;
+}
 
 int cuGraphicsEGLRegisterImage(void** resource, void* image, unsigned) {
   *resource = image;
@@ -112,22 +59,21 @@ int cuGraphicsEGLRegisterImage(void** resource, void* image, unsigned) {
 }
 
 int cuGraphicsUnregisterResource(void* resource) {
-  const std::lock_guard<std::recursive_mutex> lock(mutex);
-  if (held.count({"texture", static_cast<Picture*>(resource)->bytes.data()}) != 0)
+  if (is_held("texture", static_cast<Surface*>(resource)->luma()))
     complain("registration released before texture");
   return give_back("registration", resource);
 }
 
 int cuGraphicsResourceGetMappedEglFrame(void* frame, void* resource, unsigned, unsigned) {
-  Picture& picture = *static_cast<Picture*>(resource);
-  put(frame, 0, picture.bytes.data());
-  put(frame, 8, picture.bytes.data() + Picture::kChromaOffset);
-  put(frame, 24, Picture::kWidth);
-  put(frame, 28, Picture::kHeight);
-  put(frame, 36, picture.block_linear ? 0 : Picture::kLumaPitch);
+  Surface& surface = *static_cast<Surface*>(resource);
+  put(frame, 0, surface.luma());
+  put(frame, 8, surface.chroma());
+  put(frame, 24, surface.width);
+  put(frame, 28, surface.height);
+  put(frame, 36, surface.block_linear ? 0 : surface.luma_pitch);
   put(frame, 40, 2);
-  put(frame, 48, picture.block_linear ? 0 : 1);
-  return enter(__func__, kNotSupported);
+  put(frame, 48, surface.block_linear ? 0 : 1);
+  return has_fault(__func__) ? kNotSupported : 0;
 }
 
 int cuTexObjectCreate(const void** texture, const void* resource, const void* sampling, const void*) {
@@ -141,7 +87,7 @@ int cuTexObjectCreate(const void** texture, const void* resource, const void* sa
 int cuTexObjectDestroy(const void* texture) { return give_back("texture", texture); }
 
 int cuMemHostAlloc(void** host, std::size_t bytes, unsigned) {
-  if (enter(__func__, kNotSupported) != 0) return kNotSupported;
+  if (has_fault(__func__)) return kNotSupported;
   *host = std::malloc(bytes);
   return take("malloc", "pinned memory", *host);
 }
@@ -159,7 +105,7 @@ int cuMemHostUnregister(void* host) { return give_back("registered memory", host
 int cuMemHostGetDevicePointer_v2(void** device, void* host, unsigned) { return *device = host, 0; }
 
 int cuImportExternalMemory(External** memory, const void* handle) {
-  if (enter(__func__, kNotSupported) != 0) return kNotSupported;
+  if (has_fault(__func__)) return kNotSupported;
   const int descriptor = get<int>(handle, 8);
   const auto bytes = get<std::size_t>(handle, 24);
   void* address = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, descriptor, 0);

@@ -1,6 +1,5 @@
-#include "pipelines/sources/gst/session.h"
+#include "pipelines/sources/gst/decode_pipeline.h"
 
-#include <gst/app/gstappsink.h>
 #include <gst/video/video.h>
 
 #include <algorithm>
@@ -10,8 +9,8 @@
 #include <utility>
 
 #include "base/log.h"
+#include "pipelines/sources/common/driver_call.h"
 #include "pipelines/sources/common/uri.h"
-#include "pipelines/sources/gst/sample_import.h"
 #include "saccade/error.h"
 
 namespace saccade::gst {
@@ -21,24 +20,7 @@ namespace {
 constexpr int kMaxDamaged = 50;
 constexpr double kMaxStepBackMs = 1000;
 constexpr std::chrono::seconds kMaxFileSilence(60);
-
-/// Tells decoders that any stride and offset can be read, which spares them a copy of each frame.
-GstPadProbeReturn accept_any_layout(GstPad*, GstPadProbeInfo* info, gpointer) {
-  GstQuery* query = GST_PAD_PROBE_INFO_QUERY(info);
-  if (GST_QUERY_TYPE(query) != GST_QUERY_ALLOCATION) return GST_PAD_PROBE_OK;
-  gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, nullptr);
-  return GST_PAD_PROBE_HANDLED;
-}
-
-/// It never drops: frames are dropped in the batcher, where they are counted.
-Ref<GstElement> make_sink() {
-  Ref<GstElement> sink = make_element("appsink");
-  g_object_set(sink.get(), "sync", FALSE, "async", FALSE, "enable-last-sample", FALSE, "max-buffers", 1U,
-               nullptr);
-  const Ref<GstPad> pad(gst_element_get_static_pad(sink.get(), "sink"));
-  gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, accept_any_layout, nullptr, nullptr);
-  return sink;
-}
+constexpr std::chrono::seconds kStopPatience(2);
 
 GQuark domain_of(GstMessage* message) {
   GError* raw = nullptr;
@@ -57,12 +39,31 @@ std::string describe_route(const Chain& chain, const GstCaps* caps, int gpu) {
 
 }  // namespace
 
-Session::Session(const sources::CameraSettings& settings, const sources::SourceOptions& options, Route route)
+std::shared_ptr<DecodePipeline> DecodePipeline::open(const sources::CameraSettings& settings,
+                                                     const sources::SourceOptions& options, Attempt attempt) {
+  std::shared_ptr<DecodePipeline> pipeline(new DecodePipeline(settings, options, attempt), stop_and_delete);
+  pipeline->start();
+  return pipeline;
+}
+
+void DecodePipeline::close(std::shared_ptr<DecodePipeline> pipeline) {
+  if (!pipeline) return;
+  pipeline->tap_.mute();
+  const std::future<void> stopped = pipeline->stopped_.get_future();
+  pipeline.reset();
+  stopped.wait_for(kStopPatience);
+}
+
+DecodePipeline::DecodePipeline(const sources::CameraSettings& settings, const sources::SourceOptions& options,
+                               Attempt attempt)
     : settings_(settings),
       options_(options),
-      request_{route, options.gpu, sources::expect_live(settings), options.decode},
-      head_(make_head(settings)),
-      sink_(make_sink()),
+      attempt_(attempt),
+      request_{attempt.route, options.gpu, sources::expect_live(settings), options.decode,
+               options.only_route.has_value()},
+      head_(make_head(settings, attempt.any_rate)),
+      importer_(options.gpu),
+      sink_([this] { importer_.unregister_buffers(); }),
       clock_(head_.pipeline.get(), options.timeline),
       tap_(clock_, options.on_packet),
       demuxing_(head_.demuxer.get(), {[this](GstPad* pad, const GstCaps* caps) { link(pad, caps); },
@@ -70,32 +71,45 @@ Session::Session(const sources::CameraSettings& settings, const sources::SourceO
                                         report({"it holds no video", true});
                                       }}) {
   info_.live = request_.live;
-  start();
 }
 
-Session::~Session() {
-  {
-    const std::lock_guard<std::mutex> lock(chain_mutex_);
-    closing_ = true;
+void DecodePipeline::stop_and_delete(DecodePipeline* pipeline) {
+  auto* call = new sources::DriverCall(pipeline->settings_.name, sources::DriverCall::Kind::stop);
+  const auto finish = [pipeline, call] {
+    std::promise<void> stopped = std::move(pipeline->stopped_);
+    pipeline->stop();
+    delete pipeline;
+    delete call;
+    stopped.set_value();
+  };
+  try {
+    std::thread(finish).detach();
+  } catch (const std::system_error&) {  // No thread can be had.
+    finish();
   }
-  const sources::SteadyClock::time_point deadline = sources::SteadyClock::now() + std::chrono::seconds(2);
-  while (token_.use_count() > 1 && sources::SteadyClock::now() < deadline)
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+}
+
+void DecodePipeline::stop() {
+  std::unique_lock<std::mutex> lock(chain_mutex_);
+  closing_ = true;
+  lock.unlock();
+  importer_.unregister_buffers();
+  sink_.stop();
   gst_element_set_state(head_.pipeline.get(), GST_STATE_NULL);
 }
 
-void Session::start() {
+void DecodePipeline::start() {
   GstElement* pipeline = head_.pipeline.get();
-  gst_bin_add(GST_BIN(pipeline), sink_.get());
+  gst_bin_add(GST_BIN(pipeline), sink_.element());
   // Nothing stays on the bus, so a pipeline that runs for months piles nothing up there.
   const auto listen = [](GstBus*, GstMessage* message, gpointer self) {
-    static_cast<Session*>(self)->hear(message);
+    static_cast<DecodePipeline*>(self)->hear(message);
     gst_message_unref(message);
     return GST_BUS_DROP;
   };
   gst_bus_set_sync_handler(Ref<GstBus>(gst_element_get_bus(pipeline)).get(), listen, this, nullptr);
   const auto count = [](GstPad*, GstPadProbeInfo*, gpointer self) {
-    ++static_cast<Session*>(self)->signs_of_life_;
+    ++static_cast<DecodePipeline*>(self)->signs_of_life_;
     return GST_PAD_PROBE_OK;
   };
   gst_pad_add_probe(Ref<GstPad>(gst_element_get_static_pad(head_.demuxer.get(), "sink")).get(),
@@ -109,7 +123,7 @@ void Session::start() {
     report({"the pipeline did not start", true});
 }
 
-void Session::link(GstPad* pad, const GstCaps* caps) try {
+void DecodePipeline::link(GstPad* pad, const GstCaps* caps) try {
   const std::lock_guard<std::mutex> lock(chain_mutex_);
   if (closing_) return;
   if (chain_.elements.empty()) add_chain(caps);
@@ -121,11 +135,11 @@ void Session::link(GstPad* pad, const GstCaps* caps) try {
   report({error.what()});
 }
 
-void Session::add_chain(const GstCaps* caps) {
+void DecodePipeline::add_chain(const GstCaps* caps) {
   codec_ = type_of(caps);
   chain_ = make_chain(caps, request_);
   if (chain_.tap != nullptr) tap_.attach(chain_.tap);
-  GstElement* next = sink_.get();
+  GstElement* next = sink_.element();
   for (auto step = chain_.elements.rbegin(); step != chain_.elements.rend(); next = (step++)->get()) {
     GstElement* element = step->get();
     gst_bin_add(GST_BIN(head_.pipeline.get()), element);
@@ -134,7 +148,7 @@ void Session::add_chain(const GstCaps* caps) {
   }
 }
 
-void Session::hear(GstMessage* message) {
+void DecodePipeline::hear(GstMessage* message) {
   if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_PROGRESS) ++signs_of_life_;
   if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_WARNING && domain_of(message) == GST_STREAM_ERROR &&
       GST_IS_VIDEO_DECODER(message->src))
@@ -148,30 +162,29 @@ void Session::hear(GstMessage* message) {
           domain_of(message) == GST_RESOURCE_ERROR && !GST_IS_VIDEO_DECODER(message->src)});
 }
 
-void Session::report(Failure failure) {
+void DecodePipeline::report(Failure failure) {
   const std::lock_guard<std::mutex> lock(failure_mutex_);
   if (!failure_) failure_ = std::move(failure);
 }
 
-std::optional<sources::Capture> Session::read() {
+std::optional<sources::Capture> DecodePipeline::read() {
   if (ended_) return std::nullopt;
-  auto* sink = GST_APP_SINK(sink_.get());
-  Ref<GstSample> sample(
-      gst_app_sink_try_pull_sample(sink, std::chrono::nanoseconds(sources::kReadTimeout).count()));
+  const std::optional<Sample> sample = sink_.pull();
+  pulled_ |= sample.has_value();
   info_.packets = tap_.packets();
   info_.signs_of_life = signs_of_life_;
   if (info_.live && damaged_ >= kMaxDamaged) fail({"the data is corrupt"});
   if (sample) empty_reads_ = 0;
-  if (sample) return capture(std::move(sample));
+  if (sample) return capture(*sample);
   // An error is posted before the end that it causes.
-  const bool at_end = gst_app_sink_is_eos(sink) != FALSE;
+  const bool at_end = sink_.at_end();
   check();
   if (at_end && frames_ == 0) fail({info_.live ? "the stream ended" : "it holds no whole frame", info_.live});
   ended_ = at_end;
   return std::nullopt;
 }
 
-void Session::check() {
+void DecodePipeline::check() {
   if (frames_ == 0 && demuxing_.gave_up()) report({"it holds no stream that can be played", true});
   // A file has no reason to keep its reader waiting.
   if (sources::kind_of(settings_) == sources::SourceKind::files &&
@@ -186,12 +199,19 @@ void Session::check() {
     fail({"the decoder gives no pictures"});
 }
 
-void Session::fail(const Failure& failure) {
+void DecodePipeline::fail(const Failure& failure) {
   ended_ = true;
-  if (frames_ == 0 && !failure.upstream) {
+  if (!pulled_ && sources::kind_of(settings_) == sources::SourceKind::csi) {
+    // Argus only ends its stream, whatever the cause, and tells its modes to nobody.
+    if (!attempt_.any_rate) throw Retry{{attempt_.route, true}, failure.cause};
+    throw Error(
+        "Argus gives no picture: check that the sensor is connected, that nothing else is using it, and that "
+        "nvargus-daemon is running");
+  }
+  if (frames_ == 0 && !failure.upstream && !options_.only_route) {
     const std::lock_guard<std::mutex> lock(chain_mutex_);
-    if (chain_.in_place) throw TryRoute{Route::copy, failure.cause};
-    if (chain_.hardware) throw TryRoute{Route::software, failure.cause};
+    if (chain_.in_place) throw Retry{{Route::copy, attempt_.any_rate}, failure.cause};
+    if (chain_.hardware) throw Retry{{Route::software}, failure.cause};
   }
   if (sources::kind_of(settings_) != sources::SourceKind::files) throw Error(failure.cause);
   throw InputError(fmt::format(
@@ -199,40 +219,47 @@ void Session::fail(const Failure& failure) {
       frames_ == 0 ? "an image or a video" : fmt::format("video past frame {}", frames_), failure.cause));
 }
 
-sources::Capture Session::capture(Ref<GstSample> sample) {
-  if (frames_ == 0) describe(gst_sample_get_caps(sample.get()));
-  const bool corrupt = GST_BUFFER_FLAG_IS_SET(gst_sample_get_buffer(sample.get()), GST_BUFFER_FLAG_CORRUPTED);
+sources::Capture DecodePipeline::capture(const Sample& sample) {
+  if (frames_ == 0) describe(sample.caps.get());
+  const bool corrupt = GST_BUFFER_FLAG_IS_SET(sample.buffer.get(), GST_BUFFER_FLAG_CORRUPTED);
   if ((corrupt ? ++damaged_ : damaged_.exchange(0)) > 0 && !std::exchange(warned_, true))
     log::warn("{}: the video is damaged near frame {}", settings_.name, frames_);
-  const bool nvmm = has_feature(gst_sample_get_caps(sample.get()), kNvmmFeature);
   sources::Capture capture;
-  place_in_time(sample.get(), capture);
+  place_in_time(sample, capture);
   try {
-    if (options_.decode) capture.frame = to_frame(sample.get(), options_.gpu, token_);
+    if (options_.decode) capture.frame = importer_.to_frame(sample, shared_from_this());
   } catch (const Error& error) {
     fail({error.what()});
   }
-  // Not every decoder marks its output. An NVMM surface says for itself.
-  if (codec_ == "image/jpeg" && !nvmm) {
+  // Not every decoder marks its output. A Jetson's surface says for itself, and its converter goes by that.
+  if (codec_ == "image/jpeg" && !chain_.jetson) {
     capture.frame.matrix = ColourMatrix::bt601;
     capture.frame.full_range = true;
   }
   capture.frame.rotation = demuxing_.rotation();
   capture.copied = chain_.downloaded || (!chain_.in_place && options_.gpu >= 0);
+  capture.pool_size = pool_size_of(sample.buffer.get());
   ++frames_;
   return capture;
 }
 
-void Session::describe(const GstCaps* caps) {
+void DecodePipeline::describe(const GstCaps* caps) {
   const std::lock_guard<std::mutex> lock(chain_mutex_);
   info_.decoder = chain_.decoder;
   info_.route = describe_route(chain_, caps, options_.gpu);
+  info_.route_taken = chain_.in_place                        ? Route::in_place
+                      : chain_.hardware || chain_.downloaded ? Route::copy
+                                                             : Route::software;
+  if (attempt_.any_rate)
+    log::warn(
+        "{}: the sensor did not give this size at {} frames a second, so it runs at its mode's own rate",
+        settings_.name, sources::sensor_rate(settings_));
   gint numerator = 0;
   gint denominator = 1;
   gst_structure_get_fraction(gst_caps_get_structure(caps, 0), "framerate", &numerator, &denominator);
   info_.fps = static_cast<double>(numerator) / denominator;
   gint64 duration = 0;
-  gst_element_query_duration(sink_.get(), GST_FORMAT_TIME, &duration);
+  gst_element_query_duration(sink_.element(), GST_FORMAT_TIME, &duration);
   // A URL may name a file, which has a length, or one picture.
   const bool finite = duration > 0 || codec_.rfind("image/", 0) == 0;
   if (sources::scheme_of(settings_.uri).rfind("http", 0) == 0 && finite && !demuxing_.multipart())
@@ -241,9 +268,9 @@ void Session::describe(const GstCaps* caps) {
     info_.total = std::llround(static_cast<double>(duration) / GST_SECOND * info_.fps);
 }
 
-void Session::place_in_time(GstSample* sample, sources::Capture& capture) {
+void DecodePipeline::place_in_time(const Sample& sample, sources::Capture& capture) {
   const std::optional<sources::Milliseconds> running =
-      running_time(gst_sample_get_segment(sample), GST_BUFFER_PTS(gst_sample_get_buffer(sample)));
+      running_time(&sample.segment, GST_BUFFER_PTS(sample.buffer.get()));
   const double expected_ms = previous_ms_ ? *previous_ms_ + 1000 / (info_.fps > 0 ? info_.fps : 25) : 0;
   capture.pts_ms = running      ? clock_.pts_ms(*running) + shift_ms_
                    : info_.live ? clock_.pts_ms_now()
@@ -266,9 +293,10 @@ void Session::place_in_time(GstSample* sample, sources::Capture& capture) {
   capture.captured = std::min(capture.captured, *captured);
 }
 
-bool Session::rewind() {
-  if (!demuxing_.indexed() ||
-      gst_element_seek_simple(sink_.get(), GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, 0) == FALSE)
+bool DecodePipeline::rewind() {
+  // NVIDIA's own programs never ask a Jetson's decoder to go on once it has seen the end.
+  if (chain_.jetson || !demuxing_.indexed() ||
+      gst_element_seek_simple(sink_.element(), GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, 0) == FALSE)
     return false;
   previous_ms_.reset();
   shift_ms_ = 0;
