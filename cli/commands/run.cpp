@@ -3,7 +3,9 @@
 
 #include "cli/support/command.h"
 #include "pipelines/core/standard_output.h"
+#include "pipelines/doctor/route_vetting.h"
 #include "pipelines/service/service.h"
+#include "pipelines/sources/common/jetson.h"
 
 namespace saccade::cli::run_command {
 namespace {
@@ -13,6 +15,7 @@ void define(Command& command) {
   command.option("CONFIG", config.get(), "The YAML file; SIGHUP reads it again", Command::required);
   command.run([config] {
     reserve_standard_output();
+    if (sources::is_jetson()) sources::set_route_vetting(doctor::vet_routes_for);
     return service::run_service(*config, SACCADE_VERSION);
   });
 }

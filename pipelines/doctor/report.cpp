@@ -10,10 +10,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-const char* word_for(Check::Result result) {
-  return result == Check::Result::passed ? "passed" : result == Check::Result::failed ? "failed" : "skipped";
-}
-
 const char* precision_of(const hal::BackendChoice& choice, bool quantised) {
   return quantised && choice.int8 ? "int8" : choice.fp16 ? "fp16" : "fp32";
 }
@@ -153,10 +149,13 @@ Json list_json(const std::vector<Item>& items, const Convert& convert) {
 }  // namespace
 
 bool is_healthy(const Report& report) {
+  const auto none_failed = [](const std::vector<Check>& checks) {
+    return std::none_of(checks.begin(), checks.end(),
+                        [](const Check& c) { return c.result == Check::Result::failed; });
+  };
   return std::none_of(report.findings.begin(), report.findings.end(),
                       [](const Finding& f) { return f.is_problem; }) &&
-         std::none_of(report.checks.begin(), report.checks.end(),
-                      [](const Check& c) { return c.result == Check::Result::failed; });
+         none_failed(report.checks) && none_failed(report.routes) && none_failed(report.timings);
 }
 
 std::string to_text(const Report& report) {
@@ -166,18 +165,20 @@ std::string to_text(const Report& report) {
   add_gpu(report.survey, table);
   add_video(report.survey, table);
   std::string text = table.text() + "\n";
-  for (const Check& check : report.checks)
-    text += fmt::format("{:<9}{}: {}\n", word_for(check.result), check.name, check.detail);
+  for (const auto& [kind, checks] : {std::pair("", &report.checks), std::pair("route: ", &report.routes),
+                                     std::pair("timing: ", &report.timings)})
+    for (const Check& check : *checks)
+      text += fmt::format("{:<9}{}{}: {}\n", word_for(check.result), kind, check.name, check.detail);
   for (const Finding& finding : report.findings) {
     text += fmt::format("{:<9}{}.\n", finding.is_problem ? "problem" : "note", finding.message);
   }
   if (is_healthy(report)) text += "No problems were found.\n";
-  if (!report.checks.empty())
-    text += "To report on this machine, send all of the above to saccade's maintainers.\n";
+  if (!report.checks.empty() && report.versions.empty())
+    text += "To report on this machine, run `saccade doctor --report FILE` and send that file.\n";
   return text;
 }
 
-std::string to_json(const Report& report) {
+std::string to_json(const Report& report, int indent) {
   const Survey& survey = report.survey;
   const auto decoder = [](const gst::Decoder& d) -> Json {
     return {{"codec", d.codec},
@@ -192,20 +193,28 @@ std::string to_json(const Report& report) {
     return {{"level", f.is_problem ? "problem" : "note"}, {"code", f.code}, {"message", f.message}};
   };
   const auto check = [](const Check& c) -> Json {
-    return {{"name", c.name}, {"result", word_for(c.result)}, {"detail", c.detail}};
+    Json fields{{"name", c.name}, {"result", word_for(c.result)}, {"detail", c.detail}};
+    if (!c.figures.empty()) fields["bench"] = Json::parse(c.figures);
+    return fields;
   };
-  const Json json{{"version", report.version},
-                  {"healthy", is_healthy(report)},
-                  {"machine", machine_json(survey.machine)},
-                  {"gpu", gpu_json(survey)},
-                  {"readings", readings_json(survey.readings)},
-                  {"float", choice_json(survey.floating, false)},
-                  {"int8", choice_json(survey.quantised, true)},
-                  {"decoders", list_json(survey.decoders, decoder)},
-                  {"cameras", list_json(survey.cameras, camera)},
-                  {"findings", list_json(report.findings, finding)},
-                  {"self_test", list_json(report.checks, check)}};
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  Json json{{"version", report.version},
+            {"healthy", is_healthy(report)},
+            {"machine", machine_json(survey.machine)},
+            {"gpu", gpu_json(survey)},
+            {"readings", readings_json(survey.readings)},
+            {"float", choice_json(survey.floating, false)},
+            {"int8", choice_json(survey.quantised, true)},
+            {"decoders", list_json(survey.decoders, decoder)},
+            {"cameras", list_json(survey.cameras, camera)},
+            {"findings", list_json(report.findings, finding)},
+            {"self_test", list_json(report.checks, check)}};
+  if (!report.versions.empty()) {
+    json["versions"] = report.versions;
+    json["routes"] = list_json(report.routes, check);
+    json["timings"] = list_json(report.timings, check);
+    json["complete"] = report.complete;
+  }
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace saccade::doctor

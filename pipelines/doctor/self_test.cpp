@@ -3,13 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdio>
 
-#include "hal/device/backend.h"
 #include "hal/harness/harness.h"
-#include "pipelines/doctor/test_card.h"
-#include "pipelines/sources/common/source.h"
-#include "runtime/image/image.h"
+#include "pipelines/doctor/route_trial.h"
 
 namespace saccade::doctor {
 namespace {
@@ -17,7 +13,6 @@ namespace {
 using Result = Check::Result;
 
 constexpr int kConfigurations = 20;  ///< Of each family of kernels.
-constexpr int kFrames = 30;          ///< More than a decoder's pool, so that its buffers come round again.
 
 std::string name_of(const hal::BackendChoice& choice) {
   return fmt::format("kernels: {} {}{}", hal::to_string(choice.kind), choice.fp16 ? "fp16" : "fp32",
@@ -59,47 +54,6 @@ Check check_kernels(hal::harness::Harness& harness, const hal::BackendChoice& ch
   return {"", Result::failed, detail};
 }
 
-/// Decodes the test card as a camera's stream would be, and has the GPU read each frame where it lies.
-Check check_frames(const Survey& survey) {
-  if (survey.decoders.empty() || survey.decoders.front().element.empty())
-    return {"", Result::skipped, "nothing decodes H.264"};
-  const std::string stream = test_card_stream(kFrames);
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::tmpfile(), std::fclose);
-  if (!file || std::fwrite(stream.data(), 1, stream.size(), file.get()) != stream.size() ||
-      std::fflush(file.get()) != 0) {
-    return {"", Result::skipped, "a temporary file cannot be written"};
-  }
-  sources::CameraSettings settings;
-  settings.gstreamer = fmt::format(
-      "filesrc location=/proc/self/fd/{} ! video/x-h264,framerate=25/1 ! h264parse", fileno(file.get()));
-  const std::unique_ptr<sources::Source> source =
-      sources::open_source(settings, {survey.floating.gpu ? survey.floating.gpu->index : -1});
-  const auto deadline = sources::SteadyClock::now() + std::chrono::seconds(30);
-  int right = 0, copied = 0;
-  for (int frames = 0; !source->ended() && sources::SteadyClock::now() < deadline;) {
-    const std::optional<sources::Capture> capture = source->read();
-    if (!capture) continue;
-    right += is_test_card(to_image(hal::snapshot(capture->frame, kTestCardWidth, kTestCardHeight)), frames++)
-                 ? 1
-                 : 0;
-    copied += capture->copied ? 1 : 0;
-  }
-  return {"", right == kFrames ? Result::passed : Result::failed,
-          fmt::format("{} of {} frames from {} were right, and {} were copied ({})", right, kFrames,
-                      source->info().decoder, copied, source->info().route)};
-}
-
-/// A check that throws has failed, and the rest go on.
-template <class Action>
-Check attempt(const std::string& name, const Action& action) {
-  try {
-    const Check check = action();
-    return {name, check.result, check.detail};
-  } catch (const Error& error) {
-    return {name, Result::failed, error.what()};
-  }
-}
-
 }  // namespace
 
 std::vector<Check> self_test(const Survey& survey, const ProgressCallback& progress) {
@@ -115,7 +69,8 @@ std::vector<Check> self_test(const Survey& survey, const ProgressCallback& progr
     checks.push_back(attempt(name_of(choice), [&] { return check_kernels(harness, choice); }));
   }
   report();
-  checks.push_back(attempt("frames: H.264", [&] { return check_frames(survey); }));
+  checks.push_back(attempt(
+      "frames: H.264", [&] { return try_decoding(sources::Origin::h264, std::nullopt, gpu_of(survey)); }));
   report();
   return checks;
 }

@@ -4,17 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "pipelines/doctor/check.h"
 #include "pipelines/doctor/survey.h"
 #include "runtime/image/frame_source.h"
 
 namespace saccade::doctor {
-
-struct Check {
-  enum class Result { passed, failed, skipped };
-  std::string name;
-  Result result = Result::skipped;
-  std::string detail;
-};
 
 std::vector<Check> self_test(const Survey& survey, const ProgressCallback& progress);
 

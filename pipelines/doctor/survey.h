@@ -29,6 +29,9 @@ struct Survey {
 /// `probe` is that of GPU `gpu`. `root` is "" for this machine, or the folder of a recorded tree.
 Survey survey(const hal::GpuProbe& probe, int gpu, const std::string& root = "");
 
+/// The GPU that models will run on; -1 for the CPU.
+inline int gpu_of(const Survey& survey) { return survey.floating.gpu ? survey.floating.gpu->index : -1; }
+
 struct Finding {
   bool is_problem = false;  ///< Something does not work. Otherwise it is advice.
   std::string code;         ///< For scripts, as "no_permission".

@@ -1,7 +1,8 @@
-// Each square is one I_PCM macroblock, which H.264 stores as raw samples.
+// In H.264 each square is one I_PCM macroblock, which is stored as raw samples.
 #include "pipelines/doctor/test_card.h"
 
 #include <array>
+#include <cstdlib>
 
 namespace saccade::doctor {
 namespace {
@@ -21,6 +22,21 @@ const Colour& colour_at(int column, int row, int frame) {
                                                    {{235, 128, 128}, {true, true, true}},
                                                    {{16, 128, 128}, {false, false, false}}}};
   return kColours[(column + 2 * row + frame) % kColours.size()];
+}
+
+int jpeg_level(bool lit) { return lit ? 208 : 48; }
+
+/// Whether `is_right(level, lit)` holds for each channel of the middle of each square.
+template <class Judge>
+bool all_squares(const Image& image, int frame, const Judge& is_right) {
+  for (int square = 0; square < kColumns * kRows; ++square) {
+    const int column = square % kColumns, row = square / kColumns;
+    const std::uint8_t* pixel =
+        image.row(row * kSquare + kSquare / 2) + std::ptrdiff_t{3} * (column * kSquare + kSquare / 2);
+    for (int c = 0; c < 3; ++c)
+      if (!is_right(pixel[c], colour_at(column, row, frame).lit[c])) return false;
+  }
+  return true;
 }
 
 /// One NAL unit, as it is written bit by bit.
@@ -97,15 +113,28 @@ std::string test_card_stream(int frames) {
 }
 
 bool is_test_card(const Image& image, int frame) {
-  for (int square = 0; square < kColumns * kRows; ++square) {
-    const int column = square % kColumns, row = square / kColumns;
-    const std::uint8_t* pixel =
-        image.row(row * kSquare + kSquare / 2) + std::ptrdiff_t{3} * (column * kSquare + kSquare / 2);
-    for (int c = 0; c < 3; ++c) {
-      if (colour_at(column, row, frame).lit[c] ? pixel[c] < 192 : pixel[c] > 64) return false;
-    }
+  return all_squares(image, frame, [](int level, bool lit) { return lit ? level >= 192 : level <= 64; });
+}
+
+std::string test_card_mjpeg(int frames) {
+  std::string stream;
+  Image image(kTestCardWidth, kTestCardHeight);
+  for (int frame = 0; frame < frames; ++frame) {
+    for (int y = 0; y < image.height; ++y)
+      for (int i = 0; i < 3 * image.width; ++i)
+        image.row(y)[i] =
+            static_cast<std::uint8_t>(jpeg_level(colour_at(i / 3 / kSquare, y / kSquare, frame).lit[i % 3]));
+    const std::string jpeg =
+        encode_jpeg({image.width, image.height, PixelFormat::rgb, {{image.row(0), 3 * image.width}}});
+    stream += "--card\r\nContent-Type: image/jpeg\r\nContent-Length: " + std::to_string(jpeg.size()) +
+              "\r\n\r\n" + jpeg + "\r\n";
   }
-  return true;
+  return stream + "--card--\r\n";
+}
+
+bool is_jpeg_test_card(const Image& image, int frame) {
+  return all_squares(image, frame,
+                     [](int level, bool lit) { return std::abs(level - jpeg_level(lit)) <= 8; });
 }
 
 }  // namespace saccade::doctor

@@ -106,7 +106,7 @@ class StandInBackend final : public Backend {
   explicit StandInBackend(const BackendChoice& choice) : choice_(choice) {
     choice_.fp16 = false;  // The CPU has none.
     BackendChoice on_cpu = choice_;
-    on_cpu.kind = BackendKind::cpu;
+    on_cpu.kind = "cpu";
     on_cpu.threads = 1;
     inner_ = hal::make_backend(on_cpu);
   }
