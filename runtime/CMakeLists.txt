@@ -5,7 +5,7 @@ add_library(saccade_runtime STATIC ${sources})
 add_library(saccade::runtime ALIAS saccade_runtime)
 saccade_target(saccade_runtime -O2)
 target_link_libraries(saccade_runtime PUBLIC saccade_hal)
-saccade_link(saccade_runtime PRIVATE yaml json jpeg png stb webp eigen zlib pugixml)
+saccade_link(saccade_runtime PRIVATE json jpeg png stb webp eigen zlib pugixml)
 saccade_protobuf(saccade_runtime formats/onnx/translate/wire.proto)
 
 # The ONNX importer runs once for each model. Only its evaluator, which folds constants, does much work.

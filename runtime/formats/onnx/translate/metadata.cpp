@@ -1,8 +1,7 @@
 #include "runtime/formats/onnx/translate/metadata.h"
 
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
@@ -14,11 +13,11 @@ namespace saccade::onnx {
 namespace {
 
 std::pair<int, int> size_of(const std::string& text) {
-  const YAML::Node node = YAML::Load(text.substr(0, 256));
-  const auto sides = node.IsScalar() ? std::vector<int>{node.as<int>()} : node.as<std::vector<int>>();
-  if (sides.empty() || *std::min_element(sides.begin(), sides.end()) < 1)
+  const std::vector<float> sides = formats::numbers_of(parse_yaml(text.substr(0, 256)));
+  const auto is_side = [](float side) { return side >= 1 && side == std::floor(side); };
+  if (sides.empty() || !std::all_of(sides.begin(), sides.end(), is_side))
     throw std::invalid_argument("not a size");
-  return {sides.front(), sides.back()};
+  return {static_cast<int>(sides.front()), static_cast<int>(sides.back())};
 }
 
 /// Python's lists and dictionaries are YAML but for their single quotes, between which YAML knows no escapes.
