@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/join.h"
 #include "base/log.h"
 #include "hal/device/backend.h"
 #include "hal/frames/layout.h"
@@ -107,13 +108,11 @@ class Sampler {
   }
 
   std::string describe_faults() const {
-    std::string text;
+    std::vector<std::string> faults;
     for (const auto& [count, fault] : {std::pair{black_, "black"}, std::pair{plain_, "of one plain colour"},
                                        std::pair{repeated_, "identical to another, or nearly so"}})
-      if (count > 0)
-        text +=
-            fmt::format("{}{} {} {}", text.empty() ? "" : " and ", count, count == 1 ? "is" : "are", fault);
-    return text;
+      if (count > 0) faults.push_back(fmt::format("{} {} {}", count, count == 1 ? "is" : "are", fault));
+    return join(faults, " and ");
   }
 
   const Model& model_;
