@@ -107,7 +107,7 @@ Json describe(const Model& model, const engine::Target& target) {
           {"labels", model.labels},
           {"options", model.head ? describe_options(model) : Json()},
           {"gop", rounded(2e-9 * static_cast<double>(multiplies))},
-          {"backend", hal::to_string(target.backend->choice().kind)},
+          {"backend", target.backend->choice().kind},
           {"precision", plan::precision_of(plan.program)},
           {"batch", target.compile.batch},
           {"memory_mb", rounded(megabytes(memory.arena + memory.constants))},

@@ -56,7 +56,8 @@ Arena plan_arena(const std::vector<Block>& blocks, std::int64_t guard_bytes) {
       }
       end = std::max(end, arena.offsets[other] + round_up(blocks[other].bytes, kArenaAlignment));
     }
-    const std::int64_t offset = arena.offsets[index] = best >= 0 ? best : end;
+    const std::int64_t offset = best >= 0 ? best : end;
+    arena.offsets[index] = offset;
     arena.bytes = std::max(arena.bytes, offset + size);
     placed.insert(
         std::find_if(placed.begin(), placed.end(), [&](auto other) { return arena.offsets[other] > offset; }),

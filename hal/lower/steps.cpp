@@ -45,8 +45,11 @@ Step describe_step(const Program& program, const std::vector<int>& operations) {
     step.weight_bytes += cost.weight_bytes;
     for (const View* view : inputs_of(operation)) {
       if (has_buffer(written, view->buffer)) continue;
-      (program.buffers[view->buffer].constant ? step.weight_bytes : step.activation_bytes) +=
-          stored_bytes(*view);
+      if (program.buffers[view->buffer].constant) {
+        step.weight_bytes += stored_bytes(*view);
+      } else {
+        step.activation_bytes += stored_bytes(*view);
+      }
     }
     for (const View* view : outputs_of(operation)) {
       written.push_back(view);

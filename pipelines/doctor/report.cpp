@@ -15,8 +15,7 @@ const char* precision_of(const hal::BackendChoice& choice, bool quantised) {
 }
 
 std::string describe(const hal::BackendChoice& choice, bool quantised) {
-  return fmt::format("{} in {}: {}", hal::to_string(choice.kind), precision_of(choice, quantised),
-                     choice.reason);
+  return fmt::format("{} in {}: {}", choice.kind, precision_of(choice, quantised), choice.reason);
 }
 
 /// The parts that are not empty, with commas between.
@@ -134,9 +133,8 @@ Json readings_json(const hal::GpuReadings& now) {
 }
 
 Json choice_json(const hal::BackendChoice& choice, bool quantised) {
-  return {{"backend", hal::to_string(choice.kind)},
-          {"precision", precision_of(choice, quantised)},
-          {"reason", choice.reason}};
+  return {
+      {"backend", choice.kind}, {"precision", precision_of(choice, quantised)}, {"reason", choice.reason}};
 }
 
 template <class Item, class Convert>

@@ -15,7 +15,7 @@ using Result = Check::Result;
 constexpr int kConfigurations = 20;  ///< Of each family of kernels.
 
 std::string name_of(const hal::BackendChoice& choice) {
-  return fmt::format("kernels: {} {}{}", hal::to_string(choice.kind), choice.fp16 ? "fp16" : "fp32",
+  return fmt::format("kernels: {} {}{}", choice.kind, choice.fp16 ? "fp16" : "fp32",
                      choice.int8 ? " and int8" : "");
 }
 
@@ -27,7 +27,7 @@ std::vector<hal::BackendChoice> choices_for(const Survey& survey) {
     choices.push_back(hal::choose_backend({std::nullopt, hal::Precision::fp32, 0, survey.floating.gpu->index},
                                           survey.probe, cores));
   }
-  choices.push_back(hal::choose_backend({hal::BackendKind::cpu}, survey.probe, cores));
+  choices.push_back(hal::choose_backend({"cpu"}, survey.probe, cores));
   choices.erase(std::unique(choices.begin(), choices.end(),
                             [](const auto& a, const auto& b) { return name_of(a) == name_of(b); }),
                 choices.end());
