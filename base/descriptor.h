@@ -23,27 +23,29 @@ class Descriptor {
 
   explicit operator bool() const { return fd_ >= 0; }
   int get() const { return fd_; }
+  /// The caller closes it from now on.
+  int release() { return std::exchange(fd_, -1); }
 
  private:
   int fd_;
 };
 
-/// Lets one thread end another's wait on a descriptor. A ring is kept until it is heard.
-class Bell {
+/// Lets one thread end another's wait on a descriptor. A notification is kept until it is waited for.
+class EventFd {
  public:
-  Bell() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  EventFd() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
     if (!event_) throw Error("out of file descriptors");
   }
 
   int descriptor() const { return event_.get(); }
-  void ring() const { eventfd_write(event_.get(), 1); }
+  void notify() const { eventfd_write(event_.get(), 1); }
 
-  /// Waits for a ring, for `other`, or for the timeout. Returns what happened to `other`.
+  /// Waits for a notification, for `other`, or for the timeout. Returns what happened to `other`.
   short wait(std::chrono::milliseconds timeout, pollfd other = {-1, 0, 0}) const {
     pollfd both[] = {{event_.get(), POLLIN, 0}, other};
-    eventfd_t rings = 0;
+    eventfd_t count = 0;
     if (poll(both, 2, static_cast<int>(timeout.count())) > 0 && both[0].revents != 0)
-      eventfd_read(event_.get(), &rings);
+      eventfd_read(event_.get(), &count);
     return both[1].revents;
   }
 

@@ -56,6 +56,7 @@ FOLDERS = {
     "pipelines/sources": "sources",
     "pipelines/batching": "batching",
     "pipelines/drawing": "drawing",
+    "pipelines/config/reader": "config",
     "pipelines/stages/tracking": "tracking",
     "pipelines/stages/rules": "rules",
     "pipelines/stages/clips": "clips",

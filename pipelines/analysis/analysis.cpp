@@ -20,11 +20,11 @@ using Watchers = std::map<std::string, std::shared_ptr<Watcher>>;
 constexpr std::size_t kRecentEvents = 100;
 constexpr std::string_view kClipRoute = "/clips/";
 
-http::HttpResponse respond(const Json& json) {
+http::Response respond(const Json& json) {
   return {200, "application/json", json.dump(-1, ' ', false, Json::error_handler_t::replace)};
 }
 
-std::string parameter(const http::HttpRequest& request, const char* name) {
+std::string parameter(const http::Request& request, const char* name) {
   const auto found = request.query.find(name);
   return found == request.query.end() ? "" : found->second;
 }
@@ -92,15 +92,20 @@ class CameraAnalysis : public Analysis {
     return noted(std::move(events));
   }
 
-  std::optional<http::HttpResponse> serve(const http::HttpRequest& request) override {
-    if (auto asset = page::page_asset(request.path)) return asset;
-    const auto current = setup();
-    if (!request.authorised || !current->counts) return std::nullopt;
-    if (request.path == "/counts") return respond(current->counts->report());
-    if (request.path == "/page/state") return respond(page_state(*current));
-    if (request.path == "/page/picture") return picture(*current, request);
-    if (request.path.rfind(kClipRoute, 0) == 0) return clip(*current, request.path.substr(kClipRoute.size()));
-    return std::nullopt;
+  http::Routes routes() override {
+    http::Routes routes = page::asset_routes();
+    const auto add = [&](const char* path, auto handler) {
+      routes.push_back({"GET", path, http::Access::viewer, handler});
+    };
+    add("/counts", [this](const http::Request&) { return respond(setup()->counts->report()); });
+    add("/page/state", [this](const http::Request&) { return respond(page_state(*setup())); });
+    add("/page/picture", [this](const http::Request& request) {
+      return picture(*setup(), request).value_or(http::not_found());
+    });
+    add("/clips/*", [this](const http::Request& request) {
+      return clip(*setup(), request.path.substr(kClipRoute.size())).value_or(http::not_found());
+    });
+    return routes;
   }
 
  private:
@@ -150,17 +155,17 @@ class CameraAnalysis : public Analysis {
     return state;
   }
 
-  static std::optional<http::HttpResponse> picture(const Setup& current, const http::HttpRequest& request) {
+  static std::optional<http::Response> picture(const Setup& current, const http::Request& request) {
     Watcher* watcher = current.find(parameter(request, "camera"));
     if (watcher == nullptr) return std::nullopt;
     const std::int64_t seen = std::strtoll(parameter(request, "seen").c_str(), nullptr, 10);
-    return http::HttpResponse{200, "application/octet-stream", watcher->preview().next(seen)};
+    return http::Response{200, "application/octet-stream", watcher->preview().next(seen)};
   }
 
-  static std::optional<http::HttpResponse> clip(const Setup& current, const std::string& name) {
+  static std::optional<http::Response> clip(const Setup& current, const std::string& name) {
     const std::string path = current.store ? current.store->find(name) : "";
     if (path.empty()) return std::nullopt;
-    return http::HttpResponse{200, extension_of(name) == ".mp4" ? "video/mp4" : "image/jpeg", "", path};
+    return http::Response{200, extension_of(name) == ".mp4" ? "video/mp4" : "image/jpeg", "", path};
   }
 
   mutable std::mutex mutex_;

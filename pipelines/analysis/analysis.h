@@ -10,7 +10,7 @@
 #include "pipelines/config/config.h"
 #include "pipelines/core/packet.h"
 #include "pipelines/core/result.h"
-#include "pipelines/http/message.h"
+#include "pipelines/http/router.h"
 #include "pipelines/stages/rules/event.h"
 
 namespace saccade::analysis {
@@ -45,9 +45,7 @@ class Analysis {
   /// About once a second, on the main thread. Returns the events of cameras that have fallen silent.
   virtual std::vector<rules::Event> tick() = 0;
 
-  /// Any path but /healthz, /metrics and /status, as an `HttpHandler`. Empty means that there is no such
-  /// route or that the request may not have it: 404, or 401 where it is not `authorised`.
-  virtual std::optional<http::HttpResponse> serve(const http::HttpRequest& request) = 0;
+  virtual http::Routes routes() = 0;
 };
 
 std::unique_ptr<Analysis> make_analysis();

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "pipelines/config/config.h"
-#include "pipelines/config/setting.h"
+#include "pipelines/config/reader/setting.h"
 
 namespace saccade::config {
 

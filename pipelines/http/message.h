@@ -1,30 +1,42 @@
-// HTTP requests and responses, as route handlers see them. cpp-httplib stays within this folder.
+// HTTP requests and responses, as route handlers see them.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <string>
 
 namespace saccade::http {
 
-/// A GET or a HEAD: nothing is changed over HTTP.
-struct HttpRequest {
-  std::string path;  ///< Percent-decoded, like `query`.
-  std::map<std::string, std::string> query;
-  /// No token is configured, or the request has it, as `Authorization: Bearer TOKEN` or, percent-encoded, in
-  /// the cookie `saccade_token`. Without it, answer only with what is the same on every machine.
-  bool authorised = false;
+using Fields = std::map<std::string, std::string>;
+
+/// Empty where there is no such field.
+inline std::string value_of(const Fields& fields, const std::string& name) {
+  const auto found = fields.find(name);
+  return found == fields.end() ? "" : found->second;
+}
+
+/// Of a field that is repeated, the first counts.
+struct Request {
+  std::string method;
+  std::string path;  ///< Percent-decoded, like `query` and `cookies`.
+  Fields query, cookies;
+  Fields headers;  ///< By name in lower case, with the values as they were sent.
+  std::string body;
 };
 
-struct HttpResponse {
+constexpr const char* kPlainText = "text/plain; charset=utf-8";
+
+struct Response {
   int status = 200;
-  std::string content_type = "text/plain; charset=utf-8";
+  std::string content_type = kPlainText;
   std::string body;
   std::string file;  ///< When set, this file is the body, and range requests work.
-  std::map<std::string, std::string> headers;
+  Fields headers;
 };
 
-/// Called on several threads at once. It may wait for a second or so, and an exception is status 500.
-using HttpHandler = std::function<HttpResponse(const HttpRequest&)>;
+inline Response text_response(int status, const std::string& line) {
+  return {status, kPlainText, line + "\n"};
+}
+
+inline Response not_found() { return text_response(404, "There is no such page."); }
 
 }  // namespace saccade::http

@@ -1,80 +1,242 @@
-// The sockets are ours, because the versions of cpp-httplib that distributions ship put no limit on a
-// request's head, and give a thread to each idle connection. Here one thread gathers heads, within a size and
-// a time, and a worker sees only a whole one.
 #include "pipelines/http/server.h"
 
-#include <httplib.h>
+#include <fcntl.h>
+#include <microhttpd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
+#include <algorithm>
+#include <atomic>
+#include <cstring>
 #include <list>
+#include <mutex>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "pipelines/http/range.h"
 
 namespace saccade::http {
+namespace {
 
-constexpr std::size_t kMaxConnections = 128;  ///< Sending their heads; and as many again being answered.
+// Downloads and idle clients together cannot take every connection, so a new request always finds one.
+constexpr unsigned kMaxConnections = 256;
+constexpr int kMaxDownloads = 64;
+constexpr std::size_t kMaxIdle = 128;
+constexpr unsigned kSilenceSeconds = 30;
+constexpr std::size_t kHeadBytes = 16 << 10;
+constexpr std::size_t kStackBytes = 1 << 20;
 
-class HttpServer::Implementation {
+/// An int before version 0.9.71, and an enum since.
+using Result = decltype(MHD_queue_response(nullptr, 0, nullptr));
+
+/// The connections that are not being answered, longest idle first. The library times out only silence, so
+/// without this a few clients that send a byte now and then could keep all others out.
+class IdleConnections {
  public:
-  Implementation(Descriptor listener, int threads, Responder responder)
-      : listener_(std::move(listener)),
-        responder_(std::move(responder)),
-        workers_(threads),
-        gatherer_([this] { gather(); }) {}
+  void opened(MHD_Connection* connection) {
+    // A copy, since the library may close its own before it reports that.
+    const int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    const std::lock_guard lock(mutex_);
+    idle_.push_back({connection, Descriptor(fcntl(socket, F_DUPFD_CLOEXEC, 0))});
+    if (idle_.size() <= kMaxIdle) return;
+    shutdown(idle_.front().socket.get(), SHUT_RDWR);
+    idle_.pop_front();
+  }
 
-  ~Implementation() {
-    stop_.ring();
-    gatherer_.join();
-    workers_.shutdown();
+  void answering(MHD_Connection* connection) { move(connection, idle_, busy_); }
+  void answered(MHD_Connection* connection) { move(connection, busy_, idle_); }
+
+  void closed(MHD_Connection* connection) {
+    Entries gone;
+    move(connection, idle_, gone);
+    move(connection, busy_, gone);
   }
 
  private:
-  using Pending = std::list<std::shared_ptr<Connection>>;
+  struct Entry {
+    MHD_Connection* connection;
+    Descriptor socket;
+  };
+  using Entries = std::list<Entry>;
 
-  void gather() {
-    pthread_setname_np(pthread_self(), "http");
-    for (Pending pending;;) {
-      std::vector<pollfd> watched = {{stop_.descriptor(), POLLIN, 0}, {listener_.get(), POLLIN, 0}};
-      for (const auto& connection : pending) watched.push_back({connection->descriptor(), POLLIN, 0});
-      poll(watched.data(), watched.size(), pending.empty() ? -1 : 250);
-      if (watched[0].revents != 0) return;
-
-      auto happened = watched.begin() + 2;
-      for (auto at = pending.begin(); at != pending.end(); ++happened) {
-        const Connection::Head head = happened->revents != 0 ? (*at)->receive() : Connection::Head::partial;
-        if (head == Connection::Head::whole) hand_over(*at);
-        at = head == Connection::Head::partial && !(*at)->overdue() ? std::next(at) : pending.erase(at);
-      }
-      if (watched[1].revents != 0) admit(pending);
-    }
+  void move(MHD_Connection* connection, Entries& from, Entries& to) {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::find_if(from.begin(), from.end(),
+                                    [&](const Entry& entry) { return entry.connection == connection; });
+    if (found != from.end()) to.splice(to.end(), from, found);
   }
 
-  void admit(Pending& pending) {
-    Descriptor peer(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-    if (!peer)
-      return std::this_thread::sleep_for(std::chrono::milliseconds(20));  // out of descriptors, perhaps
-    if (pending.size() >= kMaxConnections) pending.pop_front();
-    pending.push_back(std::make_shared<Connection>(std::move(peer)));
-  }
-
-  void hand_over(const std::shared_ptr<Connection>& connection) {
-    if (in_hand_ >= kMaxConnections) return connection->refuse("503 Service Unavailable");
-    ++in_hand_;
-    workers_.enqueue([this, connection] {
-      responder_.answer(*connection, stop_);
-      --in_hand_;
-    });
-  }
-
-  const Descriptor listener_;
-  const Responder responder_;
-  const Bell stop_;  ///< Only polled, so that one ring reaches every thread.
-  std::atomic<std::size_t> in_hand_{0};
-  httplib::ThreadPool workers_;
-  std::thread gatherer_;
+  std::mutex mutex_;
+  Entries idle_, busy_;
 };
 
-HttpServer::HttpServer(Descriptor listener, int threads, Responder responder)
-    : implementation_(std::make_unique<Implementation>(std::move(listener), threads, std::move(responder))) {}
+/// One request, from its head to the end of its response.
+struct Exchange {
+  Request request;
+  const Route* route = nullptr;
+  bool downloading = false;
+};
 
-HttpServer::~HttpServer() = default;
+Fields fields_of(MHD_Connection* connection, MHD_ValueKind kind) {
+  const auto add = [](void* fields, MHD_ValueKind of, const char* name, const char* given) -> Result {
+    const std::string value = given != nullptr ? given : "";
+    if (of == MHD_HEADER_KIND)
+      static_cast<Fields*>(fields)->emplace(lower_case(name), value);
+    else
+      static_cast<Fields*>(fields)->emplace(percent_decode(name), percent_decode(value));
+    return MHD_YES;
+  };
+  Fields fields;
+  MHD_get_connection_values(connection, kind, add, &fields);
+  return fields;
+}
+
+Response too_large(const Route& route) {
+  return text_response(413, fmt::format("The body may be at most {} bytes.", route.max_body_bytes));
+}
+
+Response handle(const Exchange& exchange) try {
+  return exchange.route->handler(exchange.request);
+} catch (const std::exception& error) {
+  log::warn("http: {}", error.what());
+  return text_response(500, "The log has the cause.");
+}
+
+/// Takes over `content`.
+Result queue(MHD_Connection* connection, Response& response, MHD_Response* content) {
+  const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> owner(content, MHD_destroy_response);
+  if (!owner) return MHD_NO;
+  response.headers.emplace("Content-Type", response.content_type);
+  response.headers.emplace("Cache-Control", "no-store");
+  response.headers.emplace("X-Content-Type-Options", "nosniff");
+  for (const auto& [name, value] : response.headers)
+    MHD_add_response_header(content, name.c_str(), value.c_str());
+  return MHD_queue_response(connection, static_cast<unsigned>(response.status), content);
+}
+
+Result queue_body(MHD_Connection* connection, Response response) {
+  return queue(
+      connection, response,
+      MHD_create_response_from_buffer(response.body.size(), response.body.data(), MHD_RESPMEM_MUST_COPY));
+}
+
+Result queue_file(MHD_Connection* connection, const Request& request, Response response) {
+  Descriptor file(open(response.file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode))
+    return queue_body(connection, not_found());
+
+  const auto size = static_cast<std::uint64_t>(status.st_size);
+  const std::optional<ByteRange> range = parse_range(value_of(request.headers, "range"), size);
+  const auto [start, end] = range.value_or(ByteRange{0, size});
+  response.headers["Accept-Ranges"] = "bytes";
+  if (range && start >= end)
+    return queue_body(connection,
+                      {416, kPlainText, "", "", {{"Content-Range", fmt::format("bytes */{}", size)}}});
+  if (range) {
+    response.status = 206;
+    response.headers["Content-Range"] = fmt::format("bytes {}-{}/{}", start, end - 1, size);
+  }
+  MHD_Response* content = MHD_create_response_from_fd_at_offset64(end - start, file.get(), start);
+  if (content != nullptr) file.release();
+  return queue(connection, response, content);
+}
+
+}  // namespace
+
+class Server::Daemon {
+ public:
+  Daemon(Descriptor listener, Router router) : router_(std::move(router)) {
+    constexpr unsigned kFlags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+    // clang-format off
+    daemon_ = MHD_start_daemon(kFlags, 0, nullptr, nullptr, on_request, this,
+                               MHD_OPTION_LISTEN_SOCKET, listener.release(),
+                               MHD_OPTION_CONNECTION_LIMIT, kMaxConnections,
+                               MHD_OPTION_CONNECTION_TIMEOUT, kSilenceSeconds,
+                               MHD_OPTION_CONNECTION_MEMORY_LIMIT, kHeadBytes,
+                               MHD_OPTION_THREAD_STACK_SIZE, kStackBytes,
+                               MHD_OPTION_UNESCAPE_CALLBACK, &leave_escaped, this,
+                               MHD_OPTION_NOTIFY_CONNECTION, &on_connection, this,
+                               MHD_OPTION_NOTIFY_COMPLETED, &on_completed, this,
+                               MHD_OPTION_END);
+    // clang-format on
+    if (daemon_ == nullptr)
+      throw Error(fmt::format("the HTTP server cannot start: {}", std::strerror(errno)));
+  }
+  Daemon(const Daemon&) = delete;
+  Daemon& operator=(const Daemon&) = delete;
+  ~Daemon() { MHD_stop_daemon(daemon_); }
+
+ private:
+  /// Decoded in place, a path would end at its first %00.
+  static std::size_t leave_escaped(void*, MHD_Connection*, char* text) { return std::strlen(text); }
+
+  static void on_connection(void* self, MHD_Connection* connection, void**,
+                            MHD_ConnectionNotificationCode change) {
+    IdleConnections& idle = static_cast<Daemon*>(self)->idle_;
+    if (change == MHD_CONNECTION_NOTIFY_STARTED)
+      idle.opened(connection);
+    else
+      idle.closed(connection);
+  }
+
+  /// Called once for the head, once for each piece of the body, and once more at the end.
+  static Result on_request(void* self, MHD_Connection* connection, const char* path, const char* method,
+                           const char*, const char* piece, std::size_t* size, void** state) try {
+    Daemon& daemon = *static_cast<Daemon*>(self);
+    if (*state == nullptr) {
+      *state = new Exchange{{method, percent_decode(path), fields_of(connection, MHD_GET_ARGUMENT_KIND),
+                             fields_of(connection, MHD_COOKIE_KIND), fields_of(connection, MHD_HEADER_KIND)}};
+      return daemon.admit(connection, *static_cast<Exchange*>(*state));
+    }
+    Exchange& exchange = *static_cast<Exchange*>(*state);
+    if (exchange.route == nullptr) return MHD_NO;
+    if (*size == 0) return daemon.answer(connection, exchange);
+    // A chunked body gives no length ahead, and the library cannot answer in the middle of one.
+    if (exchange.request.body.size() + *size > exchange.route->max_body_bytes) return MHD_NO;
+    exchange.request.body.append(piece, std::exchange(*size, 0));
+    return MHD_YES;
+  } catch (const std::exception& error) {
+    log::warn("http: {}", error.what());
+    return MHD_NO;
+  }
+
+  static void on_completed(void* self, MHD_Connection* connection, void** state, MHD_RequestTerminationCode) {
+    Daemon& daemon = *static_cast<Daemon*>(self);
+    const std::unique_ptr<Exchange> exchange(static_cast<Exchange*>(std::exchange(*state, nullptr)));
+    if (exchange && exchange->downloading) --daemon.downloads_;
+    daemon.idle_.answered(connection);
+  }
+
+  /// Refuses a request before any of its body is read.
+  Result admit(MHD_Connection* connection, Exchange& exchange) const {
+    const std::variant<const Route*, Response> found = router_.find(exchange.request);
+    if (const auto* refusal = std::get_if<Response>(&found)) return queue_body(connection, *refusal);
+    const Route& route = *std::get<const Route*>(found);
+    if (parse_count(value_of(exchange.request.headers, "content-length")).value_or(0) > route.max_body_bytes)
+      return queue_body(connection, too_large(route));
+    exchange.route = &route;
+    return MHD_YES;
+  }
+
+  Result answer(MHD_Connection* connection, Exchange& exchange) {
+    idle_.answering(connection);
+    Response response = handle(exchange);
+    if (response.file.empty()) return queue_body(connection, std::move(response));
+    exchange.downloading = true;
+    if (++downloads_ <= kMaxDownloads) return queue_file(connection, exchange.request, std::move(response));
+    return queue_body(connection, text_response(503, "Too many files are being downloaded."));
+  }
+
+  const Router router_;
+  IdleConnections idle_;
+  std::atomic<int> downloads_{0};
+  MHD_Daemon* daemon_ = nullptr;
+};
+
+Server::Server(Descriptor listener, Router router)
+    : daemon_(std::make_unique<Daemon>(std::move(listener), std::move(router))) {}
+
+Server::~Server() = default;
 
 }  // namespace saccade::http

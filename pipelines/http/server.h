@@ -1,22 +1,23 @@
-// A read-only HTTP server with fixed limits.
+// An HTTP server with fixed limits. libmicrohttpd stays behind this header.
 #pragma once
 
 #include <memory>
 
 #include "base/descriptor.h"
-#include "pipelines/http/responder.h"
+#include "pipelines/http/router.h"
 
 namespace saccade::http {
 
-class HttpServer {
+/// Each connection has a thread, so no client or handler holds up another. SIGPIPE must be ignored.
+class Server {
  public:
-  /// Answers on `listener` until it is destroyed.
-  HttpServer(Descriptor listener, int threads, Responder responder);
-  ~HttpServer();
+  /// Answers on `listener` until it is destroyed. Throws Error.
+  Server(Descriptor listener, Router router);
+  ~Server();
 
  private:
-  class Implementation;
-  std::unique_ptr<Implementation> implementation_;
+  class Daemon;
+  std::unique_ptr<Daemon> daemon_;
 };
 
 }  // namespace saccade::http

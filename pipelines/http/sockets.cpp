@@ -1,5 +1,6 @@
 #include "pipelines/http/sockets.h"
 
+#include <curl/curl.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <netdb.h>
@@ -15,22 +16,22 @@ namespace saccade::http {
 namespace {
 
 constexpr int kListening = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
-constexpr timeval kAnswerTime{10, 0};
+constexpr long kAnswerSeconds = 10;
 
-/// Calls `bind` or `connect`. An address holds only 107 bytes, so a long path goes by its folder's
-/// descriptor.
-bool attach(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& socket, std::string path) {
-  sockaddr_un address{AF_UNIX, {}};
-  Descriptor folder;
-  if (path.size() >= sizeof address.sun_path) {
+/// A Unix socket's address holds only 107 bytes, so a long path goes by its folder's descriptor.
+struct ShortPath {
+  explicit ShortPath(const std::string& path) : text(path) {
+    if (path.size() < sizeof(sockaddr_un::sun_path)) return;
     const std::size_t slash = path.rfind('/');
     folder = Descriptor(open(path.substr(0, slash).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-    if (!folder) return false;
-    path = fmt::format("/proc/self/fd/{}{}", folder.get(), path.substr(slash));
+    error = folder ? 0 : errno;
+    text = fmt::format("/proc/self/fd/{}{}", folder.get(), path.substr(slash));
   }
-  path.copy(address.sun_path, sizeof address.sun_path - 1);
-  return socket && call(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
-}
+
+  std::string text;
+  Descriptor folder;
+  int error = 0;
+};
 
 }  // namespace
 
@@ -56,31 +57,40 @@ Descriptor listen_on_tcp(const std::string& host, int port) {
 
 Descriptor listen_on_unix(const std::string& path) {
   unlink(path.c_str());
+  const ShortPath name(path);
+  sockaddr_un address{AF_UNIX, {}};
+  name.text.copy(address.sun_path, sizeof address.sun_path - 1);
   Descriptor listener(socket(AF_UNIX, kListening, 0));
-  if (!attach(bind, listener, path) || chmod(path.c_str(), 0660) != 0 ||
-      listen(listener.get(), SOMAXCONN) != 0)
+  if (!listener || bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      chmod(path.c_str(), 0660) != 0 || listen(listener.get(), SOMAXCONN) != 0)
     throw Error(fmt::format("{}: cannot listen: {}", path, std::strerror(errno)));
   return listener;
 }
 
 std::optional<std::string> get_over_unix(const std::string& path, const std::string& route) {
-  const Descriptor peer(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
-    setsockopt(peer.get(), SOL_SOCKET, option, &kAnswerTime, sizeof kAnswerTime);
-  if (!attach(connect, peer, path)) {
-    if (errno == ENOENT || errno == ECONNREFUSED) return std::nullopt;
-    const char* advice = errno == EACCES ? "; use sudo, or join the service's group" : "";
-    throw Error(fmt::format("{}: {}{}", path, std::strerror(errno), advice));
-  }
-  const std::string request = fmt::format("GET {} HTTP/1.0\r\n\r\n", route);
-  std::string answer;
-  ssize_t count = send(peer.get(), request.data(), request.size(), MSG_NOSIGNAL);
-  for (char block[4096]; count > 0 && (count = recv(peer.get(), block, sizeof block, 0)) > 0;)
-    answer.append(block, static_cast<std::size_t>(count));
-  const std::size_t head_end = answer.find("\r\n\r\n");
-  if (count < 0 || head_end == std::string::npos || answer.rfind("HTTP/1.1 200 ", 0) != 0)
-    throw Error(path + ": the service did not answer");
-  return answer.substr(head_end + 4);
+  const ShortPath name(path);
+  const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
+  const auto append = +[](char* bytes, std::size_t, std::size_t count, void* body) {
+    static_cast<std::string*>(body)->append(bytes, count);
+    return count;
+  };
+  std::string body;
+  curl_easy_setopt(curl.get(), CURLOPT_UNIX_SOCKET_PATH, name.text.c_str());
+  curl_easy_setopt(curl.get(), CURLOPT_URL, ("http://localhost" + route).c_str());
+  curl_easy_setopt(curl.get(), CURLOPT_PROXY, "");
+  curl_easy_setopt(curl.get(), CURLOPT_TIMEOUT, kAnswerSeconds);
+  curl_easy_setopt(curl.get(), CURLOPT_FAILONERROR, 1L);
+  curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, append);
+  curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &body);
+  const CURLcode code = curl_easy_perform(curl.get());
+  if (code == CURLE_OK) return body;
+  if (code != CURLE_COULDNT_CONNECT) throw Error(path + ": the service did not answer");
+
+  long error = name.error;
+  if (error == 0) curl_easy_getinfo(curl.get(), CURLINFO_OS_ERRNO, &error);
+  if (error == ENOENT || error == ECONNREFUSED) return std::nullopt;
+  const char* advice = error == EACCES ? "; use sudo, or join the service's group" : "";
+  throw Error(fmt::format("{}: {}{}", path, std::strerror(static_cast<int>(error)), advice));
 }
 
 }  // namespace saccade::http

@@ -27,7 +27,7 @@ class Forwarder final : public Sink {
 
   ~Forwarder() override {
     route_.stopping = true;
-    route_.bell.ring();
+    route_.wakeup.notify();
     if (thread_.joinable()) thread_.join();
   }
 
@@ -37,7 +37,7 @@ class Forwarder final : public Sink {
     route_.outbox->commit(batch, limit_);
     if (batch.empty()) return;
     batch.clear();
-    route_.bell.ring();
+    route_.wakeup.notify();
     if (!hurried_) std::this_thread::sleep_until(start + kCommitInterval);
   }
 
@@ -45,7 +45,7 @@ class Forwarder final : public Sink {
 
   void describe(const config::Config& config) override {
     courier_->describe(config);
-    route_.bell.ring();
+    route_.wakeup.notify();
   }
 
   void report(OutputStatus& status) const override {
@@ -72,7 +72,8 @@ class Forwarder final : public Sink {
       // The jitter spreads out a fleet that lost its receiver all at once.
       const Clock::time_point until = Clock::now() + pause / 2 + milliseconds(random() % (pause.count() / 2));
       while (!route_.stopping && Clock::now() < until)
-        route_.bell.wait(std::chrono::ceil<milliseconds>(std::max(until - Clock::now(), Clock::duration(0))));
+        route_.wakeup.wait(
+            std::chrono::ceil<milliseconds>(std::max(until - Clock::now(), Clock::duration(0))));
     }
   }
 

@@ -14,7 +14,7 @@ namespace saccade::outputs {
 /// What a courier works with.
 struct Route {
   std::shared_ptr<Outbox> outbox;
-  Bell bell;  ///< Rings for new messages, and for `stopping`.
+  EventFd wakeup;  ///< Rings for new messages, and for `stopping`.
   std::atomic<bool> stopping{false};
   std::function<void()> reached;  ///< To be called when the receiver has shown that it works.
 };

@@ -77,7 +77,7 @@ class Connection {
     const int socket = mosquitto_socket(client_.get());
     if (socket < 0) check(MOSQ_ERR_CONN_LOST);
     const auto wanted = static_cast<short>(POLLIN | (mosquitto_want_write(client_.get()) ? POLLOUT : 0));
-    const short happened = route_.bell.wait(timeout, {socket, wanted, 0});
+    const short happened = route_.wakeup.wait(timeout, {socket, wanted, 0});
     if ((happened & ~POLLOUT) != 0) check(mosquitto_loop_read(client_.get(), 1));
     if ((happened & (POLLERR | POLLHUP)) != 0) check(accepted_ ? MOSQ_ERR_CONN_LOST : MOSQ_ERR_NO_CONN);
     if (mosquitto_want_write(client_.get())) check(mosquitto_loop_write(client_.get(), 1));

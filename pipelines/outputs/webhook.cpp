@@ -97,7 +97,7 @@ class WebhookCourier final : public Courier {
     while (!route.stopping) {
       const std::vector<Outbox::Entry> next = route.outbox->peek(0, 1);
       if (next.empty())
-        route.bell.wait(std::chrono::seconds(1));
+        route.wakeup.wait(std::chrono::seconds(1));
       else
         settle(route, next[0].id, poster.post(next[0].message.json));
     }

@@ -15,7 +15,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr int kHttpThreads = 8;
 constexpr std::chrono::milliseconds kLastLineTime{500};
 
 Descriptor lock_folder(const std::string& path) {
@@ -87,11 +86,8 @@ void Site::apply(std::shared_ptr<const Setup> setup) {
 
   if (status_server_) return;
   try {
-    const auto status = [this](const http::HttpRequest&) {
-      return http::HttpResponse{200, "application/json", to_json(report())};
-    };
-    status_server_ = std::make_unique<http::HttpServer>(http::listen_on_unix(socket_path_), 1,
-                                                        http::Responder("", status));
+    status_server_ = std::make_unique<http::Server>(http::listen_on_unix(socket_path_),
+                                                    http::Router("", {status_route()}));
   } catch (const Error& error) {
     log::warn("`saccade status` will not work: {}", error.what());
   }
@@ -134,9 +130,8 @@ void Site::remember(const Setup& setup) {
 void Site::listen(const std::optional<config::HttpSettings>& settings) {
   http_server_.reset();
   if (!settings) return;
-  http_server_ = std::make_unique<http::HttpServer>(
-      http::listen_on_tcp(settings->host, settings->port), kHttpThreads,
-      http::Responder(settings->token, [this](const http::HttpRequest& request) { return serve(request); }));
+  http_server_ = std::make_unique<http::Server>(http::listen_on_tcp(settings->host, settings->port),
+                                                http::Router(settings->token, routes()));
   const bool six = settings->host.find(':') != std::string::npos;
   log::info("serving http://{}:{}/", six ? "[" + settings->host + "]" : settings->host, settings->port);
 }
@@ -152,17 +147,24 @@ void Site::change_http(const std::optional<config::HttpSettings>& next) {
   }
 }
 
-http::HttpResponse Site::serve(const http::HttpRequest& request) const {
-  const std::string plain = http::HttpResponse().content_type;
-  if (request.path == "/healthz")
-    return supervisor_.stalled() ? http::HttpResponse{503, plain, "stalled\n"}
-                                 : http::HttpResponse{200, plain, "ok\n"};
-  if (request.authorised && request.path == "/status") return {200, "application/json", to_json(report())};
-  if (request.authorised && request.path == "/metrics")
-    return {200, "text/plain; version=0.0.4; charset=utf-8", to_metrics(report())};
-  if (std::optional<http::HttpResponse> response = analysis_->serve(request)) return std::move(*response);
-  if (request.authorised) return {404, plain, "There is no such page.\n"};
-  return {401, plain, "This needs the token.\n", "", {{"WWW-Authenticate", "Bearer"}}};
+http::Route Site::status_route() const {
+  return {"GET", "/status", http::Access::viewer, [this](const http::Request&) {
+            return http::Response{200, "application/json", to_json(report())};
+          }};
+}
+
+http::Routes Site::routes() const {
+  const auto health = [this](const http::Request&) {
+    return supervisor_.stalled() ? http::text_response(503, "stalled") : http::text_response(200, "ok");
+  };
+  const auto metrics = [this](const http::Request&) {
+    return http::Response{200, "text/plain; version=0.0.4; charset=utf-8", to_metrics(report())};
+  };
+  http::Routes routes = analysis_->routes();
+  routes.push_back({"GET", "/healthz", http::Access::anyone, health});
+  routes.push_back({"GET", "/metrics", http::Access::viewer, metrics});
+  routes.push_back(status_route());
+  return routes;
 }
 
 void Site::count_reload(const std::string& error) {

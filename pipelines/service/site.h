@@ -55,7 +55,8 @@ class Site {
   void listen(const std::optional<config::HttpSettings>& settings);
   void change_http(const std::optional<config::HttpSettings>& next);
   void remember(const Setup& setup);
-  http::HttpResponse serve(const http::HttpRequest& request) const;
+  http::Route status_route() const;
+  http::Routes routes() const;
 
   const Supervisor& supervisor_;
   const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
@@ -71,7 +72,7 @@ class Site {
   outputs::Publisher publisher_;
   std::unique_ptr<analysis::Analysis> analysis_;
   batching::Pipeline pipeline_;
-  std::unique_ptr<http::HttpServer> status_server_, http_server_;
+  std::unique_ptr<http::Server> status_server_, http_server_;
 };
 
 }  // namespace saccade::service

@@ -43,7 +43,7 @@ Supervisor::Supervisor() {
 
 Supervisor::~Supervisor() {
   done_ = true;
-  bell_.ring();
+  wakeup_.notify();
   thread_.join();
 }
 
@@ -60,7 +60,7 @@ void Supervisor::report(milliseconds busy_for) {
 void Supervisor::run() {
   pthread_setname_np(pthread_self(), "supervisor");
   Clock::time_point fed, deadline = Clock::time_point::max();
-  for (; !done_; bell_.wait(kTick)) {
+  for (; !done_; wakeup_.wait(kTick)) {
     const Clock::time_point now = Clock::now();
     if (watchdog_.count() > 0 && now - fed >= watchdog_ / 4 && !stalled_ &&
         now - reported_.load() < kMainLoopTime) {

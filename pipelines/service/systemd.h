@@ -38,7 +38,7 @@ class Supervisor {
   std::chrono::microseconds watchdog_{0};
   std::atomic<Clock::time_point> reported_{Clock::now()};
   std::atomic<bool> stalled_{false}, failed_{false}, done_{false};
-  Bell bell_;
+  EventFd wakeup_;
   std::thread thread_;
 };
 

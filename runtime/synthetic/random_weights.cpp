@@ -20,7 +20,7 @@ constexpr float kNoiseSpread = 42;     ///< Of `noise_image`'s pixels.
 
 using Random = hal::SplitMix64;
 
-/// Bell-shaped, with a variance of 1.
+/// EventFd-shaped, with a variance of 1.
 float draw_normal(Random& random) {
   const std::uint64_t z = random.bits();
   const auto sum = static_cast<int>((z & 0xFFFF) + (z >> 16 & 0xFFFF) + (z >> 32 & 0xFFFF) + (z >> 48));

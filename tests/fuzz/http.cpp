@@ -1,12 +1,16 @@
-// One request at a time, over a socket pair, in the calling thread.
+// What a client sends, through the real server on a Unix socket.
 #include <fmt/core.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
+#include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <optional>
 
 #include "base/text.h"
-#include "pipelines/http/responder.h"
+#include "pipelines/http/server.h"
+#include "pipelines/http/sockets.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/service.h"
 
@@ -14,7 +18,7 @@ namespace saccade::fuzz {
 namespace {
 
 constexpr const char* kToken = "open; sesame";
-constexpr std::size_t kLargestPiece = 4096;  ///< What one `receive` takes.
+constexpr std::size_t kLargestBody = 16;
 
 bool holds(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
@@ -27,42 +31,55 @@ const std::string& clip_bytes() {
   return kBytes;
 }
 
-http::HttpResponse route(const http::HttpRequest& request) {
-  static const std::string kClip = save("clip", clip_bytes());
-  if (!request.authorised) return {401};
-  if (request.path == "/clip") return {200, "video/mp4", "", kClip};
-  if (request.path == "/folder") return {200, "video/mp4", "", scratch()};
-  if (request.path == "/fail") throw Error("as asked");
-  http::HttpResponse echo{200, "text/plain", request.path};
-  for (const auto& [name, value] : request.query) echo.body += name + value;
-  return echo;
-}
-
-/// All that the client receives.
-std::string converse(const http::Responder& responder, std::string_view request, std::size_t piece) {
-  static const Bell kNeverRung;
-  int ends[2];
-  expect(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0, "there is a socket pair");
-  const Descriptor client(ends[0]);
-  http::Connection connection{Descriptor(ends[1])};
-  auto head = http::Connection::Head::partial;
-  for (std::size_t at = 0; at < request.size() && head == http::Connection::Head::partial; at += piece) {
-    const std::string_view part = request.substr(at, piece);
-    send(client.get(), part.data(), part.size(), MSG_NOSIGNAL);
-    head = connection.receive();
+class TestServer {
+ public:
+  TestServer(const std::string& name, const std::string& token)
+      : path_(scratch() + "/" + name), server_(http::listen_on_unix(path_), http::Router(token, routes())) {
+    std::signal(SIGPIPE, SIG_IGN);
   }
-  if (head == http::Connection::Head::whole) responder.answer(connection, kNeverRung);
 
-  std::string answer;
-  char block[4096];
-  for (ssize_t count = 0; (count = recv(client.get(), block, sizeof block, 0)) > 0;)
-    answer.append(block, static_cast<std::size_t>(count));
-  expect(answer.empty() == (head == http::Connection::Head::partial),
-         "every head, and only that, is answered");
-  return answer;
-}
+  /// All that the client receives.
+  std::string converse(std::string_view request) {
+    handled = overfed = false;
+    const Descriptor client(socket(AF_UNIX, SOCK_STREAM, 0));
+    sockaddr_un address{AF_UNIX, {}};
+    path_.copy(address.sun_path, sizeof address.sun_path - 1);
+    expect(connect(client.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0,
+           "the server goes on listening");
+    send(client.get(), request.data(), request.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    shutdown(client.get(), SHUT_WR);
+    std::string answer;
+    char block[4096];
+    for (;;) {
+      const ssize_t count = recv(client.get(), block, sizeof block, 0);
+      if (count > 0)
+        answer.append(block, static_cast<std::size_t>(count));
+      else if (count == 0 || errno != EINTR)
+        return answer;
+    }
+  }
 
-std::optional<std::string> value_of(const std::string& head, const std::string& name) {
+  std::atomic<bool> handled{false}, overfed{false};
+
+ private:
+  http::Routes routes() {
+    const auto handler = [this, clip = save("clip", clip_bytes())](const http::Request& request) {
+      handled = true;
+      if (request.body.size() > (request.method == "POST" ? kLargestBody : 0)) overfed = true;
+      if (request.path == "/clip") return http::Response{200, "video/mp4", "", clip};
+      if (request.path == "/folder") return http::Response{200, "video/mp4", "", scratch()};
+      if (request.path == "/fail") throw Error("as asked");
+      return http::Response{200, "text/plain", request.path + request.body};
+    };
+    return {{"GET", "/*", http::Access::viewer, handler},
+            {"POST", "/", http::Access::viewer, handler, kLargestBody}};
+  }
+
+  const std::string path_;
+  const http::Server server_;
+};
+
+std::optional<std::string> header_of(const std::string& head, const std::string& name) {
   const std::size_t at = head.find("\r\n" + name + ": ");
   if (at == std::string::npos) return std::nullopt;
   const std::size_t start = at + name.size() + 4;
@@ -73,44 +90,38 @@ std::optional<std::string> value_of(const std::string& head, const std::string& 
 std::string promised_part(const std::string& head, int status) {
   if (status == 200) return clip_bytes();
   std::size_t first = 0, last = 0, size = 0;
-  const std::string range = value_of(head, "Content-Range").value_or("");
+  const std::string range = header_of(head, "Content-Range").value_or("");
   expect(std::sscanf(range.c_str(), "bytes %zu-%zu/%zu", &first, &last, &size) == 3 && first <= last &&
              last < size && size == clip_bytes().size(),
          "a range lies within the file");
   return clip_bytes().substr(first, last + 1 - first);
 }
 
+/// Of several answers on one connection, the first.
 void check_answer(const std::string& answer, bool may_lack_body) {
   const std::size_t end = answer.find("\r\n\r\n");
   int status = 0;
-  expect(std::sscanf(answer.c_str(), "HTTP/1.1 %3d ", &status) == 1 && status >= 200 && status < 600 &&
-             end != std::string::npos,
+  expect(std::sscanf(answer.c_str(), "HTTP/1.%*1[01] %3d ", &status) == 1 && end != std::string::npos,
          "an answer has a status and a head");
-  const std::string head = answer.substr(0, end + 2), body = answer.substr(end + 4);
-  const bool left_out = may_lack_body && body.empty();
-  expect(left_out || value_of(head, "Content-Length") == std::to_string(body.size()),
-         "a body has the length that its head gives");
-  if (status != 206 && value_of(head, "Content-Type") != "video/mp4") return;
+  const std::string head = answer.substr(0, end + 2);
+  if (status != 206 && header_of(head, "Content-Type") != "video/mp4") return;
   const std::string part = promised_part(head, status);
-  expect(left_out || body == part, "a body is the part of the file that its head names");
+  expect(header_of(head, "Content-Length") == std::to_string(part.size()), "a head gives its body's length");
+  expect(may_lack_body || answer.compare(end + 4, part.size(), part) == 0,
+         "a body is the part of the file that its head names");
 }
 
 }  // namespace
 
 void http(std::string_view bytes) {
-  const bool has_token = holds(bytes, kToken) || holds(percent_decode(std::string(bytes)), kToken);
-  for (const bool guarded : {false, true}) {
-    bool let_in = false;
-    const http::Responder responder(guarded ? kToken : "", [&](const http::HttpRequest& request) {
-      let_in = let_in || request.authorised;
-      return route(request);
-    });
-    const std::string answer = converse(responder, bytes, kLargestPiece);
-    const std::size_t piece = std::min(1 + bytes.size() % 7 + bytes.size() / 64, kLargestPiece);
-    expect(converse(responder, bytes, piece) == answer, "a head in pieces gets the same answer");
-    expect(!guarded || !let_in || has_token, "only the token authorises");
-    if (!answer.empty()) check_answer(answer, holds(bytes, "HEAD"));
+  static TestServer open("open", ""), guarded("guarded", kToken);
+  for (TestServer* server : {&open, &guarded}) {
+    const std::string answer = server->converse(bytes);
+    expect(!server->overfed, "no handler gets a body beyond its route's limit");
+    if (!answer.empty()) check_answer(answer, holds(lower_case(std::string(bytes)), "head"));
   }
+  const bool has_token = holds(bytes, kToken) || holds(percent_decode(std::string(bytes)), kToken);
+  expect(has_token || !guarded.handled, "only the token authorises");
 }
 
 }  // namespace saccade::fuzz

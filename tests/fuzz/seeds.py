@@ -47,6 +47,8 @@ WRITTEN = {
             ("GET /", "Host: another.example", "X: " + "x" * (16 << 10)),
             ("GET /", "Host: another.example", "Cookie: saccade_token="),
             ("POST /", "Content-Length: 5", "Transfer-Encoding: chunked"),
+            ("POST /", "Content-Length: 8", "\r\nbody"),
+            ("POST /", "Transfer-Encoding: chunked", "\r\n4\r\nbody\r\n0"),
         ]
     ],
     "labels": [b"item { name: 'a' label: 1 }", b"names:\n  0: a\n  1: b\n", b"0 a\n1 b # c\n"],

@@ -1,4 +1,4 @@
-#include "pipelines/config/setting.h"
+#include "pipelines/config/reader/setting.h"
 
 #include <fmt/core.h>
 

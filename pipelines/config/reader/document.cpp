@@ -1,4 +1,4 @@
-#include "pipelines/config/document.h"
+#include "pipelines/config/reader/document.h"
 
 #include <fmt/core.h>
 #include <yaml-cpp/yaml.h>

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "pipelines/config/document.h"
+#include "pipelines/config/reader/document.h"
 
 namespace saccade::config {
 
