@@ -1,5 +1,6 @@
 #include "base/files.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <locale.h>
 #include <sys/stat.h>
@@ -15,6 +16,7 @@
 #include <list>
 #include <memory>
 
+#include "base/descriptor.h"
 #include "base/input_file.h"
 #include "base/utf8.h"
 #include "saccade/error.h"
@@ -85,6 +87,9 @@ class StagedFile {
 
   void commit() const {
     if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail(std::strerror(errno));
+    // Until its folder is synced, a power cut can undo the rename. Not every file system can sync one.
+    const std::string folder = target_.substr(0, target_.rfind('/') + 1) + ".";
+    fsync(Descriptor(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
   }
 
  private:

@@ -114,6 +114,12 @@ std::optional<Endpoint> parse_endpoint(const std::string& text) {
   return endpoint;
 }
 
+std::string Url::location() const {
+  const bool six = endpoint.host.find(':') != std::string::npos;
+  const std::string port = endpoint.port != 0 ? fmt::format(":{}", endpoint.port) : "";
+  return scheme + "://" + (six ? "[" + endpoint.host + "]" : endpoint.host) + port + path;
+}
+
 std::optional<Url> parse_url(const std::string& text) {
   const std::size_t separator = text.find("://");
   if (separator == std::string::npos) return std::nullopt;

@@ -33,6 +33,9 @@ struct Url {
   std::string username, password;  ///< Percent-decoded.
   Endpoint endpoint;
   std::string path;  ///< All that follows the port.
+
+  /// The whole of it, less the credentials.
+  std::string location() const;
 };
 
 std::optional<Url> parse_url(const std::string& text);

@@ -1,5 +1,5 @@
-saccade_sources(sources core sources/common sources/gst sources/v4l2 sources batching drawing stages/tracking stages/rules
-                stages/clips stages/preview outputs config/reader config http analysis service doctor)
+saccade_sources(sources core health sources/common sources/gst sources/v4l2 sources batching drawing stages/tracking stages/rules
+                stages/clips stages/preview stages outputs config/reader config http analysis page service doctor)
 set(with_gstreamer "^(sources/gst/.*|stages/clips/(encoder|fed_pipeline|muxer)|drawing/video_writer)\\.cpp$")
 set(without_gstreamer sources/gst/absent.cpp stages/clips/no_media.cpp drawing/no_video_writer.cpp)
 list(REMOVE_ITEM sources ${without_gstreamer})
@@ -10,21 +10,15 @@ endif()
 
 add_library(saccade_pipelines STATIC ${sources})
 saccade_target(saccade_pipelines -O1)
-saccade_optimise(-O0 config/reader config http service)  # what never runs for a frame, which shortens the build
+saccade_optimise(-O0 config/reader config http page service)  # what never runs for a frame, which shortens the build
 set_source_files_properties(doctor/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
-target_link_libraries(saccade_pipelines PUBLIC saccade_runtime nlohmann_json::nlohmann_json ${SACCADE_YAML})
+target_link_libraries(saccade_pipelines PUBLIC saccade_runtime)
+saccade_link(saccade_pipelines PUBLIC json yaml)
+saccade_link(saccade_pipelines PRIVATE curl eigen microhttpd mosquitto openssl sqlite systemd)
 if(SACCADE_GSTREAMER)
-  target_link_libraries(saccade_pipelines PRIVATE PkgConfig::GStreamer)
+  saccade_link(saccade_pipelines PRIVATE gstreamer)
+  set_source_files_properties(service/fatal.cpp PROPERTIES COMPILE_DEFINITIONS SACCADE_WITH_GLIB)
 endif()
-
-find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(CURL REQUIRED)
-find_package(OpenSSL REQUIRED)
-target_link_libraries(saccade_pipelines PRIVATE Eigen3::Eigen CURL::libcurl OpenSSL::Crypto)
-
-pkg_check_modules(Service REQUIRED IMPORTED_TARGET libsystemd sqlite3 libcurl libmicrohttpd>=0.9.59)
-find_library(SACCADE_MOSQUITTO mosquitto)  # older releases have no pkg-config file for it
-target_link_libraries(saccade_pipelines PRIVATE PkgConfig::Service ${SACCADE_MOSQUITTO})
 
 # The page's files are built into the program. Each is read into a variable of its own name.
 foreach(asset index.html style.css icon.svg main.js camera.js paint.js sketch.js)

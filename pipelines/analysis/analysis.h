@@ -1,53 +1,71 @@
-// What the service does with detections before it reports them: tracks, zones and lines, clips, the page.
+// What the service does with detections before it reports them: a chain of stages for each camera, and what
+// those share.
 #pragma once
 
-#include <cstdint>
+#include <deque>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "pipelines/config/config.h"
-#include "pipelines/core/packet.h"
-#include "pipelines/core/result.h"
-#include "pipelines/http/router.h"
-#include "pipelines/stages/rules/event.h"
+#include "pipelines/stages/chain.h"
 
 namespace saccade::analysis {
 
-struct Findings {
-  std::vector<std::int64_t> track_ids;  ///< One for each detection that remains; 0 where it has no track.
-  std::vector<rules::Event> events;
-};
-
-/// One for the life of the service. Destroying it completes its files.
+/// One for the life of the service. `configure`, `tick` and `close` are for the main thread, and the rest for
+/// any.
 class Analysis {
  public:
-  virtual ~Analysis() = default;
+  /// Throws InputError for counts that a later saccade wrote.
+  Analysis(const std::string& state_directory, health::Ledger& ledger);
 
-  /// At the start and at each reload, on the main thread, while the other methods are being called. It comes
-  /// before a new camera's first result and after a removed camera's `finish`. Cameras whose settings are
-  /// the same keep their tracks. The state and clip directories exist and can be written.
-  virtual void configure(const config::Config& config) = 0;
+  /// At the start and at each reload. It comes before a new camera's first result and after a removed
+  /// camera's `finish`. Cameras that stay keep their tracks.
+  void configure(const config::Config& config);
 
-  /// On a model's thread, in order for each camera; calls for different cameras may overlap. Removes from
-  /// `result` the detections that are masked or do not score above `score`.
-  virtual Findings analyse(FrameResult& result, float score) = 0;
+  /// On a model's thread, in order for each camera. Only detections that score above `score` remain.
+  stages::Observation analyse(FrameResult result, float score);
 
   /// As `Pipeline::Callbacks::on_packet`.
-  virtual void on_packet(const std::string& camera, const Packet& packet) = 0;
+  void on_packet(const std::string& camera, const Packet& packet);
 
   /// The camera's file has ended, or it is being removed or opened anew, or the service is stopping. Returns
   /// the events that close its tracks. A later result for it starts again from `pts_ms` 0. It may be called
   /// twice in a row.
-  virtual std::vector<rules::Event> finish(const std::string& camera) = 0;
+  std::vector<rules::Event> finish(const std::string& camera);
 
-  /// About once a second, on the main thread. Returns the events of cameras that have fallen silent.
-  virtual std::vector<rules::Event> tick() = 0;
+  /// About once a second. Returns the events of cameras that have fallen silent.
+  std::vector<rules::Event> tick();
 
-  virtual http::Routes routes() = 0;
+  /// Completes the clips. False where their disk has hung, so that the destructor will not return.
+  bool close() { return clips_.drain(); }
+
+  /// In order of name.
+  std::vector<stages::CameraView> views() const;
+  std::optional<stages::CameraView> view(const std::string& camera) const;
+  std::deque<rules::Event> recent_events() const;
+  const rules::Counts& counts() const { return counts_; }
+  /// Null where there are no clips.
+  std::shared_ptr<clips::ClipStore> clip_store() const { return clips_.store(); }
+
+ private:
+  using Chains = std::map<std::string, std::shared_ptr<stages::Chain>>;
+
+  std::shared_ptr<clips::ClipStore> store_for(const config::Config& config) const;
+  Chains chains() const;
+  /// Null where there is no such camera.
+  std::shared_ptr<stages::Chain> chain_of(const std::string& camera) const;
+  void remember(const std::vector<rules::Event>& events);
+
+  health::Ledger& ledger_;
+  rules::Counts counts_;
+  clips::ClipWriter clips_;
+  mutable std::mutex mutex_;
+  Chains chains_;
+  std::deque<rules::Event> recent_;
 };
-
-std::unique_ptr<Analysis> make_analysis();
 
 }  // namespace saccade::analysis

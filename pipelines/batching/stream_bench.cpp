@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <future>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "pipelines/batching/pipeline.h"
@@ -168,8 +169,8 @@ std::string to_json(const StreamBench& b) {
                      R"("frames":{},"lost":{},"copies":{},"mismatches":{},"seconds":{:.2f},"repeats":{},)"
                      R"("mean_batch":{:.1f},"decoder":{},"route":{},"slowest_stage":{}}})",
                      b.streams, b.fps >= b.streams * b.video_fps, b.fps, b.decode_fps, b.video_fps, b.frames,
-                     b.lost, b.copies, b.mismatches, b.seconds, b.repeats, b.mean_batch,
-                     json_string(b.decoder), json_string(b.route), json_string(b.slowest_stage));
+                     b.lost, b.copies, b.mismatches, b.seconds, b.repeats, b.mean_batch, json_text(b.decoder),
+                     json_text(b.route), json_text(b.slowest_stage));
 }
 
 std::string to_text(const StreamBench& b) {

@@ -1,5 +1,5 @@
-// A camera's keys: its source, and its zones, lines and masks.
-#include <cmath>
+// A camera's keys: those of its source, and then its stages'.
+
 #include <cstdio>
 #include <tuple>
 
@@ -10,68 +10,7 @@
 namespace saccade::config {
 namespace {
 
-constexpr std::size_t kMaxShapes = 256;
-constexpr std::size_t kMaxCorners = 1024;
 constexpr int kMaxSide = 16384;
-
-std::optional<rules::Point> read_point(const Setting& value) {
-  if (!value) return std::nullopt;
-  const std::vector<Setting> pair =
-      value.is(YamlNode::Kind::list) ? value.items(kMaxCorners) : std::vector<Setting>();
-  if (pair.size() != 2) return value.expected("a point [x, y], in fractions of the picture");
-  const std::optional<double> x = pair[0].number(0, 1), y = pair[1].number(0, 1);
-  return x && y ? std::optional(rules::Point{*x, *y}) : std::nullopt;
-}
-
-bool encloses_an_area(const rules::Polygon& polygon) {
-  for (std::size_t i = 2; i < polygon.size(); ++i) {
-    const rules::Point &a = polygon[0], &b = polygon[i - 1], &c = polygon[i];
-    if (std::abs((b.x - a.x) * (c.y - a.y) - (c.x - a.x) * (b.y - a.y)) > 1e-12) return true;
-  }
-  return false;
-}
-
-rules::Polygon read_polygon(const Setting& value) {
-  rules::Polygon polygon;
-  if (value.is(YamlNode::Kind::list)) {
-    const std::vector<Setting> corners = value.items(kMaxCorners);
-    for (const Setting& corner : corners)
-      if (const std::optional<rules::Point> point = read_point(corner)) polygon.push_back(*point);
-    if (polygon.size() == corners.size() && !encloses_an_area(polygon))
-      value.fail("a polygon needs three points or more, not all in one line");
-  } else if (value) {
-    value.expected("a list of points, such as [[0, 0], [1, 0], [1, 1]]");
-  }
-  return polygon;
-}
-
-rules::ZoneSettings read_zone(const Setting& value) {
-  SettingMap section(value);
-  rules::ZoneSettings zone{value.name(), read_polygon(section.required("polygon")),
-                           section["classes"].texts()};
-  assign(zone.dwell, section["dwell"].duration("30d"));
-  section.finish();
-  return zone;
-}
-
-rules::LineSettings read_line(const Setting& value) {
-  SettingMap section(value);
-  const std::optional<rules::Point> from = read_point(section.required("from"));
-  const std::optional<rules::Point> to = read_point(section.required("to"));
-  if (from && to && from->x == to->x && from->y == to->y) value.fail("'from' and 'to' are the same point");
-  rules::LineSettings line{value.name(), from.value_or(rules::Point{}), to.value_or(rules::Point{}),
-                           section["classes"].texts()};
-  section.finish();
-  return line;
-}
-
-rules::MaskSettings read_mask(const Setting& value) {
-  if (!value.is(YamlNode::Kind::map)) return {read_polygon(value), {}};
-  SettingMap section(value);
-  rules::MaskSettings mask{read_polygon(section.required("polygon")), section["classes"].texts()};
-  section.finish();
-  return mask;
-}
 
 std::string read_model_name(const Setting& camera, const Setting& value,
                             const std::vector<std::string>& names) {
@@ -111,7 +50,8 @@ std::optional<std::pair<int, int>> read_picture_size(const Setting& value) {
   return value.expected("WIDTHxHEIGHT, such as 640x480");
 }
 
-CameraConfig read_camera(const Setting& value, const std::vector<std::string>& model_names) {
+CameraConfig read_camera(const Setting& value, const std::vector<std::string>& model_names,
+                         const Config& config) {
   CameraConfig camera;
   sources::CameraSettings& source = camera.source;
   SettingMap section(value);
@@ -133,12 +73,11 @@ CameraConfig read_camera(const Setting& value, const std::vector<std::string>& m
   source.rotate = 90 * section["rotate"].choice<int>({"0", "90", "180", "270"}).value_or(0);
   assign(source.record_uri, read_uri(section["record_uri"]));
 
-  for (const Setting& zone : section["zones"].members(kMaxShapes))
-    camera.rules.zones.push_back(read_zone(zone));
-  for (const Setting& line : section["lines"].members(kMaxShapes))
-    camera.rules.lines.push_back(read_line(line));
-  for (const Setting& mask : section["masks"].items(kMaxShapes))
-    camera.rules.masks.push_back(read_mask(mask));
+  source.packets = config.clips.has_value();
+
+  stages::CameraContext context{source, config.clips, config.http.has_value()};
+  camera.stages = stages::read_stages(section, context);
+  camera.class_lists = std::move(context.class_lists);
   section.finish();
 
   if (uri && gstreamer)

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "pipelines/outputs/settings.h"
+#include "pipelines/outputs/sink.h"
 #include "pipelines/sources/common/settings.h"
 #include "pipelines/stages/clips/settings.h"
-#include "pipelines/stages/rules/settings.h"
+#include "pipelines/stages/registry.h"
 #include "saccade/detector.h"
 
 namespace saccade::config {
@@ -23,7 +23,8 @@ struct ModelConfig {
 
 struct CameraConfig {
   sources::CameraSettings source;  ///< With its name and its model's. `packets` is set when there are clips.
-  rules::RuleSettings rules;
+  std::vector<stages::StageSettings> stages;
+  std::vector<stages::ClassList> class_lists;
 };
 
 struct HttpSettings {

@@ -122,13 +122,11 @@ Config parse_config(Problems& problems) {
     config.models.push_back(read_model(model));
     model_names.push_back(model.name());
   }
-  for (const Setting& camera : read_entries(root.required("cameras"), kMaxCameras, problems))
-    config.cameras.push_back(read_camera(camera, model_names));
   read_outputs(root["outputs"], config);
   if (const Setting http = root["http"]) config.http = read_http(http);
+  for (const Setting& camera : read_entries(root.required("cameras"), kMaxCameras, problems))
+    config.cameras.push_back(read_camera(camera, model_names, config));
   root.finish();
-
-  for (CameraConfig& camera : config.cameras) camera.source.packets = config.clips.has_value();
   return config;
 }
 

@@ -17,9 +17,11 @@ std::optional<std::string> read_uri(const Setting& value);
 /// WIDTHxHEIGHT.
 std::optional<std::pair<int, int>> read_picture_size(const Setting& value);
 
-CameraConfig read_camera(const Setting& value, const std::vector<std::string>& model_names);
+/// `config` has its outputs and `http` already.
+CameraConfig read_camera(const Setting& value, const std::vector<std::string>& model_names,
+                         const Config& config);
 
-/// Fills `config.outputs` and `config.clips`. `config.device` is already set.
+/// Fills `config.outputs` and `config.clips`.
 void read_outputs(const Setting& value, Config& config);
 
 }  // namespace saccade::config

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -46,12 +47,15 @@ struct RoundedDetection {
   std::array<double, 4> box;
 };
 
-/// `text` in quotes, escaped. Bytes that are not UTF-8 become U+FFFD.
-std::string json_string(std::string_view text);
+/// On one line. Bytes that are not UTF-8 become U+FFFD.
+std::string json_text(const nlohmann::ordered_json& value);
 
-/// The line of `detect --json`, with no newline. `track_ids` is empty or has one for each detection, where 0
-/// or less is written as null. `more` is further members, such as `"time":"...","events":[]`.
-std::string json_line(std::string_view source, const FrameResult& result,
-                      const std::vector<std::int64_t>& track_ids = {}, std::string_view more = {});
+/// Adds the fields of `detect --json`. `track_ids` is empty or has one for each detection, where 0 or less is
+/// written as null.
+void add_fields(std::string_view source, const FrameResult& result,
+                const std::vector<std::int64_t>& track_ids, nlohmann::ordered_json& object);
+
+/// The line of `detect --json`, with no newline.
+std::string json_line(std::string_view source, const FrameResult& result);
 
 }  // namespace saccade

@@ -1,111 +1,91 @@
 #include "pipelines/outputs/forwarder.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <random>
+#include <utility>
 
-#include "base/log.h"
+#include "pipelines/outputs/delivery.h"
 
 namespace saccade::outputs {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-using std::chrono::milliseconds;
-
-constexpr milliseconds kFirstPause{250}, kLongestPause{5000};
 /// Each commit is a sync to flash, so a steady stream of messages shares them.
-constexpr milliseconds kCommitInterval{100};
+constexpr std::chrono::milliseconds kCommitInterval{100};
+constexpr std::int64_t kLargestCommit = 1 << 20;
+/// How long files wait for a receiver that takes nothing.
+constexpr std::chrono::seconds kLongestStandstill{30};
 
 class Forwarder final : public Sink {
  public:
-  Forwarder(const OutputSettings& settings, std::shared_ptr<Outbox> outbox, std::unique_ptr<Courier> courier)
-      : name_(settings.name), limit_(settings.outbox), courier_(std::move(courier)) {
-    route_.outbox = std::move(outbox);
-    route_.reached = [this] { set_state(true, ""); };
-  }
-
-  ~Forwarder() override {
-    route_.stopping = true;
-    route_.wakeup.notify();
-    if (thread_.joinable()) thread_.join();
-  }
+  Forwarder(const SinkContext& context, std::int64_t limit, std::unique_ptr<Receiver> receiver)
+      : limit_(limit),
+        commit_bytes_(std::min(limit / 8, kLargestCommit)),
+        outbox_(context.outbox()),
+        receiver_(std::move(receiver)),
+        delivery_(context, *outbox_, *receiver_) {}
 
   void write(Messages& batch) override {
-    if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
-    const Clock::time_point start = Clock::now();
-    route_.outbox->commit(batch, limit_);
-    if (batch.empty()) return;
-    batch.clear();
-    route_.wakeup.notify();
-    if (!hurried_) std::this_thread::sleep_until(start + kCommitInterval);
+    delivery_.start();
+    const bool keeps_all = patient_ && (batch.empty() || wait_for_room());
+
+    const std::vector<Outbox::Record> records = take_some(batch);
+    outbox_->commit(records, keeps_all ? Outbox::kNoLimit : limit_);
+    if (!records.empty()) delivery_.wake();
   }
 
+  std::chrono::milliseconds batch_interval() const override { return kCommitInterval; }
+
+  void set_patient(bool patient) override { patient_ = patient; }
   void hurry() override { hurried_ = true; }
 
-  void describe(const config::Config& config) override {
-    courier_->describe(config);
-    route_.wakeup.notify();
+  void observe(const std::vector<stages::CameraView>& cameras) override {
+    receiver_->observe(cameras);
+    delivery_.wake();
   }
 
   void report(OutputStatus& status) const override {
-    status.sent = route_.outbox->delivered();
-    status.dropped += route_.outbox->dropped();
-    status.outbox = route_.outbox->depth();
-    const std::lock_guard<std::mutex> lock(mutex_);
-    status.up = up_;
-    status.error = error_;
+    status.outbox = outbox_->depth();
+    delivery_.report(status);
   }
 
  private:
-  void run() {
-    pthread_setname_np(pthread_self(), "courier");
-    std::minstd_rand random(std::random_device{}());
-    for (milliseconds pause = kFirstPause; !route_.stopping; pause = std::min(pause * 2, kLongestPause)) {
-      const std::int64_t delivered = route_.outbox->delivered();
-      try {
-        courier_->deliver(route_);
-      } catch (const std::exception& error) {
-        if (!route_.stopping) set_state(false, error.what());
-      }
-      if (route_.outbox->delivered() > delivered) pause = kFirstPause;
-      // The jitter spreads out a fleet that lost its receiver all at once.
-      const Clock::time_point until = Clock::now() + pause / 2 + milliseconds(random() % (pause.count() / 2));
-      while (!route_.stopping && Clock::now() < until)
-        route_.wakeup.wait(
-            std::chrono::ceil<milliseconds>(std::max(until - Clock::now(), Clock::duration(0))));
+  using Clock = std::chrono::steady_clock;
+
+  std::vector<Outbox::Record> take_some(Messages& batch) const {
+    std::vector<Outbox::Record> records;
+    for (std::int64_t bytes = 0; !batch.empty() && bytes < commit_bytes_; batch.pop_front()) {
+      const Message& message = *batch.front();
+      records.push_back({kind_of(message), camera_of(message), to_json_line(message, Frames::numbered)});
+      bytes += static_cast<std::int64_t>(records.back().json.size());
+    }
+    return records;
+  }
+
+  /// False where the receiver has stood still for too long. Pages may be half empty, hence the margin.
+  bool wait_for_room() {
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+      const std::int64_t delivered = outbox_->delivered();
+      if (std::exchange(delivered_, delivered) != delivered) standstill_.reset();
+      if (standstill_ && Clock::now() - *standstill_ > kLongestStandstill) return false;
+      if (hurried_ || outbox_->depth() <= 1 || outbox_->has_room(limit_ - 2 * commit_bytes_)) return true;
+      if (!standstill_) standstill_ = Clock::now();
+      outbox_->commit({}, Outbox::kNoLimit);
     }
   }
 
-  void set_state(bool up, const std::string& error) {
-    {
-      const std::lock_guard<std::mutex> lock(mutex_);
-      if (up == up_ && error == error_) return;
-      up_ = up;
-      error_ = error;
-    }
-    if (up)
-      log::info("output {}: delivering", name_);
-    else
-      log::warn("output {}: {}; messages wait in the outbox", name_, error);
-  }
-
-  const std::string name_;
-  const std::int64_t limit_;
-  const std::unique_ptr<Courier> courier_;
-  Route route_;
-  std::atomic<bool> hurried_{false};
-  mutable std::mutex mutex_;
-  bool up_ = false;
-  std::string error_ = "not yet connected";
-  std::thread thread_;
+  const std::int64_t limit_, commit_bytes_;
+  const std::shared_ptr<Outbox> outbox_;
+  const std::unique_ptr<Receiver> receiver_;
+  std::atomic<bool> patient_{false}, hurried_{false};
+  std::int64_t delivered_ = 0;
+  std::optional<Clock::time_point> standstill_;  ///< Since when it has been full, with nothing delivered.
+  Delivery delivery_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> make_forwarder(const OutputSettings& settings, std::shared_ptr<Outbox> outbox,
-                                     std::unique_ptr<Courier> courier) {
-  return std::make_unique<Forwarder>(settings, std::move(outbox), std::move(courier));
+std::unique_ptr<Sink> make_forwarder(const SinkContext& context, std::int64_t limit,
+                                     std::unique_ptr<Receiver> receiver) {
+  return std::make_unique<Forwarder>(context, limit, std::move(receiver));
 }
 
 }  // namespace saccade::outputs

@@ -28,21 +28,20 @@ constexpr int kPollMs = 500;
 
 class JsonlSink final : public Sink {
  public:
-  JsonlSink(OutputSettings settings, Alarms& alarms) : settings_(std::move(settings)), alarms_(alarms) {}
-  ~JsonlSink() override { alarms_.clear(settings_.name); }
+  JsonlSink(JsonlSettings settings, const SinkContext& context)
+      : settings_(std::move(settings)), account_(context.account), fault_(context.alarms) {}
 
   void write(Messages& batch) override {
     if (opened_once_ && batch.empty()) return;
     try {
       open_if_needed();
-      while (!batch.empty()) write_chunk(batch);
-      if (error_.exchange(0) != 0) alarms_.clear(settings_.name);
+      if (!batch.empty()) write_chunk(batch);
+      if (error_.exchange(0) != 0) fault_.clear();
     } catch (const std::system_error& failure) {
       const int error = failure.code().value();
       if (error == EPIPE && settings_.path.empty()) return reader_has_gone(batch);
       error_ = error;
-      alarms_.write_failed(settings_.name, settings_.path.empty() ? "standard output" : settings_.path,
-                           error);
+      fault_.raise_for_write(settings_.path.empty() ? "standard output" : settings_.path, error);
     }
   }
 
@@ -50,7 +49,7 @@ class JsonlSink final : public Sink {
 
   void report(OutputStatus& status) const override {
     const int error = error_;
-    status.sent = written_;
+
     status.up = error == 0;
     if (error != 0) status.error = std::strerror(error);
   }
@@ -117,26 +116,26 @@ class JsonlSink final : public Sink {
     const auto fits = [&](std::size_t bytes) {
       return !rotates_ || size_ + static_cast<off_t>(bytes) <= settings_.max_size;
     };
-    if (size_ > 0 && !fits(batch.front()->json.size() + 1)) rotate();
+    std::string chunk = to_json_line(*batch.front(), Frames::plain) + '\n';
+    if (size_ > 0 && !fits(chunk.size())) rotate();
     if (!unfinished_.empty()) unfinished_.erase(0, write_some(unfinished_));
     if (!unfinished_.empty()) throw_errno();
 
-    std::string chunk;
-    for (const auto& message : batch) {
-      if (!chunk.empty() && (chunk.size() > kChunkBytes || !fits(chunk.size() + message->json.size() + 1)))
-        break;
-      chunk.append(message->json).push_back('\n');
+    for (std::size_t i = 1; i < batch.size() && chunk.size() <= kChunkBytes; ++i) {
+      const std::string line = to_json_line(*batch[i], Frames::plain) + '\n';
+      if (!fits(chunk.size() + line.size())) break;
+      chunk += line;
     }
     const std::size_t written = write_some(chunk);
     const int error = errno;
     std::size_t whole = 0;
     while (whole < written) {
-      const std::size_t end = whole + batch.front()->json.size() + 1;
+      const std::size_t end = chunk.find('\n', whole) + 1;
       if (end > written && rotates_) break;
       if (end > written) unfinished_ = chunk.substr(written, end - written);  // a stream cannot take it back
       whole = end;
       batch.pop_front();
-      ++written_;
+      account_->deliver();
     }
     if (whole < written) truncate_to(size_ - static_cast<off_t>(written - whole));
     if (written < chunk.size()) throw std::system_error(error, std::generic_category());
@@ -162,12 +161,14 @@ class JsonlSink final : public Sink {
   }
 
   void reader_has_gone(Messages& batch) {
+    account_->hand_over(static_cast<std::int64_t>(batch.size()));  // It has had all that it wanted.
     batch.clear();
     if (!std::exchange(reader_gone_, true) && !stop_requested()) std::raise(SIGTERM);
   }
 
-  const OutputSettings settings_;
-  Alarms& alarms_;
+  const JsonlSettings settings_;
+  const std::shared_ptr<health::Account> account_;
+  health::Fault fault_;
   Descriptor file_;
   bool opened_once_ = false, regular_ = false, rotates_ = false, reader_gone_ = false;
   ino_t inode_ = 0;
@@ -175,13 +176,28 @@ class JsonlSink final : public Sink {
   std::string unfinished_;  ///< The rest of a line, to go before the next.
   std::atomic<bool> hurried_{false};
   std::atomic<int> error_{0};
-  std::atomic<std::int64_t> written_{0};
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> make_jsonl_sink(const OutputSettings& settings, Alarms& alarms) {
-  return std::make_unique<JsonlSink>(settings, alarms);
+std::unique_ptr<Sink> make_jsonl_sink(const JsonlSettings& settings, const SinkContext& context) {
+  return std::make_unique<JsonlSink>(settings, context);
+}
+
+void read_jsonl(config::SettingMap& keys, OutputSettings& output) {
+  JsonlSettings settings;
+  const config::Setting path = keys["path"];
+  const std::optional<std::string> text = path.text();
+  const bool standard = !path || text == "-" || text == "/dev/stdout";
+  if (standard)
+    output.path = "";
+  else if (text)
+    output.path = path.path();
+  config::assign(settings.path, output.path);
+  config::assign(settings.max_size, keys["max_size"].size("1kB"));
+  config::assign(settings.keep, keys["keep"].integer(0, 1000));
+  output.send = Send::frames;
+  output.open = [settings](const SinkContext& context) { return make_jsonl_sink(settings, context); };
 }
 
 }  // namespace saccade::outputs

@@ -1,200 +1,202 @@
-// MQTT through libmosquitto. Each connection is a new client with a clean session: the outbox, not the
-// library, remembers what the broker has yet to acknowledge, so the order holds across reconnects.
-#include <mosquitto.h>
-
-#include <cerrno>
-#include <cstring>
-#include <map>
+// The MQTT output: messages by camera, a status, and retained states for Home Assistant.
+#include <fstream>
+#include <mutex>
+#include <utility>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "pipelines/outputs/forwarder.h"
+#include "pipelines/outputs/home_assistant.h"
+#include "pipelines/outputs/mqtt_client.h"
 #include "pipelines/outputs/topics.h"
 
 namespace saccade::outputs {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-using std::chrono::milliseconds;
-using Retained = std::map<std::string, std::string>;
+constexpr int kWindow = 128;
 
-constexpr int kQos = 1;
-constexpr int kWindow = 64;  ///< Messages sent and not yet acknowledged.
-constexpr int kKeepAliveSeconds = 20;
-constexpr std::chrono::seconds kConnectTime{10};
-constexpr milliseconds kGoodbyeTime{500};
-constexpr const char* kSystemCertificates = "/etc/ssl/certs";
-
-/// One connection. Everything throws Error when it fails.
-class Connection {
- public:
-  Connection(const OutputSettings& settings, const std::string& client_id, Route& route)
-      : prefix_(settings.topic),
-        route_(route),
-        client_(mosquitto_new(client_id.c_str(), true, this), mosquitto_destroy) {
-    if (!client_) throw Error("the MQTT client id is not allowed");
-    const Url url = parse_url(settings.url).value();
-    const bool secure = url.scheme == "mqtts";
-    const int port = url.endpoint.port != 0 ? url.endpoint.port : secure ? 8883 : 1883;
-    broker_ = fmt::format("{}:{}", url.endpoint.host, port);
-
-    set_callbacks();
-    mosquitto_max_inflight_messages_set(client_.get(), 0);
-    check(mosquitto_will_set(client_.get(), status_topic(prefix_).c_str(), 7, "offline", kQos, true));
-    if (!settings.username.empty())
-      check(mosquitto_username_pw_set(client_.get(), settings.username.c_str(), or_null(settings.password)));
-    if (secure)
-      check(mosquitto_tls_set(
-          client_.get(), or_null(settings.ca_file), settings.ca_file.empty() ? kSystemCertificates : nullptr,
-          or_null(settings.cert_file), or_null(settings.key_file), [](char*, int, int, void*) { return 0; }));
-    check(mosquitto_connect_async(client_.get(), url.endpoint.host.c_str(), port, kKeepAliveSeconds));
-  }
-
-  /// False when the route is stopping.
-  bool wait_until_accepted() {
-    const Clock::time_point deadline = Clock::now() + kConnectTime;
-    while (!accepted_ && !route_.stopping) {
-      if (Clock::now() > deadline) throw Error(broker_ + ": no answer");
-      exchange(milliseconds(250));
-      // During a TLS handshake the library asks to write whether or not it has anything to send.
-      if (!accepted_) std::this_thread::sleep_for(milliseconds(5));
-    }
-    return accepted_;
-  }
-
-  void retain(const std::string& topic, const std::string& payload) { publish(topic, payload, 0); }
-
-  void send_from_outbox() {
-    for (const Outbox::Entry& entry :
-         route_.outbox->peek(sent_, kWindow - static_cast<int>(window_.size()))) {
-      publish(message_topic(prefix_, entry.message.camera, entry.message.kind), entry.message.json, entry.id);
-      sent_ = entry.id;
-    }
-  }
-
-  /// Waits for the network or the bell, and lets the library read, write and ping.
-  void exchange(milliseconds timeout) {
-    const int socket = mosquitto_socket(client_.get());
-    if (socket < 0) check(MOSQ_ERR_CONN_LOST);
-    const auto wanted = static_cast<short>(POLLIN | (mosquitto_want_write(client_.get()) ? POLLOUT : 0));
-    const short happened = route_.wakeup.wait(timeout, {socket, wanted, 0});
-    if ((happened & ~POLLOUT) != 0) check(mosquitto_loop_read(client_.get(), 1));
-    if ((happened & (POLLERR | POLLHUP)) != 0) check(accepted_ ? MOSQ_ERR_CONN_LOST : MOSQ_ERR_NO_CONN);
-    if (mosquitto_want_write(client_.get())) check(mosquitto_loop_write(client_.get(), 1));
-    check(mosquitto_loop_misc(client_.get()));
-    for (; !window_.empty() && window_.front().acknowledged; window_.pop_front())
-      if (window_.front().id != 0) route_.outbox->acknowledge(window_.front().id);
-  }
-
-  /// A broker discards the will of a client that disconnects, so that waits until it has the status.
-  void say_goodbye() {
-    retain(status_topic(prefix_), "offline");
-    const Clock::time_point deadline = Clock::now() + kGoodbyeTime;
-    while (!window_.empty() && Clock::now() < deadline) exchange(milliseconds(50));
-    if (window_.empty()) mosquitto_disconnect(client_.get());
-  }
-
- private:
-  struct Sent {
-    int packet = 0;
-    std::int64_t id = 0;  ///< In the outbox; 0 for a retained message.
-    bool acknowledged = false;
-  };
-
-  static const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
-
-  void set_callbacks() {
-    mosquitto_connect_callback_set(client_.get(), [](mosquitto*, void* self, int refusal) {
-      auto& connection = *static_cast<Connection*>(self);
-      connection.accepted_ = refusal == 0;
-      if (refusal != 0) connection.detail_ = mosquitto_connack_string(refusal);
-    });
-    mosquitto_publish_callback_set(client_.get(), [](mosquitto*, void* self, int packet) {
-      for (Sent& sent : static_cast<Connection*>(self)->window_) sent.acknowledged |= sent.packet == packet;
-    });
-    mosquitto_log_callback_set(client_.get(), [](mosquitto*, void* self, int level, const char* text) {
-      auto& connection = *static_cast<Connection*>(self);
-      if (level == MOSQ_LOG_ERR && connection.detail_.empty()) connection.detail_ = text;
-    });
-  }
-
-  void publish(const std::string& topic, const std::string& payload, std::int64_t id) {
-    window_.push_back({0, id});
-    check(mosquitto_publish(client_.get(), &window_.back().packet, topic.c_str(),
-                            static_cast<int>(payload.size()), payload.data(), kQos, id == 0));
-  }
-
-  void check(int status) const {
-    if (status == MOSQ_ERR_SUCCESS) return;
-    std::string cause = !detail_.empty() ? detail_ : mosquitto_strerror(status);
-    if (detail_.empty() && status == MOSQ_ERR_NO_CONN) cause = "cannot connect";
-    if (!cause.empty() && cause.back() == '.') cause.pop_back();
-    throw Error(broker_ + ": " + cause);
-  }
-
-  const std::string prefix_;
-  Route& route_;
-  std::string broker_, detail_;
-  bool accepted_ = false;
-  std::deque<Sent> window_;
-  std::int64_t sent_ = 0;
-  std::unique_ptr<mosquitto, void (*)(mosquitto*)> client_;
+struct MqttSettings {
+  ReceiverSettings broker;
+  std::string topic;      ///< Empty for saccade/DEVICE.
+  std::string client_id;  ///< Empty for one that is derived from the machine and the output.
+  bool home_assistant = false;
 };
 
-class MqttCourier final : public Courier {
+/// The same at each start of this output, and unlike any other's. Every broker takes 23 letters and digits.
+std::string derived_client_id(const SinkContext& context) {
+  std::string machine;
+  std::ifstream("/etc/machine-id") >> machine;
+  return "saccade" +
+         fingerprint(machine + '\0' + context.device + '\0' + context.state_directory + '\0' + context.name);
+}
+
+class Broker final : public Receiver {
  public:
-  MqttCourier(OutputSettings settings, const std::string& identity)
-      : settings_(std::move(settings)),
-        // Every broker takes 23 letters and digits.
-        client_id_(!settings_.client_id.empty() ? settings_.client_id
-                                                : "saccade" + fingerprint(identity + '\0' + settings_.name)) {
-    [[maybe_unused]] static const int initialised = mosquitto_lib_init();
+  Broker(const MqttSettings& settings, const SinkContext& context)
+      : name_(context.name),
+        device_(context.device),
+        prefix_(settings.topic.empty() ? "saccade/" + topic_level(context.device) : settings.topic),
+        home_assistant_(settings.home_assistant),
+        options_{settings.broker,
+                 settings.client_id.empty() ? derived_client_id(context) : settings.client_id,
+                 status_topic(prefix_), "offline"},
+        retained_(fmt::format("{}/retained-{}.txt", context.state_directory, context.name)),
+        refusal_(context.alarms) {}
+
+  std::unique_ptr<Connection> connect(const Interrupts& interrupts) override {
+    return std::make_unique<MqttConnection>(*this, interrupts);
   }
 
-  void deliver(Route& route) override {
-    Connection connection(settings_, client_id_, route);
-    if (!connection.wait_until_accepted()) return;
-    route.reached();
-    connection.retain(status_topic(settings_.topic), "online");
-    announcement_due_ = true;
-    while (!route.stopping) {
-      if (announcement_due_.exchange(false)) announce(connection);
-      connection.send_from_outbox();
-      connection.exchange(milliseconds(1000));
-    }
-    connection.say_goodbye();
-  }
-
-  void describe(const config::Config& config) override {
-    if (!settings_.home_assistant) return;
-    const std::lock_guard<std::mutex> lock(mutex_);
-    discovery_ = discovery_messages(config, settings_.topic);
-    announcement_due_ = true;
+  void observe(const std::vector<stages::CameraView>& cameras) override {
+    auto wanted = std::make_shared<const Payloads>(
+        home_assistant_ ? home_assistant_messages(device_, prefix_, cameras) : Payloads());
+    const std::lock_guard lock(mutex_);
+    wanted_ = std::move(wanted);
   }
 
  private:
-  /// An empty retained message removes the entity of a camera or zone that has gone.
-  void announce(Connection& connection) {
-    std::unique_lock<std::mutex> lock(mutex_);
-    Retained current = discovery_;
-    lock.unlock();
-    for (const auto& [topic, payload] : current) connection.retain(topic, payload);
-    for (const auto& old : announced_)
-      if (current.count(old.first) == 0) connection.retain(old.first, "");
-    announced_ = std::move(current);
+  class MqttConnection final : public Connection {
+   public:
+    MqttConnection(Broker& broker, const Interrupts& interrupts) : broker_(broker), interrupts_(interrupts) {
+      open();
+    }
+
+    int window() const override { return kWindow; }
+
+    void send(const std::vector<Outbox::Entry>& entries, const OnAnswer& on_answer) override {
+      bool answered = false;
+      try {
+        update_retained();
+        for (const Outbox::Entry& entry : entries)
+          client_->publish(message_topic(broker_.prefix_, entry.record.camera, entry.record.kind),
+                           entry.record.json, false, [&](const Answer& answer) {
+                             answered = true;
+                             said_no_ |= answer.verdict != Answer::Verdict::accepted;
+                             on_answer(entry, answer);
+                           });
+        return client_->await_answers();
+      } catch (const MqttClient::HungUp&) {
+        if (!said_no_ && (entries.size() > 1 || answered)) throw;
+      } catch (const Error&) {
+        if (!said_no_) throw;
+      }
+      const bool explained = said_no_;
+      open();
+      if (answered) return;
+      if (explained) return send(entries, on_answer);
+      // Hanging up is all that MQTT 3.1.1 lets a broker say. It took us back at once, so it meant the
+      // message.
+      on_answer(entries.front(), {Answer::Verdict::rejected, "the broker hung up in answer"});
+    }
+
+    void idle(std::chrono::milliseconds timeout) override {
+      try {
+        if (!update_retained()) client_->exchange(timeout);
+      } catch (const Error&) {
+        if (!said_no_) throw;
+        open();
+      }
+    }
+
+    /// A broker discards the will of a client that disconnects, so that waits until it has the status.
+    void close() override {
+      update_retained();
+      client_->publish(status_topic(broker_.prefix_), "offline", true, [](const Answer&) {});
+      client_->await_answers();
+      client_->disconnect();
+    }
+
+   private:
+    void open() {
+      said_no_ = false;
+      client_.reset();
+      client_ = MqttClient::connect(broker_.options_, interrupts_);
+      broker_.note_version(client_->speaks_mqtt5());
+      published_.clear();
+      write_retained(broker_.wanted());
+    }
+
+    /// Returns whether there was anything to compare.
+    bool update_retained() {
+      const std::shared_ptr<const Payloads> latest = broker_.wanted();
+      if (latest == compared_) return false;
+      write_retained(latest);
+      return true;
+    }
+
+    /// Writes what the broker lacks, and removes, by an empty message, what is no longer wanted.
+    void write_retained(const std::shared_ptr<const Payloads>& latest) {
+      compared_ = latest;
+      Payloads wanted = latest ? *latest : Payloads();
+      if (latest)
+        for (const std::string& topic : broker_.retained_.obsolete(wanted)) wanted[topic] = "";
+      wanted[status_topic(broker_.prefix_)] = "online";
+
+      std::string refusal;
+      for (const auto& message : wanted) {
+        if (const auto found = published_.find(message.first); found != published_.end() && *found == message)
+          continue;
+        client_->publish(message.first, message.second, true, [&](const Answer& answer) {
+          if (answer.verdict == Answer::Verdict::accepted)
+            published_[message.first] = message.second;
+          else
+            refusal = fmt::format("output {}: {} to {}", broker_.name_, answer.reason, message.first);
+        });
+      }
+      client_->await_answers();
+      if (!refusal.empty()) return broker_.refusal_.raise(health::Alarm::delivery_refused, refusal);
+      broker_.refusal_.clear();
+      if (latest) broker_.retained_.keep_only(*latest);
+      published_ = std::move(wanted);
+    }
+
+    Broker& broker_;
+    const Interrupts& interrupts_;
+    std::unique_ptr<MqttClient> client_;
+    bool said_no_ = false;  ///< To a message. A broker may hang up after that, which is no outage.
+    Payloads published_;
+    std::shared_ptr<const Payloads> compared_;
+  };
+
+  /// Null until the cameras have been observed.
+  std::shared_ptr<const Payloads> wanted() const {
+    const std::lock_guard lock(mutex_);
+    return wanted_;
   }
 
-  const OutputSettings settings_;
-  const std::string client_id_;
-  std::mutex mutex_;
-  Retained discovery_, announced_;
-  std::atomic<bool> announcement_due_{false};
+  void note_version(bool mqtt5) {
+    options_.known_to_have_mqtt5 |= mqtt5;
+    if (!mqtt5 && !std::exchange(warned_, true))
+      log::warn(
+          "output {}: speaking MQTT 3.1.1, in which a broker does not say that it has refused a message",
+          name_);
+  }
+
+  const std::string name_, device_, prefix_;
+  const bool home_assistant_;
+  MqttClient::Options options_;
+  RetainedTopics retained_;
+  health::Fault refusal_;
+  bool warned_ = false;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Payloads> wanted_;
 };
 
 }  // namespace
 
-std::unique_ptr<Courier> make_mqtt_courier(const OutputSettings& settings, const std::string& identity) {
-  return std::make_unique<MqttCourier>(settings, identity);
+void read_mqtt(config::SettingMap& keys, OutputSettings& output) {
+  const config::Setting url = keys.required("url"), topic = keys["topic"];
+  MqttSettings settings{read_receiver(url, keys, "mqtt")};
+  if (settings.broker.url.path.size() > 1) url.fail("a broker's URL has no path: the prefix goes in 'topic'");
+  if (const std::optional<std::string> text = topic.text()) {
+    settings.topic = text->substr(0, text->find_last_not_of('/') + 1);
+    if (!is_topic_prefix(settings.topic)) topic.expected("a topic with no #, + or control characters");
+  }
+  config::assign(settings.client_id, keys["client_id"].text());
+  config::assign(settings.home_assistant, keys["home_assistant"].boolean());
+  output.frames = Frames::numbered;
+  output.open = [settings](const SinkContext& context) {
+    return make_forwarder(context, settings.broker.outbox, std::make_unique<Broker>(settings, context));
+  };
 }
 
 }  // namespace saccade::outputs

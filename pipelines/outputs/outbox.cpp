@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <limits>
 
 #include "base/log.h"
 #include "saccade/error.h"
@@ -17,6 +16,8 @@ constexpr int kSchemaVersion = 1;
 constexpr std::int64_t kLargestId = std::int64_t{1} << 62;
 constexpr const char* kMisnumbered = "its messages are misnumbered";
 constexpr std::chrono::seconds kRetryTime{1};
+/// A transaction needs as much log as it frees, so many rows are deleted a few at a time.
+constexpr std::int64_t kRowsDeletedAtOnce = 1024;
 
 }  // namespace
 
@@ -77,13 +78,13 @@ class Outbox::Database {
     return (number("PRAGMA page_count") - number("PRAGMA freelist_count")) * number("PRAGMA page_size");
   }
 
-  void insert(std::int64_t id, const Messages& messages) {
+  void insert(std::int64_t id, const std::deque<Record>& records) {
     const Statement statement = prepare("INSERT INTO messages VALUES (?, ?, ?, ?)");
-    for (const auto& message : messages) {
+    for (const Record& record : records) {
       sqlite3_bind_int64(statement.get(), 1, id++);
-      sqlite3_bind_int(statement.get(), 2, static_cast<int>(message->kind));
-      sqlite3_bind_text(statement.get(), 3, message->camera.c_str(), -1, nullptr);
-      sqlite3_bind_text(statement.get(), 4, message->json.c_str(), -1, nullptr);
+      sqlite3_bind_int(statement.get(), 2, static_cast<int>(record.kind));
+      sqlite3_bind_text(statement.get(), 3, record.camera.c_str(), -1, nullptr);
+      sqlite3_bind_text(statement.get(), 4, record.json.c_str(), -1, nullptr);
       step(statement);
       sqlite3_reset(statement.get());
     }
@@ -100,8 +101,7 @@ class Outbox::Database {
     };
     std::vector<Entry> entries;
     while (step(statement)) {
-      const auto kind =
-          sqlite3_column_int(statement.get(), 1) == 0 ? Message::Kind::event : Message::Kind::frame;
+      const auto kind = sqlite3_column_int(statement.get(), 1) == 0 ? MessageKind::event : MessageKind::frame;
       entries.push_back({sqlite3_column_int64(statement.get(), 0), {kind, text(2), text(3)}});
     }
     return entries;
@@ -126,15 +126,19 @@ class Outbox::Database {
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_{nullptr, sqlite3_close};
 };
 
-Outbox::Outbox(std::string path, Alarms& alarms) : path_(std::move(path)), alarms_(alarms) {
+Outbox::Outbox(std::string path, health::Alarms& alarms, std::shared_ptr<health::Account> account)
+    : path_(std::move(path)), fault_(alarms), account_(std::move(account)) {
   try {
     open();
     last_ = database_->number("SELECT max(id) FROM messages");
     const std::int64_t before =
         std::max<std::int64_t>(database_->number("SELECT min(id) FROM messages"), 1) - 1;
     if (last_ < before || last_ > kLargestId) throw Failure(kMisnumbered);
+    bytes_ = database_->bytes_in_use();
     done_ = deleted_ = before;
+    saved_ = last_;
     depth_ = last_ - done_;
+    account_->accept(depth_);
   } catch (const Failure& failure) {
     // Only a new file needs room to be opened, so in both of these cases there is nothing to read later.
     if (!failure.damaged() && !failure.no_room())
@@ -146,9 +150,12 @@ Outbox::Outbox(std::string path, Alarms& alarms) : path_(std::move(path)), alarm
 
 Outbox::~Outbox() {
   retry_at_ = {};
-  commit({}, std::numeric_limits<std::int64_t>::max());
-  if (!unsaved_.empty()) log::error("{}: {} undelivered messages could not be saved", path_, unsaved_.size());
-  alarms_.clear(path_);
+  commit({}, kNoLimit);
+  const auto lost = static_cast<std::int64_t>(unsaved_.size()), kept = depth_ - lost;
+  if (lost > 0) log::error("{}: {} undelivered messages could not be saved", path_, lost);
+  if (kept > 0) log::warn("{}: {} messages stay in the outbox for the next run", path_, kept);
+  account_->drop(health::Loss::write_failed, lost);
+  account_->hand_over(kept);
 }
 
 void Outbox::open() {
@@ -160,22 +167,22 @@ void Outbox::open() {
   }
 }
 
-void Outbox::commit(const Messages& messages, std::int64_t limit) {
+void Outbox::commit(const std::vector<Record>& records, std::int64_t limit) {
   const std::lock_guard<std::mutex> lock(mutex_);
   const bool behind = !unsaved_.empty();
-  for (const auto& message : messages) {
+  for (const Record& record : records) {
     if (behind && unsaved_bytes_ > kQueueBytes) {
-      ++dropped_;
+      account_->drop(health::Loss::write_failed);
     } else {
-      unsaved_.push_back(message);
-      unsaved_bytes_ += message->footprint();
+      unsaved_.push_back(record);
+      unsaved_bytes_ += record.footprint();
       ++last_;
     }
   }
   if ((!unsaved_.empty() || deleted_ < done_) && std::chrono::steady_clock::now() >= retry_at_) {
     try {
       save(limit);
-      alarms_.clear(path_);
+      fault_.clear();
     } catch (const Failure& failure) {
       recover(failure);
     }
@@ -183,20 +190,47 @@ void Outbox::commit(const Messages& messages, std::int64_t limit) {
   depth_ = last_ - done_;
 }
 
+bool Outbox::has_room(std::int64_t bytes) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  return bytes_ <= bytes && unsaved_bytes_ < kQueueBytes / 2;
+}
+
+void Outbox::trim_file() {
+  while (std::min(done_, saved_) - deleted_ > kRowsDeletedAtOnce) {
+    const std::int64_t end = database_->number(fmt::format(
+        "SELECT id FROM messages WHERE id <= {} ORDER BY id LIMIT 1 OFFSET {}", done_, kRowsDeletedAtOnce));
+    if (end <= deleted_) return;
+    database_->delete_up_to(end);
+    deleted_ = end;
+  }
+}
+
+/// On a full disk there may be no room to delete a single row. A file that holds nothing more can go whole.
+void Outbox::replace_file() {
+  database_.reset();
+  for (const char* suffix : {"", "-wal", "-shm"}) std::remove((path_ + suffix).c_str());
+  deleted_ = saved_;
+  bytes_ = 0;
+  retry_at_ = {};
+}
+
 void Outbox::save(std::int64_t limit) {
   if (!database_) open();
+  trim_file();
   std::int64_t done = done_;
   database_->run("BEGIN IMMEDIATE");
   database_->delete_up_to(done);
   database_->insert(first_unsaved(), unsaved_);
   while (done < last_ && database_->bytes_in_use() > limit)
     database_->delete_up_to(done += (last_ - done) / 32 + 1);
+  bytes_ = database_->bytes_in_use();
   database_->run("COMMIT");
+  saved_ = last_;
 
   if (done > done_ && !overflowing_)
     log::warn("{}: the outbox is full, so the oldest messages are dropped", path_);
   overflowing_ = done > done_ || (overflowing_ && done < last_);
-  dropped_ += done - done_;
+  account_->drop(health::Loss::outbox_full, done - done_);
   done_ = deleted_ = done;
   unsaved_.clear();
   unsaved_bytes_ = 0;
@@ -205,15 +239,17 @@ void Outbox::save(std::int64_t limit) {
 void Outbox::recover(const Failure& failure) {
   if (database_) database_->roll_back();
   if (!failure.damaged()) {
-    alarms_.write_failed(path_, path_, failure.system, failure.what());
+    fault_.raise_for_write(path_, failure.system, failure.what());
     retry_at_ = std::chrono::steady_clock::now() + kRetryTime;
+    if (failure.no_room() && deleted_ < saved_ && done_ >= saved_) replace_file();
     return;
   }
   database_.reset();
   for (const char* suffix : {"", "-wal", "-shm"})
     std::rename((path_ + suffix).c_str(), (path_ + ".damaged" + suffix).c_str());
   log::error("{0}: {1}; it is now {0}.damaged, and a new outbox is started", path_, failure.what());
-  dropped_ += first_unsaved() - 1 - done_;
+  account_->drop(health::Loss::damaged, first_unsaved() - 1 - done_);
+  bytes_ = 0;
   discard_up_to(first_unsaved() - 1);
 }
 
@@ -232,22 +268,30 @@ std::vector<Outbox::Entry> Outbox::peek(std::int64_t after, int count) {
   }
   for (std::int64_t id = std::max(after + 1, first_unsaved()); id <= last_; ++id) {
     if (static_cast<int>(entries.size()) >= count) break;
-    entries.push_back({id, *unsaved_[static_cast<std::size_t>(id - first_unsaved())]});
+    entries.push_back({id, unsaved_[static_cast<std::size_t>(id - first_unsaved())]});
   }
   return entries;
 }
 
-void Outbox::acknowledge(std::int64_t id, bool delivered) {
+void Outbox::acknowledge(std::int64_t id) {
   const std::lock_guard<std::mutex> lock(mutex_);
   if (id <= done_) return;  // it was dropped while on its way
-  (delivered ? delivered_ : dropped_) += id - done_;
+  delivered_ += id - done_;
+  account_->deliver(id - done_);
+  discard_up_to(id);
+}
+
+void Outbox::reject(std::int64_t id) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  if (id <= done_) return;
+  account_->drop(health::Loss::rejected, id - done_);
   discard_up_to(id);
 }
 
 void Outbox::discard_up_to(std::int64_t id) {
   done_ = id;
   while (!unsaved_.empty() && first_unsaved() <= id) {
-    unsaved_bytes_ -= unsaved_.front()->footprint();
+    unsaved_bytes_ -= unsaved_.front().footprint();
     unsaved_.pop_front();
   }
   depth_ = last_ - done_;

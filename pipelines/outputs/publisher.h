@@ -1,37 +1,34 @@
-// Numbers results and events, writes them as JSON, and hands them to every output.
+// Numbers results and events, and hands them to every output.
 #pragma once
 
-#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "pipelines/config/config.h"
-#include "pipelines/core/result.h"
-#include "pipelines/outputs/alarms.h"
-#include "pipelines/outputs/outbox.h"
 #include "pipelines/outputs/output.h"
 #include "pipelines/outputs/sequence.h"
-#include "pipelines/stages/rules/event.h"
 
 namespace saccade::outputs {
 
 /// The `publish` methods, `finish` and `status` may be called from any thread, and the rest from one.
 class Publisher {
  public:
-  using Outputs = std::vector<std::shared_ptr<Output>>;
+  /// A configuration's outputs, ready to be adopted.
+  struct Prepared {
+    std::string device;
+    std::vector<std::shared_ptr<Output>> outputs;
+  };
 
-  Publisher(const std::string& state_directory, Alarms& alarms);
+  Publisher(std::string state_directory, health::Ledger& ledger);
 
-  /// The outputs for `config`: the present ones where they are unchanged. Nothing changes until `adopt`.
-  Outputs prepare(const config::Config& config);
-  /// Switches over without losing a message. An output that keeps its name keeps its outbox.
-  void adopt(const config::Config& config, Outputs outputs);
+  /// The present outputs serve where they are unchanged. Nothing changes until `adopt`. Throws Error.
+  Prepared prepare(const std::string& device, const std::vector<OutputSettings>& outputs);
+  /// Switches over without losing a message. An output that keeps its name keeps its outbox and its account.
+  /// With `only_files`, cameras wait for a slow output.
+  void adopt(const Prepared& next, bool only_files);
 
-  /// It waits for a slow output only where every camera is a file.
   void publish(FrameResult result, std::vector<std::int64_t> track_ids,
                const std::vector<rules::Event>& events);
   /// Events that no frame showed. Outputs of frames get them with the camera's next.
@@ -44,29 +41,35 @@ class Publisher {
   /// The camera has ended, with these events.
   void finish(const std::string& camera, const std::vector<rules::Event>& events);
 
-  void tick() { sequence_.reserve(); }
+  /// About once a second.
+  void tick(const std::vector<stages::CameraView>& cameras);
   std::vector<OutputStatus> status() const;
 
   /// Waits for delivery while there is progress, and then closes the outputs. A request to stop shortens the
-  /// wait. Returns false if lines could not be written.
-  bool close();
+  /// wait.
+  void close();
 
  private:
+  using Outputs = std::vector<std::shared_ptr<Output>>;
+
   struct Camera {
     FrameResult last;  ///< Without its pixels.
     std::vector<std::int64_t> track_ids;
-    std::string events;  ///< JSON objects that are due on the next line.
-    bool held = false;   ///< `last` has yet to be sent.
+    std::vector<NumberedEvent> events;  ///< Due on the next line.
+    bool held = false;                  ///< `last` has yet to be sent.
     bool ending = false;
   };
 
   Outputs outputs() const;
-  std::shared_ptr<Output> make_output(const OutputSettings& settings, const config::Config& config);
-  /// These two need the lock.
+  std::shared_ptr<Output> make_output(const std::string& device, const OutputSettings& settings);
+  void await_delivery() const;
+  // These three need the lock.
+  void send(Message message);
   void send_events(const std::vector<rules::Event>& events);
   void send_line(Camera& camera);
 
-  Alarms& alarms_;
+  const std::string state_directory_;
+  health::Ledger& ledger_;
   Sequence sequence_;
   std::map<std::string, std::weak_ptr<Outbox>> outboxes_;
   mutable std::mutex mutex_;

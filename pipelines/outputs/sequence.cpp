@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cinttypes>
 #include <cstdio>
@@ -9,26 +10,27 @@
 #include "base/log.h"
 
 namespace saccade::outputs {
+namespace {
 
 constexpr int kSequenceVersion = 1;
 constexpr std::int64_t kReserved = 1'000'000;
 
-Sequence::Sequence(std::string path, Alarms& alarms) : path_(std::move(path)), alarms_(alarms) {
-  const Descriptor file(open(path_.c_str(), O_RDONLY | O_CLOEXEC));
-  char text[128] = {};
-  if (file || errno != ENOENT) {
-    int version = 0;
-    std::int64_t next = 0;
-    if (read(file.get(), text, sizeof text - 1) > 0)
-      std::sscanf(text, "saccade sequence %9d next %18" SCNd64, &version, &next);
-    if (version > kSequenceVersion) throw Error(path_ + ": a later saccade wrote this file");
-    if (next < 1) {
-      // The clock in milliseconds is beyond any number that was counted up to from 1.
-      const auto now = std::chrono::system_clock::now().time_since_epoch();
-      next = std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
-      log::warn("{}: damaged or unreadable; messages are numbered from {}", path_, next);
-    }
-    next_ = next;
+/// The clock in milliseconds is beyond any number that was counted up to from 1, if it has been set.
+std::int64_t beyond_any_count() {
+  constexpr std::int64_t kStartOf2026 = 1'767'225'600'000;
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::max<std::int64_t>(now / std::chrono::milliseconds(1), kStartOf2026);
+}
+
+}  // namespace
+
+Sequence::Sequence(const std::string& path, health::Alarms& alarms)
+    : file_{path, health::Fault(alarms)}, copy_{path + ".copy", health::Fault(alarms)} {
+  if (const std::optional<std::int64_t> first = file_.read(), second = copy_.read(); first || second) {
+    const std::int64_t stored = std::max(first.value_or(0), second.value_or(0));
+    next_ = stored > 0 ? stored : beyond_any_count();
+    if (first.value_or(0) == 0)
+      log::warn("{}: damaged or unreadable; messages are numbered from {}", path, next_.load());
   }
   reserve();
 }
@@ -38,18 +40,36 @@ void Sequence::reserve() {
   if (reserved_ - next < kReserved / 2 && store(next + kReserved)) reserved_ = next + kReserved;
 }
 
-/// In place and at one length, which needs no free space and stays within a sector.
 bool Sequence::store(std::int64_t number) {
+  const bool stored = file_.write(number);
+  return copy_.write(number) && stored;
+}
+
+std::optional<std::int64_t> Sequence::File::read() const {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file && errno == ENOENT) return std::nullopt;
+  char text[128] = {};
+  int version = 0;
+  std::int64_t next = 0;
+  if (::read(file.get(), text, sizeof text - 1) > 0)
+    std::sscanf(text, "saccade sequence %9d next %18" SCNd64, &version, &next);
+  if (version > kSequenceVersion) throw Error(path + ": a later saccade wrote this file");
+  return std::max<std::int64_t>(next, 0);
+}
+
+/// In place and at one length, which needs no free space and stays within a sector.
+bool Sequence::File::write(std::int64_t number) {
   const std::string text = fmt::format("saccade sequence {}\nnext {:018}\n", kSequenceVersion, number);
-  if (!file_) file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
-  const bool stored = file_ &&
-                      pwrite(file_.get(), text.data(), text.size(), 0) == static_cast<ssize_t>(text.size()) &&
-                      fsync(file_.get()) == 0;
-  if (stored)
-    alarms_.clear(path_);
+  if (!descriptor) descriptor = Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  const bool written =
+      descriptor &&
+      pwrite(descriptor.get(), text.data(), text.size(), 0) == static_cast<ssize_t>(text.size()) &&
+      fsync(descriptor.get()) == 0;
+  if (written)
+    fault.clear();
   else
-    alarms_.write_failed(path_, path_, errno);
-  return stored;
+    fault.raise_for_write(path, errno);
+  return written;
 }
 
 }  // namespace saccade::outputs

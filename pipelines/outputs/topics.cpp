@@ -5,13 +5,11 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "pipelines/config/config.h"
-#include "pipelines/core/result.h"
 
 namespace saccade::outputs {
 namespace {
 
-constexpr std::size_t kMaxPrefixBytes = 1024;
+constexpr std::size_t kMaxPrefixBytes = 1024, kMaxTopicBytes = 65535;
 
 /// Well-formed UTF-8 with no control characters or non-characters: a broker hangs up on anything else.
 bool is_allowed(const std::string& text) {
@@ -32,13 +30,6 @@ std::string percent_encode(const std::string& text, bool beyond_ascii) {
   return result;
 }
 
-std::string event_types() {
-  std::string list;
-  for (const std::string& type : rules::event_type_names())
-    list += (list.empty() ? "" : ",") + json_string(type);
-  return list;
-}
-
 }  // namespace
 
 std::string topic_level(const std::string& name) {
@@ -46,45 +37,16 @@ std::string topic_level(const std::string& name) {
   return is_allowed(level) ? level : percent_encode(name, true);
 }
 
-bool is_topic_prefix(const std::string& text) {
-  return !text.empty() && text.size() <= kMaxPrefixBytes && text.find_first_of("#+") == std::string::npos &&
+bool is_topic(const std::string& text) {
+  return !text.empty() && text.size() <= kMaxTopicBytes && text.find_first_of("#+") == std::string::npos &&
          is_allowed(text);
 }
 
-std::string message_topic(const std::string& prefix, const std::string& camera, Message::Kind kind) {
+bool is_topic_prefix(const std::string& text) { return text.size() <= kMaxPrefixBytes && is_topic(text); }
+
+std::string message_topic(const std::string& prefix, const std::string& camera, MessageKind kind) {
   return fmt::format("{}/{}/{}", prefix, topic_level(camera),
-                     kind == Message::Kind::event ? "events" : "frames");
-}
-
-std::map<std::string, std::string> discovery_messages(const config::Config& config,
-                                                      const std::string& prefix) {
-  const std::string node = "saccade_" + fingerprint(config.device + '\0' + prefix);
-  const std::string shared = fmt::format(
-      R"("availability_topic":{},"qos":1,"device":{{"identifiers":["{}"],"name":{},"model":"saccade"}})",
-      json_string(status_topic(prefix)), node, json_string(config.device));
-
-  std::map<std::string, std::string> messages;
-  for (const config::CameraConfig& camera : config.cameras) {
-    const std::string& source = camera.source.name;
-    const auto add = [&](const char* component, const std::string& zone, const std::string& value_template,
-                         const std::string& more) {
-      const std::string id = fingerprint(source + '\0' + zone);
-      messages[fmt::format("homeassistant/{}/{}/{}/config", component, node, id)] =
-          fmt::format(R"({{"name":{},"unique_id":"{}_{}","state_topic":{},"value_template":{},{},{}}})",
-                      json_string(zone.empty() ? source : source + " " + zone), node, id,
-                      json_string(message_topic(prefix, source, Message::Kind::event)),
-                      json_string(value_template), more, shared);
-    };
-    add("event", "", "{{ dict(value_json, event_type=value_json.type) | to_json }}",
-        R"("event_types":[)" + event_types() + "]");
-    // Home Assistant leaves a numeric sensor as it is when its template gives nothing.
-    for (const rules::ZoneSettings& zone : camera.rules.zones)
-      add("sensor", zone.name,
-          "{{ value_json['count'] if value_json.type == 'occupancy' and value_json.name == " +
-              json_string(zone.name) + " else '' }}",
-          R"("state_class":"measurement")");
-  }
-  return messages;
+                     kind == MessageKind::event ? "events" : "frames");
 }
 
 std::string fingerprint(const std::string& text) {

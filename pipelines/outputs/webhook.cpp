@@ -2,9 +2,11 @@
 #include <curl/curl.h>
 
 #include <algorithm>
+#include <ctime>
+#include <map>
 
+#include "base/files.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "pipelines/outputs/forwarder.h"
 
 namespace saccade::outputs {
@@ -12,15 +14,23 @@ namespace {
 
 constexpr long kConnectSeconds = 10;
 constexpr long kRequestSeconds = 30;
-/// A message that the receiver cannot take must not hold up all those behind it for ever.
-constexpr int kMaxRefusals = 3;
+constexpr std::size_t kMaxHeaders = 64;
 
-/// Other failures, such as 401 and 404, are the receiver's or the configuration's, and can be mended.
-bool blames_the_message(long status) { return status == 400 || status == 413 || status == 422; }
+struct WebhookSettings {
+  ReceiverSettings receiver;
+  std::map<std::string, std::string> headers;
+};
 
-class Poster {
+Answer::Verdict verdict_of_status(long status) {
+  if (status / 100 == 2 || status == 409) return Answer::Verdict::accepted;  // 409: it has this one already
+  if (status == 400 || status == 413 || status == 422) return Answer::Verdict::rejected;
+  if (status == 408 || status == 429 || status >= 500) return Answer::Verdict::busy;
+  return Answer::Verdict::refused;
+}
+
+class WebhookConnection final : public Connection {
  public:
-  Poster(const OutputSettings& settings, Route& route) {
+  WebhookConnection(const WebhookSettings& settings, const Interrupts& interrupts) : interrupts_(interrupts) {
     if (!curl_) throw Error("libcurl cannot start");
     const auto is_type = [](const auto& header) { return lower_case(header.first) == "content-type"; };
     if (std::none_of(settings.headers.begin(), settings.headers.end(), is_type))
@@ -28,44 +38,76 @@ class Poster {
     add_header("Expect:");
     for (const auto& [name, value] : settings.headers) add_header(name + ": " + value);
     set(CURLOPT_HTTPHEADER, headers_.get());
-    set(CURLOPT_URL, settings.url.c_str());
     set(CURLOPT_USERAGENT, "saccade");
     set(CURLOPT_NOSIGNAL, 1L);
     set(CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
     set(CURLOPT_TIMEOUT, kRequestSeconds);
     set(CURLOPT_ERRORBUFFER, detail_);
-    set(
-        CURLOPT_WRITEFUNCTION,
-        +[](char*, std::size_t size, std::size_t count, void*) { return size * count; });
+    set(CURLOPT_WRITEFUNCTION, &discard_body);
+    set(CURLOPT_HEADERFUNCTION, &read_header);
+    set(CURLOPT_HEADERDATA, this);
     set(CURLOPT_NOPROGRESS, 0L);
-    set(CURLOPT_XFERINFODATA, &route);
-    set(
-        CURLOPT_XFERINFOFUNCTION, +[](void* self, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-          return static_cast<Route*>(self)->stopping ? 1 : 0;
-        });
-    set_if_given(CURLOPT_USERNAME, settings.username);
-    set_if_given(CURLOPT_PASSWORD, settings.password);
-    set_if_given(CURLOPT_CAINFO, settings.ca_file);
-    set_if_given(CURLOPT_SSLCERT, settings.cert_file);
-    set_if_given(CURLOPT_SSLKEY, settings.key_file);
-    if (!settings.ca_file.empty()) set(CURLOPT_CAPATH, nullptr);
+    set(CURLOPT_XFERINFOFUNCTION, &should_give_up);
+    set(CURLOPT_XFERINFODATA, this);
+
+    const ReceiverSettings& receiver = settings.receiver;
+    set(CURLOPT_URL, receiver.url.location().c_str());
+    set_if_given(CURLOPT_USERNAME, receiver.url.username);
+    set_if_given(CURLOPT_PASSWORD, receiver.url.password);
+    set_if_given(CURLOPT_CAINFO, receiver.ca_file);
+    set_if_given(CURLOPT_SSLCERT, receiver.cert_file);
+    set_if_given(CURLOPT_SSLKEY, receiver.key_file);
+    if (!receiver.ca_file.empty()) set(CURLOPT_CAPATH, nullptr);
   }
 
-  /// Returns the HTTP status, and throws Error where there is none.
-  long post(const std::string& body) {
+  int window() const override { return 1; }
+
+  void send(const std::vector<Outbox::Entry>& entries, const OnAnswer& on_answer) override {
+    for (const Outbox::Entry& entry : entries) on_answer(entry, post(entry.record.json));
+  }
+
+  void idle(std::chrono::milliseconds timeout) override { interrupts_.wakeup.wait(timeout); }
+
+ private:
+  static std::size_t discard_body(char*, std::size_t, std::size_t count, void*) { return count; }
+
+  static std::size_t read_header(char* bytes, std::size_t, std::size_t count, void* self) {
+    auto& connection = *static_cast<WebhookConnection*>(self);
+    const std::string line(bytes, count);
+    const std::size_t colon = line.find(':');
+    const std::string name = lower_case(line.substr(0, colon));
+    if (name == "retry-after") connection.retry_after_ = trimmed(line.substr(colon + 1));
+    if (name == "date") connection.date_ = trimmed(line.substr(colon + 1));
+    return count;
+  }
+
+  static int should_give_up(void* self, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+    return static_cast<WebhookConnection*>(self)->interrupts_.stopping ? 1 : 0;
+  }
+
+  Answer post(const std::string& body) {
+    retry_after_.clear();
+    date_.clear();
     set(CURLOPT_POSTFIELDS, body.c_str());
-    const CURLcode code = curl_easy_perform(curl_.get());
-    if (code != CURLE_OK) {
+    if (const CURLcode code = curl_easy_perform(curl_.get()); code != CURLE_OK) {
       // The detail has timings, which would make each failure a new line of the log.
       log::debug("webhook: {}", detail_);
       throw Error(curl_easy_strerror(code));
     }
     long status = 0;
     curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
-    return status;
+    return {verdict_of_status(status), fmt::format("the receiver answered {}", status), asked_wait()};
   }
 
- private:
+  /// Retry-After is seconds, or a date. A date is on the receiver's clock, which Date gives.
+  std::chrono::seconds asked_wait() const {
+    if (const std::optional<double> seconds = parse_number(retry_after_))
+      return std::chrono::seconds(static_cast<std::int64_t>(std::clamp(*seconds, 0.0, 1e9)));
+    const std::time_t then = curl_getdate(retry_after_.c_str(), nullptr);
+    const std::time_t now = curl_getdate(date_.c_str(), nullptr);
+    return std::chrono::seconds(then < 0 ? 0 : then - (now < 0 ? std::time(nullptr) : now));
+  }
+
   template <class Value>
   void set(CURLoption option, Value value) {
     curl_easy_setopt(curl_.get(), option, value);
@@ -79,52 +121,41 @@ class Poster {
     headers_.reset(curl_slist_append(headers_.release(), line.c_str()));
   }
 
+  const Interrupts& interrupts_;
+  std::string retry_after_, date_;  ///< Of the last answer.
   char detail_[CURL_ERROR_SIZE] = {};
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
 };
 
-class WebhookCourier final : public Courier {
+class Webhook final : public Receiver {
  public:
-  explicit WebhookCourier(OutputSettings settings) : settings_(std::move(settings)) {
+  explicit Webhook(WebhookSettings settings) : settings_(std::move(settings)) {
     [[maybe_unused]] static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
   }
 
-  void deliver(Route& route) override {
-    Poster poster(settings_, route);
-    // A webhook cannot be tried without a message, so an idle one counts as working.
-    if (route.outbox->depth() == 0) route.reached();
-    while (!route.stopping) {
-      const std::vector<Outbox::Entry> next = route.outbox->peek(0, 1);
-      if (next.empty())
-        route.wakeup.wait(std::chrono::seconds(1));
-      else
-        settle(route, next[0].id, poster.post(next[0].message.json));
-    }
+  std::unique_ptr<Connection> connect(const Interrupts& interrupts) override {
+    return std::make_unique<WebhookConnection>(settings_, interrupts);
   }
 
  private:
-  void settle(Route& route, std::int64_t id, long status) {
-    const bool taken = status / 100 == 2;
-    if (!taken && !(blames_the_message(status) && ++refusals_ >= kMaxRefusals))
-      throw Error(fmt::format("the receiver answered {}", status));
-    refusals_ = 0;
-    route.outbox->acknowledge(id, taken);
-    if (taken)
-      route.reached();
-    else
-      log::error("output {}: the receiver keeps answering {} to a message, so it is dropped", settings_.name,
-                 status);
-  }
-
-  const OutputSettings settings_;
-  int refusals_ = 0;
+  const WebhookSettings settings_;
 };
 
 }  // namespace
 
-std::unique_ptr<Courier> make_webhook_courier(const OutputSettings& settings) {
-  return std::make_unique<WebhookCourier>(settings);
+void read_webhook(config::SettingMap& keys, OutputSettings& output) {
+  WebhookSettings settings{read_receiver(keys.required("url"), keys, "http")};
+  for (const config::Setting& header : keys["headers"].members(kMaxHeaders)) {
+    const std::string text = header.text().value_or("");
+    if (!config::is_word(header.name())) header.fail("a header's name is letters, digits and hyphens");
+    if (text.find_first_of("\r\n") != std::string::npos) header.fail("a header is one line");
+    settings.headers[header.name()] = text;
+  }
+  output.frames = Frames::numbered;
+  output.open = [settings](const SinkContext& context) {
+    return make_forwarder(context, settings.receiver.outbox, std::make_unique<Webhook>(settings));
+  };
 }
 
 }  // namespace saccade::outputs

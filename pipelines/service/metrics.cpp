@@ -108,6 +108,18 @@ void add_outputs(Page& page, const std::vector<outputs::OutputStatus>& outputs) 
   add("saccade_outbox_depth", "Messages awaiting delivery.", &outputs::OutputStatus::outbox);
 }
 
+void add_accounts(Page& page, const std::vector<health::AccountStatus>& accounts) {
+  page.each("account", accounts, "saccade_delivered_total", "Messages, clips or snapshots that have arrived.",
+            &health::AccountStatus::delivered);
+  page.each("account", accounts, "saccade_waiting", "Those that are on their way.",
+            &health::AccountStatus::waiting);
+  page.family("saccade_dropped_total", "Those that were lost.");
+  for (const health::AccountStatus& account : accounts)
+    for (const auto& [reason, count] : account.dropped)
+      page.sample("saccade_dropped_total", label("account", account.name) + "," + label("reason", reason),
+                  static_cast<double>(count));
+}
+
 void add_gpus(Page& page, const std::map<std::string, ModelFacts>& models) {
   std::map<int, hal::GpuReadings> gpus;
   for (const auto& model : models)
@@ -149,12 +161,16 @@ std::string to_metrics(const ServiceReport& report) {
   page.single("saccade_reloads_total", "Reloads that took effect.", static_cast<double>(report.reloads.done));
   page.single("saccade_reload_failures_total", "Reloads that were refused.",
               static_cast<double>(report.reloads.failed));
-  page.each("alarm", report.alarms, "saccade_alarm", "Whether the alarm is active.", &outputs::Alarm::active);
+  page.each("alarm", report.alarms, "saccade_alarm", "Whether the alarm is active.",
+            &health::AlarmStatus::active);
   page.each("alarm", report.alarms, "saccade_alarms_total", "Times that the alarm was raised.",
-            &outputs::Alarm::raised);
+            &health::AlarmStatus::raised);
   add_cameras(page, report.cameras);
   add_models(page, report.models);
   add_outputs(page, report.outputs);
+  add_accounts(page, report.accounts);
+  page.single("saccade_log_dropped_total", "Lines lost while the log was not being read.",
+              static_cast<double>(report.log_lines_dropped));
   add_gpus(page, report.model_facts);
   add_process(page);
   return page.text();

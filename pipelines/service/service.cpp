@@ -7,12 +7,14 @@
 #include <filesystem>
 #include <future>
 #include <sstream>
+#include <system_error>
 
 #include "pipelines/config/parse.h"
 #include "pipelines/core/stop.h"
 #include "pipelines/http/sockets.h"
+#include "pipelines/service/application.h"
+#include "pipelines/service/fatal.h"
 #include "pipelines/service/service_log.h"
-#include "pipelines/service/site.h"
 
 namespace saccade::service {
 namespace {
@@ -75,15 +77,15 @@ class Service {
       stop();
       throw;
     }
-    const bool written = stop();
-    return stop_requested() ? 0 : std::max(exit_status_of(site_->pipeline().cameras()), written ? 0 : 1);
+    const bool whole = stop();
+    return stop_requested() ? 0 : std::max(exit_status_of(application_->pipeline().cameras()), whole ? 0 : 1);
   }
 
  private:
   /// Models can take minutes to load, so that happens beside the main loop.
   void begin_loading() {
-    loading_ =
-        std::async(std::launch::async, [path = config_path_, running = site_ ? site_->setup() : nullptr] {
+    loading_ = std::async(
+        std::launch::async, [path = config_path_, running = application_ ? application_->setup() : nullptr] {
           return std::make_shared<const Setup>(load_setup(path, Purpose::run, running.get()));
         });
   }
@@ -98,8 +100,8 @@ class Service {
     for (begin_loading(); !has_loaded(kTurn);) supervisor_.report({});
     if (stop_requested()) return false;
     const std::shared_ptr<const Setup> setup = loading_.get();
-    site_.emplace(setup->config.state_directory, version_, supervisor_);
-    site_->apply(setup);
+    application_.emplace(setup->config.state_directory, version_, supervisor_);
+    application_->apply(setup);
     log::info("running {}", summary());
     notify_ready();
     return true;
@@ -107,8 +109,8 @@ class Service {
 
   /// False when every camera is a file that has ended.
   bool turn() {
-    const bool ended = site_->pipeline().wait(loading_.valid() ? milliseconds(0) : kTurn);
-    supervisor_.report(site_->pipeline().stalled_for());
+    const bool ended = application_->pipeline().wait(loading_.valid() ? milliseconds(0) : kTurn);
+    supervisor_.report(application_->pipeline().stalled_for());
     if (Clock::now() >= next_tick_) tick();
     if (loading_.valid()) {
       if (has_loaded(kTurn) && !stop_requested()) finish_reload();
@@ -123,9 +125,9 @@ class Service {
 
   void tick() {
     next_tick_ = Clock::now() + kTickInterval;
-    site_->tick();
+    application_->tick();
     log_.tick();
-    const ServiceReport report = site_->report();
+    const ServiceReport report = application_->report();
     std::int64_t reconnects = 0;
     for (const CameraStatus& camera : report.cameras) reconnects += camera.reconnects;
     if (std::exchange(reconnects_, reconnects) != reconnects) return_free_memory();
@@ -135,14 +137,16 @@ class Service {
 
   void finish_reload() {
     try {
-      site_->apply(loading_.get());
+      application_->apply(loading_.get());
       log::info("reloaded: running {}", summary());
-      site_->count_reload("");
+      application_->count_reload("");
+    } catch (const Application::HalfApplied&) {
+      throw;
     } catch (const std::exception& error) {
       std::istringstream lines(error.what());
       for (std::string line; std::getline(lines, line);) log::error("{}", line);
       log::error("the reload failed, and the old configuration is still running");
-      site_->count_reload(error.what());
+      application_->count_reload(error.what());
     }
     return_free_memory();
     tick();
@@ -151,11 +155,11 @@ class Service {
 
   bool stop() {
     notify_stopping();
-    return site_->close();
+    return application_->close();
   }
 
   std::string summary() const {
-    const config::Config& config = site_->setup()->config;
+    const config::Config& config = application_->setup()->config;
     const auto some = [](std::size_t count, const char* noun) {
       return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
     };
@@ -165,8 +169,9 @@ class Service {
   const std::string config_path_, version_;
   ServiceLog log_;
   Supervisor supervisor_;
-  std::future<std::shared_ptr<const Setup>> loading_;  ///< Outlasts `site_`, since destroying it waits.
-  std::optional<Site> site_;
+  std::future<std::shared_ptr<const Setup>>
+      loading_;  ///< Outlasts `application_`, since destroying it waits.
+  std::optional<Application> application_;
   Clock::time_point next_tick_;
   std::int64_t reconnects_ = 0;
   std::string status_line_;
@@ -176,7 +181,14 @@ class Service {
 
 int run_service(const std::string& config_path, const std::string& version) {
   catch_signals();
-  return Service(config_path, version).run();
+  exit_on_fatal_errors();
+  check_address_space();
+  try {
+    return Service(config_path, version).run();
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::resource_unavailable_try_again) throw;
+    throw Error("cannot start a thread: the machine's limit on memory or processes is too low");
+  }
 }
 
 std::string ask_status(const std::string& config_path) {

@@ -11,7 +11,8 @@
 
 namespace saccade::service {
 
-/// Takes the log's messages for as long as it lives.
+/// Takes the log's messages for as long as it lives. After that they still go through the queue,
+/// so that the last words of the process do not wait for a reader either.
 class ServiceLog {
  public:
   ServiceLog();
@@ -33,9 +34,7 @@ class ServiceLog {
 
   void take(log::Level level, const std::string& message);
   void forget(Clock::duration older_than);
-  void emit(log::Level level, const std::string& message) const;
 
-  const bool journal_;
   std::mutex mutex_;
   std::map<std::pair<log::Level, std::string>, Repeats> recent_;
 };

@@ -1,5 +1,6 @@
 #include "pipelines/service/setup.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -50,6 +51,20 @@ std::string stamp_of(const std::vector<std::string>& files) {
   return stamp;
 }
 
+/// Which files a model has is known only once it is read, too late to stamp them beforehand. One that has
+/// changed since the reading `began` may not be what was read, so then there is no stamp that a reload could
+/// match. A clock that is behind costs only that extra load.
+std::string stamp_as_of(const timespec& began, const std::vector<std::string>& files) {
+  std::string stamp = stamp_of(files);
+  for (const std::string& file : files)
+    for (const int link : {0, AT_SYMLINK_NOFOLLOW})
+      if (struct stat s{};
+          fstatat(AT_FDCWD, file.c_str(), &s, link) == 0 &&
+          std::pair(s.st_ctim.tv_sec, s.st_ctim.tv_nsec) >= std::pair(began.tv_sec, began.tv_nsec))
+        return "changed";
+  return stamp;
+}
+
 bool still_serves(const LoadedModel& model, const config::ModelConfig& config, int cameras) {
   const bool batch_suits = !model.gpu || config.options.batch || cameras <= model.cameras;
   return same_model(model.config, config) && batch_suits && stamp_of(model.files) == model.stamp;
@@ -89,9 +104,11 @@ void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
   open.progress = [](const std::string&, std::int64_t, std::int64_t) {
     if (stop_requested()) throw Error("stopped while a model was being loaded");
   };
+  timespec began{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &began);  // which dates files
   Model model = read_model(config.options, open);
   loaded.files = files_of(config, model);
-  loaded.stamp = stamp_of(loaded.files);
+  loaded.stamp = stamp_as_of(began, loaded.files);
   loaded.labels = model.labels;
   if (model.classes.empty()) check_classes(config.options.classes, model.labels, key, problems);
   if (problems.any_at(key)) return;
@@ -111,20 +128,15 @@ void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
   if (choice.gpu) loaded.gpu = choice.gpu->index;
 }
 
-void check_rules(const config::CameraConfig& camera, const LoadedModel& model, Problems& problems) {
-  const auto check = [&](const std::string& part, const std::vector<std::string>& classes) {
-    const std::string key = fmt::format("cameras.{}.{}", camera.source.name, part);
+void check_class_lists(const config::CameraConfig& camera, const LoadedModel& model, Problems& problems) {
+  for (const auto& [key, classes] : camera.class_lists) {
     check_classes(classes, model.labels, key, problems);
     const std::vector<std::string>& kept = model.config.options.classes;
     for (const std::string& name : classes)
       if (!kept.empty() && contains(model.labels, name) && !contains(kept, name))
         log::warn("{}: '{}' will never be seen, since it is not among the model's classes", printable(key),
                   name);
-  };
-  for (const rules::ZoneSettings& zone : camera.rules.zones) check("zones." + zone.name, zone.classes);
-  for (const rules::LineSettings& line : camera.rules.lines) check("lines." + line.name, line.classes);
-  for (std::size_t i = 0; i < camera.rules.masks.size(); ++i)
-    check(fmt::format("masks[{}]", i), camera.rules.masks[i].classes);
+  }
 }
 
 enum class Missing { leave, make };
@@ -155,15 +167,16 @@ void check_folders(const config::Config& config, Missing missing, Problems& prob
   if (config.clips && !config.clips->directory.empty())
     check_folder(config.clips->directory, problems.key_of("clips") + ".directory", missing, problems);
   for (const outputs::OutputSettings& output : config.outputs) {
-    if (output.path.empty()) continue;
+    const std::string path = output.path.value_or("");
+    if (path.empty()) continue;
     const std::string key = problems.key_of("output " + output.name) + ".path";
     std::error_code ignored;
-    const fs::file_status status = fs::status(output.path, ignored);
-    if (!fs::is_other(status)) check_folder(fs::path(output.path).parent_path(), key, missing, problems);
+    const fs::file_status status = fs::status(path, ignored);
+    if (!fs::is_other(status)) check_folder(fs::path(path).parent_path(), key, missing, problems);
     if (fs::is_directory(status))
-      problems.add(key, output.path + " is a folder, where a file is needed");
-    else if (fs::exists(status) && !problems.any_at(key) && access(output.path.c_str(), R_OK | W_OK) != 0)
-      problems.add(key, fmt::format("{} cannot be written: {}", output.path, std::strerror(errno)));
+      problems.add(key, path + " is a folder, where a file is needed");
+    else if (fs::exists(status) && !problems.any_at(key) && access(path.c_str(), R_OK | W_OK) != 0)
+      problems.add(key, fmt::format("{} cannot be written: {}", path, std::strerror(errno)));
   }
 }
 
@@ -203,7 +216,7 @@ Setup load_setup(const std::string& config_path, Purpose purpose, const Setup* r
   for (const config::CameraConfig& camera : config.cameras)
     if (const auto model = setup.models.find(camera.source.model);
         model != setup.models.end() && !model->second.labels.empty())
-      check_rules(camera, model->second, problems);
+      check_class_lists(camera, model->second, problems);
   problems.throw_if_any();
   if (purpose == Purpose::run) check_folders(config, Missing::make, problems);  // Only for a sound file.
   problems.throw_if_any();

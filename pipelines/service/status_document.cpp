@@ -52,15 +52,22 @@ Json json_of(const ModelStatus& model, const ModelFacts& facts) {
 }
 
 Json json_of(const outputs::OutputStatus& output) {
-  constexpr const char* kTypes[] = {"jsonl", "mqtt", "webhook"};
-  return {{"name", output.name},
-          {"type", kTypes[static_cast<int>(output.type)]},
-          {"state", output.up ? "up" : "down"},
-          {"error", output.error},
-          {"sent", output.sent},
-          {"dropped", output.dropped},
-          {"queued", output.queued},
-          {"outbox", output.outbox}};
+  return {{"name", output.name},     {"type", output.type},    {"state", output.up ? "up" : "down"},
+          {"error", output.error},   {"sent", output.sent},    {"dropped", output.dropped},
+          {"queued", output.queued}, {"outbox", output.outbox}};
+}
+
+Json json_of(const health::AccountStatus& account) {
+  return {{"name", account.name},
+          {"accepted", account.accepted},
+          {"delivered", account.delivered},
+          {"waiting", account.waiting()},
+          {"dropped", account.dropped}};
+}
+
+void add_view(const stages::CameraView& view, Json& camera) {
+  camera["stages"] = view.stages;
+  if (view.record_stream_up) camera["record_stream"] = *view.record_stream_up ? "up" : "down";
 }
 
 std::string cell(const Json& value) {
@@ -109,6 +116,10 @@ std::string troubles(const Json& status) {
     for (const Json& item : status.at(kind + "s"))
       if (const std::string error = cell(item.at("error")); !error.empty())
         text += fmt::format("{} {}: {}\n", kind, cell(item.at("name")), error);
+  for (const Json& account : status.value("accounts", Json::array()))
+    for (const auto& loss : account.at("dropped").items())
+      text += fmt::format("{}: {} dropped as {} since the start\n", cell(account.at("name")),
+                          cell(loss.value()), loss.key());
   if (const auto error = status.at("reloads").at("error").get<std::string>(); !error.empty())
     text += "the last reload failed: " + error + "\n";
   return text.empty() ? "" : "\n" + text;
@@ -124,15 +135,20 @@ std::string to_json(const ServiceReport& report) {
                  {"healthy", is_healthy(report)},
                  {"stalled", report.stalled},
                  {"reloads", {{"done", reloads.done}, {"failed", reloads.failed}, {"error", reloads.error}}}};
-  for (const char* key : {"cameras", "models", "outputs", "alarms"}) status[key] = Json::array();
-  for (const CameraStatus& camera : report.cameras) status["cameras"].push_back(json_of(camera));
+  for (const char* key : {"cameras", "models", "outputs", "accounts", "alarms"}) status[key] = Json::array();
+  for (const CameraStatus& camera : report.cameras) {
+    Json& fields = status["cameras"].emplace_back(json_of(camera));
+    if (const auto view = report.views.find(camera.name); view != report.views.end())
+      add_view(view->second, fields);
+  }
+  for (const health::AccountStatus& account : report.accounts) status["accounts"].push_back(json_of(account));
   for (const ModelStatus& model : report.models)
     if (const auto facts = report.model_facts.find(model.name); facts != report.model_facts.end())
       status["models"].push_back(json_of(model, facts->second));
   for (const outputs::OutputStatus& output : report.outputs) status["outputs"].push_back(json_of(output));
-  for (const outputs::Alarm& alarm : report.alarms)
+  for (const health::AlarmStatus& alarm : report.alarms)
     if (alarm.active) status["alarms"].push_back(alarm.name + ": " + alarm.message);
-  return status.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text(status) + "\n";
 }
 
 std::string to_table(const std::string& json) {
@@ -161,7 +177,7 @@ std::string to_line(const ServiceReport& report) {
   for (const outputs::OutputStatus& output : report.outputs)
     if (!output.up)
       line += fmt::format("; {} is down, {} waiting", output.name, output.outbox + output.queued);
-  for (const outputs::Alarm& alarm : report.alarms)
+  for (const health::AlarmStatus& alarm : report.alarms)
     if (alarm.active) line += "; alarm " + alarm.name;
   if (!report.reloads.error.empty()) line += "; the last reload failed";
   return line;

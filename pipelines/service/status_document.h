@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "pipelines/core/status.h"
-#include "pipelines/outputs/alarms.h"
-#include "pipelines/outputs/output.h"
+#include "pipelines/health/ledger.h"
+#include "pipelines/outputs/sink.h"
 
 namespace saccade::service {
 
@@ -32,7 +32,10 @@ struct ServiceReport {
   std::vector<CameraStatus> cameras;
   std::vector<ModelStatus> models;
   std::vector<outputs::OutputStatus> outputs;
-  std::vector<outputs::Alarm> alarms;
+  std::map<std::string, stages::CameraView> views;
+  std::vector<health::AccountStatus> accounts;
+  std::vector<health::AlarmStatus> alarms;
+  std::int64_t log_lines_dropped = 0;
 };
 
 std::string to_json(const ServiceReport& report);

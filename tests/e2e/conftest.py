@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from faults import Mounts, Receiver
 from running import Broker, Service
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -60,3 +61,15 @@ def broker(tmp_path):
         pytest.skip("mosquitto is not installed")
     with Broker(tmp_path / "broker") as instance:
         yield instance
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        yield server
+
+
+@pytest.fixture
+def mounts():
+    with Mounts() as namespace:
+        yield namespace

@@ -127,6 +127,13 @@ def test_the_parser_and_the_schema_have_the_same_ranges(check):
         assert f"from {rule['minimum']} to {rule['maximum']}," in mistakes[key][1]
 
 
+def test_the_registry_and_the_schema_have_the_same_outputs(check):
+    registered = choices(check(WHOLE | {"outputs": [{"type": "qqqqqqqq"}]})["outputs[0].type"][1])
+    listed = SCHEMA["properties"]["outputs"]["items"]["oneOf"]
+    assert [each["$ref"] for each in listed] == [f"#/$defs/{name}" for name in registered]
+    assert [definition(name)["properties"]["type"]["const"] for name in registered] == registered
+
+
 def test_the_manual_has_every_key():
     manual = (ROOT / "docs" / "configuration.md").read_text()
     assert [
@@ -228,6 +235,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] * 9
         (HEAD + "cameras:\n", "needs one entry"),
         (HEAD + CAMERA + "---\nhttp: {}\n", "second YAML document"),
         (HEAD + CAMERA + "version: 2\n", "only version"),
+        (HEAD + CAMERA + "    masks: [[[0, 0], [1, 1], [1, 0], [0, 1]]]\n", "crosses itself"),
         (HEAD + CAMERA + "    gstreamer: videotestsrc\n", "not both"),
         (HEAD + CAMERA + "outputs: [{type: jsonl}, {type: jsonl, path: '-'}]\n", "to standard output"),
         ("a: " + "[" * 100_000, "nested"),
@@ -238,7 +246,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] * 9
         ("#" * 2_000_000, "limit"),
         (HEAD + "cameras:\n" + "".join(f"  c{i}: {{uri: a}}\n" for i in range(257)), "limit is 256"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_a_broken_file_is_refused(check, text, words):
     check(text)

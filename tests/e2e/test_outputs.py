@@ -1,12 +1,10 @@
 """MQTT against a real Mosquitto, the webhook, the outbox, and a full disk."""
 
 import base64
-import http.server
 import json
 import shutil
 import sqlite3
 import subprocess
-import threading
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -121,7 +119,7 @@ def test_events_names_discovery_and_the_will(service, broker, tmp_path):
     for event in broker.numbered():
         assert event["device"] == event["source"] == event.get("name", AWKWARD) == AWKWARD
         assert event["label"] in labels
-    (topic,) = {topic for topic, _ in broker.messages() if topic.startswith("site/")} - {"site/north/status"}
+    (topic,) = {topic for topic, _ in broker.messages() if topic.endswith("/events")}
     assert [unquote(level) for level in topic.split("/")] == ["site", "north", AWKWARD, "events"]
 
     snapshot = next(event["snapshot"] for event in broker.numbered() if "snapshot" in event)
@@ -131,7 +129,9 @@ def test_events_names_discovery_and_the_will(service, broker, tmp_path):
     entities = {at: json.loads(text) for at, text in broker.messages() if at.startswith("homeassistant/")}
     assert sorted(at.split("/")[1] for at in entities) == ["event", "sensor"]
     for at, entity in entities.items():
-        assert entity["state_topic"] == topic and entity["availability_topic"] == "site/north/status"
+        levels = [unquote(level) for level in entity["state_topic"].split("/")]
+        assert levels[2:] == ([AWKWARD, "events"] if "/event/" in at else [AWKWARD, "zones", AWKWARD])
+        assert entity["availability_topic"] == "site/north/status"
         assert json.loads(broker.retained(at)) == entity
     del config["cameras"][AWKWARD]["zones"]
     assert running.reload() == ""
@@ -194,34 +194,9 @@ def test_a_damaged_outbox_is_set_aside_and_a_later_one_is_left_alone(service, br
     assert "a later saccade" in saccade("run", running.path, status=1).stderr
 
 
-@pytest.fixture
-def receiver():
-    """A webhook's other end. It gives the statuses in `answers`, and then 204."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-
-        def do_POST(self):
-            message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            status = server.answers.pop(0) if server.answers else 204
-            server.requests.append((status, self.path, self.headers, message))
-            self.send_response(status)
-            self.send_header("Content-Length", "0")
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.answers, server.requests = [], []
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
-        yield server
-        server.shutdown()
-
-
 def test_the_webhook_retries_in_order(saccade, receiver, tmp_path):
-    receiver.answers += [503, 204, 404, 204, 400, 400, 400]
+    receiver.answers += [503, 204, 404, 204]
+    receiver.judge = lambda message: 400 if message["seq"] == 3 else 204
     hook = {"type": "webhook", "url": receiver.url + "/hook?key=hunter2", "headers": {"X-Site": "north"}}
     hook.update(username="pole", password="hunter2")
     config = {

@@ -2,8 +2,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/files.h"
-#include "pipelines/analysis/watcher.h"
 #include "pipelines/core/result.h"
+#include "pipelines/stages/chain.h"
 #include "pipelines/stages/rules/counts.h"
 #include "tests/support/support.h"
 
@@ -16,12 +16,39 @@ using Words = std::vector<std::string>;
 const rules::Polygon kMiddle = {{0.4, 0}, {0.6, 0}, {0.6, 1}, {0.4, 1}};
 const rules::LineSettings kDownTheMiddle = {"door", {0.5, 0}, {0.5, 1}};
 
+nlohmann::json json_of(const rules::Polygon& polygon) {
+  nlohmann::json points = nlohmann::json::array();
+  for (const rules::Point point : polygon) points.push_back({point.x, point.y});
+  return points;
+}
+
 /// A camera at 10 frames a second whose detections are given, as one object's feet in a 1000x1000 picture.
 class Scene {
  public:
   explicit Scene(const rules::RuleSettings& rules) { configure(rules); }
 
-  void configure(const rules::RuleSettings& rules) { watcher_.configure({{}, rules}, {}, nullptr); }
+  void configure(const rules::RuleSettings& rules, nlohmann::json keys = nlohmann::json::object()) {
+    for (const rules::ZoneSettings& zone : rules.zones)
+      keys["zones"][zone.name] = {{"polygon", json_of(zone.polygon)},
+                                  {"classes", zone.classes},
+                                  {"dwell", std::to_string(zone.dwell.count()) + "ms"}};
+    for (const rules::LineSettings& line : rules.lines)
+      keys["lines"][line.name] = {
+          {"from", {line.from.x, line.from.y}}, {"to", {line.to.x, line.to.y}}, {"classes", line.classes}};
+    Problems problems(scratch_.write("camera.yaml", keys.dump()));
+    const config::YamlNode document = config::read_document(problems);
+    config::SettingMap map(config::Setting(&document, problems));
+    stages::CameraContext camera;
+    chain_.configure(stages::read_stages(map, camera), 0);
+    problems.throw_if_any();
+  }
+
+  Scene& mask(const rules::Polygon& polygon, const std::string& label) {
+    nlohmann::json keys;
+    keys["masks"][0] = {{"polygon", json_of(polygon)}, {"classes", label}};
+    configure({}, keys);
+    return *this;
+  }
 
   Scene& show(const Detections& boxes) {
     FrameResult frame;
@@ -30,8 +57,9 @@ class Scene {
     frame.width = frame.height = static_cast<int>(1000 * zoom);
     frame.labels = labels;
     frame.detections = boxes;
-    for (rules::Event& event : watcher_.analyse(frame, 0.5F).events) events_.push_back(event);
-    reported = frame.detections.size();
+    const stages::Observation seen = chain_.process(frame, 0.5F);
+    events_.insert(events_.end(), seen.events.begin(), seen.events.end());
+    reported = seen.frame.detections.size();
     return *this;
   }
 
@@ -52,7 +80,7 @@ class Scene {
 
   /// Ends the scene. Each is "TYPE [DETAIL] @FRAME".
   Words story(const std::vector<rules::EventType>& types) {
-    for (rules::Event& event : watcher_.finish()) events_.push_back(event);
+    for (rules::Event& event : chain_.finish()) events_.push_back(event);
     Words words;
     for (const rules::Event& event : events_) {
       if (std::count(types.begin(), types.end(), event.type) == 0) continue;
@@ -75,7 +103,11 @@ class Scene {
   std::shared_ptr<const Words> labels = std::make_shared<Words>(Words{"person", "dog"});
 
  private:
-  analysis::Watcher watcher_{"gate"};
+  const test::Scratch scratch_;
+  health::Ledger ledger_;
+  rules::Counts counts_{scratch_.path("counts.json"), ledger_.alarms()};
+  clips::ClipWriter clips_{ledger_};
+  stages::Chain chain_{"gate", {ledger_, counts_, clips_}};
   std::vector<rules::Event> events_;
   int frames_ = 0;
 };
@@ -161,10 +193,10 @@ TEST_CASE("zones, lines and masks heed their classes") {
   CHECK(Scene(dogs).walk(305, 705, 500, 0).story({rules::EventType::enter, rules::EventType::cross}).empty());
   CHECK(Scene(dogs).walk(305, 705, 500, 1).story({rules::EventType::enter, rules::EventType::cross}).size() ==
         2);
-  const rules::RuleSettings masked = {{}, {}, {{kMiddle, {"dog"}}}};
-  CHECK(Scene(masked).at(500, 500, 1).reported == 0);
-  CHECK(Scene(masked).at(500, 500, 0).reported == 1);
-  CHECK(Scene(masked).at(700, 500, 1).reported == 1);
+
+  CHECK(Scene(rules::RuleSettings()).mask(kMiddle, "dog").at(500, 500, 1).reported == 0);
+  CHECK(Scene(rules::RuleSettings()).mask(kMiddle, "dog").at(500, 500, 0).reported == 1);
+  CHECK(Scene(rules::RuleSettings()).mask(kMiddle, "dog").at(700, 500, 1).reported == 1);
 }
 
 TEST_CASE("a visit goes on through a change of resolution and a reload") {
@@ -180,10 +212,12 @@ TEST_CASE("a model with other classes ends the tracks") {
   CHECK(scene.walk(405, 505).story({rules::EventType::appear}) == Words{"appear @0", "appear @10"});
 }
 
+health::Alarms alarms;
+
 std::int64_t count_one(const std::string& path) {
   rules::Event event;
   event.type = rules::EventType::cross;
-  rules::Counts(path).add(event);
+  rules::Counts(path, alarms).add(event);
   return event.count;
 }
 
@@ -192,10 +226,10 @@ TEST_CASE("counts go on from their file, and today's start again") {
   const std::string path =
       scratch.write("counts.json", R"({"version": 1, "counts": [{"source": "", "type": "cross",
       "name": "", "direction": "left", "label": "", "total": 411, "day": "2001-01-01", "on_day": 7}]})");
-  CHECK(rules::Counts(path).report()[0]["today"] == 0);
+  CHECK(rules::Counts(path, alarms).report()[0]["today"] == 0);
   CHECK(count_one(path) == 412);
   CHECK(count_one(path) == 413);
-  CHECK(rules::Counts(path).report()[0]["today"] == 2);
+  CHECK(rules::Counts(path, alarms).report()[0]["today"] == 2);
 }
 
 TEST_CASE("damaged counts are set aside, and later ones are refused") {

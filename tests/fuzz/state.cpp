@@ -17,12 +17,9 @@
 namespace saccade::fuzz {
 namespace {
 
-outputs::Messages one_message() {
-  return {std::make_shared<outputs::Message>(outputs::Message{outputs::Message::Kind::event, "gate", "{}"})};
-}
-
 void stored_counts(std::string_view bytes) {
-  rules::Counts counts(save("counts.json", bytes));
+  health::Alarms alarms;
+  rules::Counts counts(save("counts.json", bytes), alarms);
   rules::Event event;
   event.type = rules::EventType::enter;
   event.source = event.name = event.label = "a";
@@ -31,32 +28,36 @@ void stored_counts(std::string_view bytes) {
 }
 
 void stored_lines(std::string_view bytes) {
-  outputs::Alarms alarms;
-  outputs::OutputSettings settings;
-  settings.path = save("lines.jsonl", bytes);
-  outputs::Messages batch = one_message();
-  outputs::make_jsonl_sink(settings, alarms)->write(batch);
+  health::Ledger ledger;
+  const outputs::JsonlSettings settings{save("lines.jsonl", bytes)};
+  outputs::Messages batch = {std::make_shared<outputs::Message>(outputs::NumberedEvent{})};
+  const std::string line = outputs::to_json_line(*batch.front(), outputs::Frames::plain) + "\n";
+  outputs::make_jsonl_sink(settings, {"lines", "", "", ledger.alarms(), ledger.open("lines")})->write(batch);
   const std::string whole_lines(bytes.substr(0, bytes.rfind('\n') + 1)), now = read_file(settings.path);
   expect(now.rfind(whole_lines, 0) == 0, "whole lines are kept");
-  expect(("\n" + now).substr(now.size() - 3) == "\n{}\n", "a new line stands alone");
+  expect(("\n" + now).substr(now.size() - line.size()) == "\n" + line, "a new line stands alone");
 }
 
 void stored_outbox(std::string_view bytes) {
   const std::string path = save("outbox", bytes);
   for (const char* suffix : {"-wal", "-shm", "-journal"}) std::filesystem::remove(path + suffix);
-  outputs::Alarms alarms;
-  outputs::Outbox outbox(path, alarms);
-  outbox.commit(one_message(), 8 << 10);
+  health::Ledger ledger;
+  const std::shared_ptr<health::Account> account = ledger.open("outbox");
+  outputs::Outbox outbox(path, ledger.alarms(), account);
+  account->accept();
+  outbox.commit({{outputs::MessageKind::event, "gate", "{}"}}, 8 << 10);
   try {
     for (const outputs::Outbox::Entry& entry : outbox.peek(0, 8)) outbox.acknowledge(entry.id);
   } catch (const Error&) {  // The output reports it, and tries again.
   }
   expect(outbox.depth() >= 0, "an outbox's depth is a count");
+  expect(account->status().waiting() == outbox.depth(), "every message is accounted for");
 }
 
 void stored_sequence(std::string_view bytes) {
-  outputs::Alarms alarms;
+  health::Alarms alarms;
   const std::string path = save("sequence", bytes);
+  std::filesystem::remove(path + ".copy");
   const std::int64_t first = outputs::Sequence(path, alarms).take();
   constexpr std::int64_t kLast = 999'999'999'999'999'999;  // that the file has digits for
   expect(first == kLast || (first > 0 && outputs::Sequence(path, alarms).take() > first),

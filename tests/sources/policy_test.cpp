@@ -1,6 +1,7 @@
 // The decisions that need no camera: addresses, rates, batches and V4L2 modes.
 #include <cmath>
 #include <future>
+#include <nlohmann/json.hpp>
 #include <thread>
 #include <utility>
 
@@ -47,9 +48,9 @@ TEST_CASE("passwords are hidden in queries, pipelines and messages") {
 }
 
 TEST_CASE("any bytes make a valid JSON string") {
-  CHECK(json_string("a\"b\\c\n\xc3\xa9") == "\"a\\\"b\\\\c\\u000a\xc3\xa9\"");
-  CHECK(json_string("\xe9t") == "\"\xef\xbf\xbdt\"");
-  CHECK(json_string("\xed\xa0\x80") == "\"\xef\xbf\xbd\xef\xbf\xbd\xef\xbf\xbd\"");
+  CHECK(json_text("a\"b\\c\n\xc3\xa9") == "\"a\\\"b\\\\c\\n\xc3\xa9\"");
+  CHECK(json_text("\xe9t") == "\"\xef\xbf\xbdt\"");
+  CHECK(json_text("\xed\xa0\x80") == "\"\xef\xbf\xbd\xef\xbf\xbd\xef\xbf\xbd\"");
 }
 
 TEST_CASE("a rate limit keeps evenly spaced frames, through jitter") {

@@ -19,6 +19,7 @@ using Kind = YamlNode::Kind;
 
 constexpr std::size_t kMaxTexts = 10'000;
 constexpr std::size_t kMaxShown = 80;
+constexpr std::size_t kMaxWordBytes = 64;
 
 bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -34,7 +35,22 @@ std::string describe(const YamlNode& node) {
   return node.text.size() > kMaxShown ? "this text" : "'" + sources::redact(node.text) + "'";
 }
 
+std::string signature_of(const YamlNode& node) {
+  std::string text;
+  try {
+    text = expand_variables(node.text);
+  } catch (const InputError&) {  // Whoever reads the value reports it.
+  }
+  for (const YamlNode& child : node.children) text += signature_of(child);
+  return fmt::format("{}:{}={}:{}", node.name.size(), node.name, text.size(), text);
+}
+
 }  // namespace
+
+bool is_word(const std::string& text) {
+  return !text.empty() && text.size() <= kMaxWordBytes &&
+         lower_case(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string::npos;
+}
 
 void Setting::fail(const std::string& message) const { problems_->add(node_->line, node_->key, message); }
 
@@ -167,6 +183,8 @@ Setting SettingMap::required(const std::string& name) {
   if (!value) missing_.push_back(name);
   return value;
 }
+
+std::string SettingMap::signature() const { return value_ ? signature_of(*value_.node_) : ""; }
 
 void SettingMap::finish() const {
   if (!value_) return;

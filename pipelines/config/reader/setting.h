@@ -21,6 +21,9 @@ class Setting {
   /// Its key, in a map.
   const std::string& name() const { return node_->name; }
 
+  /// The whole way to it, such as "cameras.gate.fps".
+  const std::string& key() const { return node_->key; }
+
   /// See `Problems::call`.
   void call(const std::string& name) const { problems_->call(node_->key, name); }
 
@@ -72,10 +75,16 @@ class SettingMap {
   Setting required(const std::string& name);
   void finish() const;
 
+  /// Text that differs if any of its keys or values does, variables expanded. It may hold secrets.
+  std::string signature() const;
+
  private:
   Setting value_;
   std::vector<std::string> known_, missing_;
 };
+
+/// Up to 64 letters, digits, hyphens and underscores.
+bool is_word(const std::string& text);
 
 /// Keeps the default in `target` where there is no value.
 template <class Target, class Source>

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/descriptor.h"
 #include "pipelines/core/packet.h"
 #include "saccade/frame.h"
 
@@ -21,8 +22,8 @@ class Muxer {
 
 bool can_mux(const std::string& caps);
 
-/// `path` must not exist, and `first` is the keyframe that will be written first.
-std::unique_ptr<Muxer> open_muxer(const std::string& path, const Packet& first);
+/// `file` is empty, and `first` is the keyframe that will be written first.
+std::unique_ptr<Muxer> open_muxer(Descriptor file, const Packet& first);
 
 /// H.264 for a camera that has no packets of its own.
 class Encoder {

@@ -1,11 +1,11 @@
-#include <fcntl.h>
+
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
+
 #include <cmath>
-#include <cstring>
+
 #include <deque>
 #include <optional>
 
@@ -34,28 +34,17 @@ constexpr Codec kCodecs[] = {
 };
 
 const char* elements_for(const std::string& caps) {
+  // A multipart stream over HTTP does not give its pictures' size, which the muxer needs.
+  if (caps.rfind("image/jpeg", 0) == 0 && caps.find("width=") == std::string::npos)
+    return gst::has_element("jpegparse") ? "jpegparse ! qtmux" : nullptr;
   for (const Codec& codec : kCodecs)
     if (caps.rfind(codec.type, 0) == 0) return codec.elements;
   return nullptr;
 }
 
-class NewFile {
- public:
-  explicit NewFile(const std::string& path)
-      : descriptor_(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
-    if (descriptor_ < 0) throw Error(fmt::format("cannot make {}: {}", path, std::strerror(errno)));
-  }
-  NewFile(const NewFile&) = delete;
-  NewFile& operator=(const NewFile&) = delete;
-  ~NewFile() {
-    fdatasync(descriptor_);
-    close(descriptor_);
-  }
-
-  int descriptor() const { return descriptor_; }
-
- private:
-  int descriptor_;
+struct SyncedFile {
+  ~SyncedFile() { fdatasync(file.get()); }
+  const Descriptor file;
 };
 
 /// RTP carries no decoding times, and MP4 needs them. So they are made here for every source alike: they are
@@ -63,11 +52,11 @@ class NewFile {
 class Mp4Muxer : public Muxer {
  public:
   // fdsink has no buffer of its own, so each fragment reaches the kernel as soon as it is made.
-  Mp4Muxer(const std::string& path, const std::string& caps)
-      : file_(path),
+  Mp4Muxer(Descriptor file, const std::string& caps)
+      : file_{std::move(file)},
         pipeline_(caps,
                   fmt::format("{} fragment-duration=1000 trak-timescale=90000 ! fdsink sync=false fd={}",
-                              elements_for(caps), file_.descriptor())) {}
+                              elements_for(caps), file_.file.get())) {}
 
   void write(const Packet& packet) override {
     held_.push_back(packet);
@@ -103,7 +92,7 @@ class Mp4Muxer : public Muxer {
     pipeline_.wait_for_backlog(kBacklogBytes);
   }
 
-  NewFile file_;
+  SyncedFile file_;
   FedPipeline pipeline_;
   std::deque<Packet> held_;
   std::deque<double> times_;  ///< As many presentation times, in rising order.
@@ -117,8 +106,8 @@ class Mp4Muxer : public Muxer {
 
 bool can_mux(const std::string& caps) { return elements_for(caps) != nullptr; }
 
-std::unique_ptr<Muxer> open_muxer(const std::string& path, const Packet& first) {
-  return std::make_unique<Mp4Muxer>(path, *first.caps);
+std::unique_ptr<Muxer> open_muxer(Descriptor file, const Packet& first) {
+  return std::make_unique<Mp4Muxer>(std::move(file), *first.caps);
 }
 
 }  // namespace saccade::clips

@@ -6,9 +6,7 @@ namespace saccade::clips {
 
 bool can_mux(const std::string&) { return false; }
 
-std::unique_ptr<Muxer> open_muxer(const std::string&, const Packet&) {
-  throw Error("this build has no GStreamer");
-}
+std::unique_ptr<Muxer> open_muxer(Descriptor, const Packet&) { throw Error("this build has no GStreamer"); }
 
 std::unique_ptr<Encoder> open_encoder() { throw Error("this build has no GStreamer"); }
 

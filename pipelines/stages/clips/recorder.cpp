@@ -11,7 +11,12 @@ namespace {
 
 /// How much older than its frame an event can be: the tracker waits before it gives an object up.
 constexpr double kLatenessMs = 3000;
+/// A `record_uri` that is this far behind an event has stopped.
+constexpr double kStaleMs = 3000;
+/// A clip takes events for this long, or for several spans if that is longer, since the next repeats one
+/// span.
 constexpr double kLongestClipMs = 300'000;
+constexpr double kSpansInAClip = 8;
 constexpr int kSnapshotSide = 1280;
 // A raw camera is encoded all the time, for the sake of the pre-roll, so it is kept cheap.
 constexpr int kEncodedSide = 960;
@@ -21,19 +26,25 @@ double count_ms(std::chrono::duration<double, std::milli> duration) { return dur
 
 }  // namespace
 
-void Recorder::configure(const ClipSettings& settings, std::shared_ptr<ClipStore> store, bool own_stream) {
-  own_stream_ = own_stream;
-  if (!store) encoder_.reset();
-  const std::lock_guard lock(mutex_);
-  if (store != store_) close();
-  if (!store) pre_roll_.clear();
+template <class Predicate>
+void Recorder::close_if(Predicate is_over) {
+  recordings_.remove_if([&](const Recording& recording) {
+    const bool over = is_over(recording);
+    if (over) recording.clip->close();
+    return over;
+  });
+}
+
+void Recorder::configure(const ClipSettings& settings, bool own_stream) {
   settings_ = settings;
-  store_ = std::move(store);
+  own_stream_ = own_stream;
+  const std::shared_ptr<ClipStore> store = writer_.store();
+  const std::lock_guard lock(mutex_);
+  close_if([&](const Recording& recording) { return recording.clip->store() != store.get(); });
 }
 
 void Recorder::on_packet(const Packet& packet) {
   const std::lock_guard lock(mutex_);
-  if (!store_) return;
   if (packet.caps != offered_caps_) {
     offered_caps_ = packet.caps;
     has_packets_ = packet.caps && can_mux(*packet.caps);
@@ -42,40 +53,39 @@ void Recorder::on_packet(const Packet& packet) {
 }
 
 void Recorder::on_frame(const FrameResult& frame, std::vector<rules::Event>& events) {
-  if (!store_) return;
   if (has_packets_ || own_stream_)
     encoder_.reset();
   else if (!frame.still && !no_encoder_)
     encode(frame);
-  now_ = frame.time;
-  {
-    const std::lock_guard lock(mutex_);
-    now_ms_ = frame.pts_ms;
-  }
+  now_ms_ = frame.pts_ms;
+  live_ = frame.live;
   mark(events, &frame);
+
   const std::lock_guard lock(mutex_);
-  // Until then, a new event's pre-roll would reach back into this clip.
-  if (now_ms_ > current_.end_ms + count_ms(settings_.before)) close();
-  pre_roll_.forget_before(now_ms_ - count_ms(settings_.before) - kLatenessMs);
+  const double before_ms = count_ms(settings_.before);
+  close_if([&](const Recording& recording) {
+    // The newest stays open for as long as a new event's pre-roll would reach back into it.
+    return now_ms_ > recording.end_ms + (&recording == &recordings_.back() ? before_ms : kLatenessMs);
+  });
+  pre_roll_.forget_before(now_ms_ - before_ms - kLatenessMs);
+  count_pre_roll();
 }
 
 void Recorder::finish(std::vector<rules::Event>& events) {
-  if (!store_) return;
   if (encoder_) take_encoded(encoder_->finish());
   mark(events, nullptr);
   encoder_.reset();
-  next_encoded_ms_ = 0;
-  const std::lock_guard lock(mutex_);
-  close();
-  pre_roll_.clear();
-  offered_caps_.reset();
-  has_packets_ = false;
-  now_ms_ = 0;
+  next_encoded_ms_ = now_ms_ = 0;
+  clear();
 }
 
-void Recorder::tidy() {
+void Recorder::clear() {
   const std::lock_guard lock(mutex_);
-  clips_.remove_if([&](const Clip& clip) { return clip.complete() && &clip != current_.clip; });
+  close_if([](const Recording&) { return true; });
+  pre_roll_.clear();
+  count_pre_roll();
+  offered_caps_.reset();
+  has_packets_ = false;
 }
 
 void Recorder::encode(const FrameResult& frame) {
@@ -104,75 +114,93 @@ void Recorder::take_encoded(const std::vector<Packet>& packets) {
 
 void Recorder::mark(std::vector<rules::Event>& events, const FrameResult* frame) {
   const auto time_of = [&](const rules::Event& event) {
-    return now_ms_ - std::clamp(count_ms(now_ - event.time), 0.0, kLatenessMs);
+    return std::clamp(event.pts_ms, now_ms_ - kLatenessMs, now_ms_);
   };
   for (const rules::Event& event : events) {
-    if (std::count(settings_.events.begin(), settings_.events.end(), event.type) == 0) continue;
-    if (lengthen(time_of(event))) continue;
-    std::optional<Frame> picture;
-    if (frame != nullptr) {
-      picture = thumbnail(frame->frame, kSnapshotSide);
-      ++snapshots_;
-    }
-    start(event, time_of(event), std::move(picture));
+    const bool calls_for_clip = std::count(settings_.events.begin(), settings_.events.end(), event.type) != 0;
+    if (calls_for_clip && !lengthen(time_of(event))) start(event, time_of(event), frame);
   }
+  for (rules::Event& event : events) name_clip_in(event, time_of(event));
+}
+
+void Recorder::name_clip_in(rules::Event& event, double at_ms) {
   const std::lock_guard lock(mutex_);
-  for (rules::Event& event : events) {
-    const double at_ms = time_of(event);
-    if (current_.clip == nullptr || at_ms < current_.start_ms || at_ms > current_.end_ms) continue;
-    if (current_.video) event.clip = current_.clip->stem() + ".mp4";
-    if (current_.picture) event.snapshot = current_.clip->stem() + ".jpg";
-  }
+  const auto shows = std::find_if(recordings_.rbegin(), recordings_.rend(), [&](const Recording& recording) {
+    return recording.clip->sound() && at_ms >= recording.start_ms && at_ms <= recording.end_ms;
+  });
+  if (shows == recordings_.rend()) return;
+  if (shows->video && has_video_at(at_ms)) event.clip = shows->clip->stem() + ".mp4";
+  if (shows->picture) event.snapshot = shows->clip->stem() + ".jpg";
 }
 
 bool Recorder::lengthen(double at_ms) {
   const std::lock_guard lock(mutex_);
-  if (current_.clip == nullptr || !current_.clip->has_room() ||
-      at_ms - count_ms(settings_.before) > current_.end_ms || at_ms - current_.start_ms > kLongestClipMs ||
-      (current_.started && current_.next < pre_roll_.begin()))
-    return false;
-  current_.end_ms = std::max(current_.end_ms, at_ms + count_ms(settings_.after));
+  if (recordings_.empty()) return false;
+  Recording& newest = recordings_.back();
+  const double before_ms = count_ms(settings_.before), after_ms = count_ms(settings_.after);
+  const bool overlaps = at_ms - before_ms <= newest.end_ms;
+  const bool young =
+      at_ms - before_ms - newest.start_ms <= std::max(kLongestClipMs, kSpansInAClip * (before_ms + after_ms));
+  const bool unbroken =
+      newest.video == has_video_at(at_ms) && !(newest.started && newest.next < pre_roll_.begin());
+  if (!overlaps || !young || !unbroken || !newest.clip->has_room()) return false;
+  newest.end_ms = std::max(newest.end_ms, at_ms + after_ms);
   feed();
   return true;
 }
 
-void Recorder::start(const rules::Event& event, double at_ms, std::optional<Frame> picture) {
-  const std::lock_guard lock(mutex_);
-  close();
-  current_.start_ms = at_ms - count_ms(settings_.before);
-  current_.end_ms = at_ms + count_ms(settings_.after);
-  current_.next = pre_roll_.keyframe_before(current_.start_ms);
-  current_.video = has_packets_ || encoder_;
-  current_.picture = picture.has_value();
-  current_.clip = &clips_.emplace_back(store_, store_->begin(camera_, event.time), std::move(picture));
+void Recorder::start(const rules::Event& event, double at_ms, const FrameResult* frame) {
+  ClipWriter::Request request{camera_, event.time, live_};
+  std::unique_lock lock(mutex_);
+  request.video = has_video_at(at_ms);
+  request.video_is_missing = own_stream_ && !request.video;
+  lock.unlock();
+  if (frame != nullptr) {
+    request.picture = thumbnail(frame->frame, kSnapshotSide);
+    ++snapshots_;
+  }
+  Recording recording{writer_.begin(request), at_ms - count_ms(settings_.before),
+                      at_ms + count_ms(settings_.after), request.video, request.picture.has_value()};
+  if (!recording.clip) return;
+  lock.lock();
+  recording.next = pre_roll_.keyframe_before(recording.start_ms);
+  recordings_.push_back(std::move(recording));
   feed();
 }
 
-// These three are called with the mutex held.
+bool Recorder::has_video_at(double at_ms) const {
+  if (!own_stream_) return has_packets_ || encoder_;
+  return has_packets_ && last_packet_ms_ > at_ms - kStaleMs;
+}
 
 void Recorder::take(const Packet& packet) {
   if (packet.caps != caps_) {
     caps_ = packet.caps;
-    if (current_.started) close();
+    close_if([](const Recording& recording) { return recording.started; });
     pre_roll_.clear();
   }
+  last_packet_ms_ = packet.pts_ms;
   pre_roll_.push(packet);
+  count_pre_roll();
   feed();
 }
 
 void Recorder::feed() {
-  if (current_.clip == nullptr) return;
-  if (!current_.started) current_.next = std::max(current_.next, pre_roll_.begin());
-  if (current_.next < pre_roll_.begin()) return close();
-  while (current_.next < pre_roll_.end() && pre_roll_[current_.next].dts_ms <= current_.end_ms) {
-    current_.clip->push(pre_roll_[current_.next++]);
-    current_.started = true;
+  close_if(
+      [&](const Recording& recording) { return recording.started && recording.next < pre_roll_.begin(); });
+  for (Recording& recording : recordings_) {
+    if (!recording.video) continue;
+    recording.next = std::max(recording.next, pre_roll_.begin());
+    while (recording.next < pre_roll_.end() && pre_roll_[recording.next].dts_ms <= recording.end_ms) {
+      recording.clip->push(pre_roll_[recording.next++]);
+      recording.started = true;
+    }
   }
 }
 
-void Recorder::close() {
-  if (current_.clip != nullptr) current_.clip->close();
-  current_ = {};
+void Recorder::count_pre_roll() {
+  const auto bytes = static_cast<std::int64_t>(pre_roll_.bytes());
+  writer_.backlog().pre_rolls += bytes - std::exchange(counted_bytes_, bytes);
 }
 
 }  // namespace saccade::clips

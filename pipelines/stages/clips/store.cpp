@@ -1,6 +1,7 @@
 #include "pipelines/stages/clips/store.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +16,8 @@
 #include <vector>
 
 #include "base/log.h"
+#include "base/unfinished_files.h"
+#include "pipelines/health/disk.h"
 
 namespace saccade::clips {
 namespace {
@@ -23,6 +26,10 @@ constexpr const char* kExtensions[] = {".mp4", ".jpg"};
 constexpr std::size_t kExtensionLength = 4;
 constexpr std::size_t kCodeLength = 8;
 constexpr std::size_t kLongestCamera = 64;
+/// Kept free while clips are written; on a small disk, a quarter of it.
+constexpr std::int64_t kReserveBytes = 64 << 20;
+/// The finest step in a file's time that exFAT keeps.
+constexpr std::chrono::milliseconds kTimeStep{10};
 
 /// Letters, digits, '-', '_' and whatever is not ASCII: safe in a file name on any file system, and in a
 /// shell.
@@ -56,17 +63,37 @@ std::optional<struct stat> regular_file(const std::string& path) {
   return status;
 }
 
+std::chrono::nanoseconds time_written(const struct stat& file) {
+  constexpr std::time_t kLatest = 9'000'000'000;  // that nanoseconds can count
+  return std::chrono::seconds(std::clamp<std::time_t>(file.st_mtim.tv_sec, 0, kLatest)) +
+         std::chrono::nanoseconds(file.st_mtim.tv_nsec);
+}
+
+void set_time_written(const std::string& path, std::chrono::nanoseconds time) {
+  const timespec times[] = {{0, UTIME_OMIT},
+                            {time / std::chrono::seconds(1), (time % std::chrono::seconds(1)).count()}};
+  utimensat(AT_FDCWD, path.c_str(), times, AT_SYMLINK_NOFOLLOW);
+}
+
+std::int64_t spare_bytes(const health::DiskSpace& space) {
+  return space.available - std::min(kReserveBytes, space.size / 4);
+}
+
 }  // namespace
 
 ClipStore::ClipStore(std::string directory, std::string device, std::int64_t quota)
     : directory_(std::move(directory)), device_(std::move(device)), quota_(quota) {
-  std::map<std::string, std::pair<std::time_t, std::int64_t>> found;  // When last written, and the size.
+  remove_unfinished_files(directory_, [&](const std::string& name) { return !stem_of(name).empty(); });
+  std::map<std::string, std::pair<std::chrono::nanoseconds, std::int64_t>>
+      found;  // When last written, and the size.
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(directory_.c_str()), closedir);
   while (const dirent* item = listing ? readdir(listing.get()) : nullptr) {
     const std::string stem = stem_of(item->d_name);
     if (const auto file = stem.empty() ? std::nullopt : regular_file(directory_ + "/" + item->d_name)) {
+      if (file->st_size == 0 && unlink((directory_ + "/" + item->d_name).c_str()) == 0) continue;
       auto& [written, bytes] = found[stem];
-      written = std::max(written, file->st_mtime);
+      written = std::max(written, time_written(*file));
+      newest_ = std::max(newest_, written);
       bytes += file->st_size;
     }
   }
@@ -79,11 +106,17 @@ ClipStore::ClipStore(std::string directory, std::string device, std::int64_t quo
 }
 
 void ClipStore::set_quota(std::int64_t quota) {
-  {
-    const std::lock_guard lock(mutex_);
-    quota_ = quota;
-  }
-  prune();
+  const std::lock_guard lock(mutex_);
+  quota_ = quota;
+}
+
+int ClipStore::check_folder() const {
+  std::error_code error;
+  std::filesystem::create_directories(directory_, error);
+  if (error) return error.value();
+  if (access((directory_ + "/.").c_str(), W_OK | X_OK) != 0) return errno;
+  const std::optional<health::DiskSpace> space = health::disk_space(directory_);
+  return space && space->full() ? ENOSPC : 0;
 }
 
 std::string ClipStore::begin(const std::string& camera, std::chrono::system_clock::time_point time) {
@@ -91,21 +124,43 @@ std::string ClipStore::begin(const std::string& camera, std::chrono::system_cloc
   for (;; time += std::chrono::milliseconds(1)) {
     std::string stem = plain_name(camera) + "-" + timestamp(time) + "-";
     stem += code_of(stem);
-    if (entry_of(stem) == nullptr) return entries_.emplace_back(Entry{stem, 0, true}).stem;
+    if (entry_of(stem) == nullptr)
+      return entries_.emplace_back(Entry{stem, 0, true, newest_ += kTimeStep}).stem;
   }
 }
 
 double ClipStore::measure(const std::string& stem) {
-  const std::int64_t size = size_of(stem);
   std::unique_lock lock(mutex_);
+  const Entry* known = entry_of(stem);
+  const std::chrono::nanoseconds earliest = known != nullptr ? known->earliest : std::chrono::nanoseconds(0);
+  lock.unlock();
+
+  std::int64_t size = 0;
+  std::chrono::nanoseconds written = earliest;
+  for (const char* extension : kExtensions) {
+    const std::string path = directory_ + "/" + stem + extension;
+    const std::optional<struct stat> file = regular_file(path);
+    if (!file) continue;
+    size += file->st_size;
+    written = std::max(written, time_written(*file));
+    if (time_written(*file) < earliest) set_time_written(path, earliest);
+  }
+  const std::optional<health::DiskSpace> space = health::disk_space(directory_);
+
+  lock.lock();
+  newest_ = std::max(newest_, written);
   if (Entry* entry = entry_of(stem)) bytes_ += size - std::exchange(entry->bytes, size);
-  const double share = static_cast<double>(size) / static_cast<double>(std::max<std::int64_t>(quota_, 1));
+  const std::int64_t room =
+      space ? std::min(quota_, bytes_ + std::max<std::int64_t>(spare_bytes(*space), 0)) : quota_;
+  const double share = static_cast<double>(size) / static_cast<double>(std::max<std::int64_t>(room, 1));
   lock.unlock();
   prune();
   return share;
 }
 
 void ClipStore::end(const std::string& stem) {
+  const std::string video = directory_ + "/" + stem + ".mp4";
+  if (const auto file = regular_file(video); file && file->st_size == 0) unlink(video.c_str());
   const double share = measure(stem);
   if (share > 1) log::warn("the clip {} is larger than the whole quota, and is deleted", stem);
   {
@@ -139,13 +194,6 @@ std::string ClipStore::stem_of(const std::string& name) const {
   return ours ? stem : "";
 }
 
-std::int64_t ClipStore::size_of(const std::string& stem) const {
-  std::int64_t bytes = 0;
-  for (const char* extension : kExtensions)
-    if (const auto file = regular_file(directory_ + "/" + stem + extension)) bytes += file->st_size;
-  return bytes;
-}
-
 ClipStore::Entry* ClipStore::entry_of(const std::string& stem) {
   const auto found = std::find_if(entries_.rbegin(), entries_.rend(),
                                   [&](const Entry& entry) { return entry.stem == stem; });
@@ -153,23 +201,44 @@ ClipStore::Entry* ClipStore::entry_of(const std::string& stem) {
 }
 
 void ClipStore::prune() {
-  std::list<Entry> doomed;
-  {
+  const auto over_quota = [&] {
     const std::lock_guard lock(mutex_);
-    for (auto next = entries_.begin(); next != entries_.end() && bytes_ > quota_;) {
-      const auto entry = next++;
-      if (entry->open) continue;
-      bytes_ -= entry->bytes;
-      doomed.splice(doomed.end(), entries_, entry);
-    }
+    return bytes_ > quota_;
+  };
+  while (over_quota() && delete_oldest()) continue;
+}
+
+void ClipStore::make_room() {
+  for (;;) {
+    const std::optional<health::DiskSpace> space = health::disk_space(directory_);
+    if (!space || spare_bytes(*space) >= 0) return;
+    std::unique_lock lock(mutex_);
+    const bool would_help = !health::DiskSpace{space->size, space->available + bytes_}.full();
+    lock.unlock();
+    if (!would_help || !delete_oldest()) return;
   }
-  for (const Entry& entry : doomed) {
-    for (const char* extension : kExtensions) {
-      const std::string path = find(entry.stem + extension);
-      if (!path.empty() && unlink(path.c_str()) != 0)
-        log::warn("cannot delete {}: {}", path, std::strerror(errno));
-    }
+}
+
+bool ClipStore::delete_oldest() {
+  std::unique_lock lock(mutex_);
+  const auto oldest =
+      std::find_if(entries_.begin(), entries_.end(), [](const Entry& entry) { return !entry.open; });
+  if (oldest == entries_.end()) return false;
+  const Entry doomed = *oldest;
+  bytes_ -= doomed.bytes;
+  entries_.erase(oldest);
+  lock.unlock();
+  for (const char* extension : kExtensions) {
+    const std::string path = find(doomed.stem + extension);
+    if (path.empty() || unlink(path.c_str()) == 0) continue;
+    const int error = errno;
+    log::warn("cannot delete {}: {}", path, std::strerror(error));
+    if (error != EROFS) continue;
+    lock.lock();  // It is still there when the disk is mended.
+    bytes_ += entries_.emplace_front(doomed).bytes;
+    return false;
   }
+  return true;
 }
 
 }  // namespace saccade::clips

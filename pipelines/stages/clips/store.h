@@ -1,4 +1,4 @@
-// The clips' directory: names, and the quota.
+// The clips' directory: names, the quota, and room on its disk.
 #pragma once
 
 #include <chrono>
@@ -14,16 +14,25 @@ namespace saccade::clips {
 /// someone has renamed included, is never counted, served or deleted. For any thread.
 class ClipStore {
  public:
-  /// Takes stock of the directory, and brings it under the quota.
+  /// Takes stock of the directory, clears away what a crash left unfinished, and brings it under the quota.
   ClipStore(std::string directory, std::string device, std::int64_t quota);
 
   const std::string& directory() const { return directory_; }
+  const std::string& device() const { return device_; }
+  /// It takes effect at the next `prune`.
   void set_quota(std::int64_t quota);
+
+  /// Makes the directory if it has gone. Returns why it cannot be written, as an errno, or 0.
+  int check_folder() const;
+  /// Deletes the oldest until the rest are within the quota.
+  void prune();
+  /// Deletes the oldest while the disk is nearly full.
+  void make_room();
 
   /// A new stem. The quota spares its files until `end`.
   std::string begin(const std::string& camera, std::chrono::system_clock::time_point time);
   /// Notes the size that its files now have, and deletes the oldest others to make room. Returns the share of
-  /// the quota that it takes.
+  /// the quota that it takes, or of what the disk can hold if that is less.
   double measure(const std::string& stem);
   void end(const std::string& stem);
 
@@ -35,19 +44,24 @@ class ClipStore {
     std::string stem;
     std::int64_t bytes = 0;
     bool open = false;
+    std::chrono::nanoseconds earliest{0};  ///< That its files may seem to have been written.
   };
 
   std::string code_of(const std::string& text) const;
   std::string stem_of(const std::string& name) const;
-  std::int64_t size_of(const std::string& stem) const;
+
   Entry* entry_of(const std::string& stem);
-  void prune();
+  /// False when there is none.
+  bool delete_oldest();
 
   const std::string directory_, device_;
   std::mutex mutex_;          ///< Never held while the disk is used.
   std::list<Entry> entries_;  ///< Oldest first.
   std::int64_t bytes_ = 0;
   std::int64_t quota_;
+  /// The latest time of any of our files. Those times give the order at the next start, so while the clock is
+  /// behind this, new files are given later ones.
+  std::chrono::nanoseconds newest_{0};
 };
 
 }  // namespace saccade::clips

@@ -1,5 +1,7 @@
 #include "pipelines/stages/preview/preview.h"
 
+#include <nlohmann/json.hpp>
+
 #include "pipelines/core/thumbnail.h"
 #include "runtime/image/image.h"
 
@@ -29,8 +31,9 @@ void Preview::offer(const FrameResult& frame, const std::vector<std::int64_t>& t
   const auto picture = std::make_shared<Picture>();
   picture->number = ++made_;
   picture->rgb = thumbnail(frame.frame, kSide);
-  picture->body =
-      json_line(frame.camera, frame, track_ids, "\"preview\":" + std::to_string(picture->number)) + "\n";
+  nlohmann::ordered_json line{{"preview", picture->number}};
+  add_fields(frame.camera, frame, track_ids, line);
+  picture->body = json_text(line) + "\n";
   lock.lock();
   wanted_ = false;
   latest_ = picture;

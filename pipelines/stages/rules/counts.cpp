@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <ctime>
 #include <nlohmann/json.hpp>
@@ -10,6 +11,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "pipelines/health/disk.h"
 
 namespace saccade::rules {
 namespace {
@@ -21,8 +23,7 @@ constexpr std::uint64_t kLargestCount = std::uint64_t{1} << 62;
 /// Between two writes, to spare an SD card. It is also the most that a power cut or SIGKILL can lose.
 constexpr std::chrono::seconds kRest{1};
 
-std::string local_day() {
-  const std::time_t now = std::time(nullptr);
+std::string local_day(std::time_t now) {
   std::tm parts{};
   localtime_r(&now, &parts);
   return fmt::format("{}-{:02}-{:02}", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday);
@@ -37,8 +38,10 @@ std::int64_t count_in(const nlohmann::json& object, const char* key) {
 
 }  // namespace
 
-Counts::Counts(std::string path) : path_(std::move(path)) {
+Counts::Counts(std::string path, health::Alarms& alarms) : path_(std::move(path)), fault_(alarms) {
   if (access(path_.c_str(), F_OK) == 0) load();
+  for (const auto& entry : tallies_) today_ = std::max(today_, entry.second.day);
+  follow_clock();
   writer_ = std::thread([this] { keep_saved(); });
 }
 
@@ -47,20 +50,51 @@ Counts::~Counts() {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
-  wake_.notify_one();
+  wake_.notify_all();
   writer_.join();
+}
+
+/// A board with no battery starts in the past, and that is no new day. A clock that stays behind is believed
+/// once it runs through a midnight, since it may be the earlier reading that was wrong.
+void Counts::follow_clock() {
+  constexpr std::time_t kLongestTick = 60;
+  const std::time_t now = std::time(nullptr), before = std::exchange(last_reading_, now);
+  const std::string day = local_day(now);
+  if (day < today_ && now > before && now - before <= kLongestTick && day != local_day(before)) {
+    for (auto& entry : tallies_) entry.second = {entry.second.total, day, 0};
+    today_ = day;
+  }
+  today_ = std::max(today_, day);
+}
+
+void Counts::tick() {
+  const std::lock_guard lock(mutex_);
+  follow_clock();
+}
+
+std::int64_t Counts::crossings(const std::string& source, const std::string& line, Side direction) const {
+  const Key first{source, name_of(EventType::cross), line, name_of(direction), ""};
+  std::uint64_t total = 0;
+  const std::lock_guard lock(mutex_);
+  for (auto entry = tallies_.lower_bound(first); entry != tallies_.end(); ++entry) {
+    Key unlabelled = entry->first;
+    std::get<4>(unlabelled).clear();
+    if (unlabelled != first) break;
+    total = std::min(total + static_cast<std::uint64_t>(entry->second.total), kLargestCount);
+  }
+  return static_cast<std::int64_t>(total);
 }
 
 void Counts::add(Event& event) {
   if (event.type != EventType::enter && event.type != EventType::cross) return;
   const char* direction = event.type == EventType::cross ? name_of(event.direction) : "";
-  const std::string today = local_day();
   const std::lock_guard lock(mutex_);
+  follow_clock();
   Tally& tally = tallies_[{event.source, name_of(event.type), event.name, direction, event.label}];
-  tally = {tally.total + 1, today, tally.day == today ? tally.on_day + 1 : 1};
+  tally = {tally.total + 1, today_, tally.day == today_ ? tally.on_day + 1 : 1};
   event.count = tally.total;
   unsaved_ = true;
-  wake_.notify_one();
+  wake_.notify_all();
 }
 
 Json Counts::row_of(const Key& key, const Tally& tally) {
@@ -76,12 +110,11 @@ Json Counts::row_of(const Key& key, const Tally& tally) {
 }
 
 Json Counts::report() const {
-  const std::string today = local_day();
   Json rows = Json::array();
   const std::lock_guard lock(mutex_);
   for (const auto& [key, tally] : tallies_) {
     rows.push_back(row_of(key, tally));
-    rows.back()["today"] = tally.day == today ? tally.on_day : 0;
+    rows.back()["today"] = tally.day == today_ ? tally.on_day : 0;
   }
   return rows;
 }
@@ -132,8 +165,12 @@ void Counts::keep_saved() {
     try {
       write_file(path_, text);
       failing = false;
+      fault_.clear();
     } catch (const Error& error) {
-      if (!std::exchange(failing, true)) log::warn("counts are held in memory for now: {}", error.what());
+      failing = true;
+      const auto space = health::disk_space(path_.substr(0, path_.rfind('/') + 1));
+      fault_.raise(space && space->full() ? health::Alarm::disk_full : health::Alarm::write_failed,
+                   error.what());
     }
     lock.lock();
     unsaved_ = unsaved_ || failing;

@@ -1,8 +1,8 @@
 // How many have entered each zone and crossed each line, kept in a file across restarts.
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
+#include <ctime>
 #include <map>
 #include <mutex>
 #include <nlohmann/json_fwd.hpp>
@@ -10,6 +10,8 @@
 #include <thread>
 #include <tuple>
 
+#include "base/steady_condition.h"
+#include "pipelines/health/alarms.h"
 #include "pipelines/stages/rules/event.h"
 
 namespace saccade::rules {
@@ -18,13 +20,19 @@ namespace saccade::rules {
 class Counts {
  public:
   /// A damaged file is set aside with a warning. Throws InputError for a file of a later version.
-  explicit Counts(std::string path);
+  Counts(std::string path, health::Alarms& alarms);
   Counts(const Counts&) = delete;
   Counts& operator=(const Counts&) = delete;
   ~Counts();
 
   /// Counts an `enter` or a `cross`, and gives it its running total. Other events are left alone.
   void add(Event& event);
+
+  /// Follows the calendar. Call it every second or so.
+  void tick();
+
+  /// Of every label.
+  std::int64_t crossings(const std::string& source, const std::string& line, Side direction) const;
 
   /// A list of {source, type, name, direction, label, total, today}. A day is the machine's local one.
   nlohmann::ordered_json report() const;
@@ -39,14 +47,18 @@ class Counts {
   };
 
   static nlohmann::ordered_json row_of(const Key& key, const Tally& tally);
+  void follow_clock();
   void load();
   std::string serialise() const;
   void keep_saved();
 
   const std::string path_;
+  health::Fault fault_;
   mutable std::mutex mutex_;
-  std::condition_variable wake_;
+  SteadyCondition wake_;
   std::map<Key, Tally> tallies_;
+  std::string today_;                              ///< Never before the latest day in `tallies_`.
+  std::time_t last_reading_ = std::time(nullptr);  ///< Of the clock.
   bool unsaved_ = false;
   bool stopping_ = false;
   std::thread writer_;

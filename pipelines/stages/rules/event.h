@@ -25,8 +25,9 @@ struct Event {
   EventType type = EventType::appear;
   std::string source;                          ///< The camera.
   std::chrono::system_clock::time_point time;  ///< When the frame that showed it was captured.
-  std::string name;                            ///< The zone or line; empty for appear and disappear.
-  Side direction = Side::left;                 ///< For cross: the side that it crossed to.
+  double pts_ms = 0;            ///< That frame's. Unlike `time`, it does not follow the wall clock.
+  std::string name;             ///< The zone or line; empty for appear and disappear.
+  Side direction = Side::left;  ///< For cross: the side that it crossed to.
   std::int64_t track_id = 0;
   Detection detection;  ///< The object as last seen. For occupancy, the one that came or went.
   std::string label;

@@ -7,10 +7,16 @@ namespace saccade::rules {
 namespace {
 
 constexpr double kInset = 1e-6;
+constexpr double kNoArea = 1e-12;
 
 /// Positive when `point` is to the right of the way from `from` to `to`, with y downwards.
 double turn(Point from, Point to, Point point) {
   return (to.x - from.x) * (point.y - from.y) - (to.y - from.y) * (point.x - from.x);
+}
+
+bool on_opposite_sides(Point from, Point to, Point a, Point b) {
+  const double first = turn(from, to, a), second = turn(from, to, b);
+  return std::min(first, second) < -kNoArea && std::max(first, second) > kNoArea;
 }
 
 bool on_border(Point a, Point b) {
@@ -32,6 +38,22 @@ bool contains(const Polygon& polygon, Point point) {
     if ((a.y > point.y) != (b.y > point.y) && (turn(a, b, point) > 0) == (b.y > a.y)) inside = !inside;
   }
   return inside;
+}
+
+bool encloses_an_area(const Polygon& polygon) {
+  for (std::size_t i = 2; i < polygon.size(); ++i)
+    if (std::abs(turn(polygon[0], polygon[i - 1], polygon[i])) > kNoArea) return true;
+  return false;
+}
+
+bool crosses_itself(const Polygon& polygon) {
+  for (std::size_t i = 0; i < polygon.size(); ++i) {
+    for (std::size_t j = i + 2; j < polygon.size(); ++j) {
+      const Point a = polygon[i], b = polygon[i + 1], c = polygon[j], d = polygon[(j + 1) % polygon.size()];
+      if (on_opposite_sides(a, b, c, d) && on_opposite_sides(c, d, a, b)) return true;
+    }
+  }
+  return false;
 }
 
 double Ruler::depth(const Polygon& polygon, Point point) const {

@@ -12,6 +12,10 @@ Point foot_of(const Detection& box, int width, int height);
 /// By the even-odd rule.
 bool contains(const Polygon& polygon, Point point);
 
+bool encloses_an_area(const Polygon& polygon);
+/// Edges that only touch do not cross.
+bool crosses_itself(const Polygon& polygon);
+
 /// Measures between points in the pixels of one picture.
 struct Ruler {
   double width = 1, height = 1;

@@ -13,10 +13,6 @@ namespace {
 constexpr double kMarginOfBox = 0.4;
 constexpr double kMarginOfPicture = 0.06;
 
-bool wants(const std::vector<std::string>& classes, const std::string& label) {
-  return classes.empty() || std::find(classes.begin(), classes.end(), label) != classes.end();
-}
-
 double margin_of(const Detection& box, const Ruler& ruler) {
   return std::min(kMarginOfBox * std::min(box.x2 - box.x1, box.y2 - box.y1),
                   kMarginOfPicture * std::sqrt(ruler.width * ruler.height));
@@ -66,17 +62,6 @@ void Rules::configure(RuleSettings settings) {
   settings_ = std::move(settings);
 }
 
-void Rules::mask(FrameResult& frame) const {
-  const auto masked = [&](const Detection& box) {
-    return std::any_of(settings_.masks.begin(), settings_.masks.end(), [&](const MaskSettings& each) {
-      return wants(each.classes, frame.label(box)) &&
-             contains(each.polygon, foot_of(box, frame.width, frame.height));
-    });
-  };
-  Detections& boxes = frame.detections;
-  boxes.erase(std::remove_if(boxes.begin(), boxes.end(), masked), boxes.end());
-}
-
 std::vector<Event> Rules::update(const FrameResult& frame, const tracking::TrackedFrame& tracked) {
   camera_ = frame.camera;
   for (const std::int64_t id : tracked.ended) {
@@ -89,8 +74,8 @@ std::vector<Event> Rules::update(const FrameResult& frame, const tracking::Track
     object.id = sighting.track_id;
     object.class_id = box.class_id;
     object.label = frame.label(box);
-    object.waiting.push_back(
-        {tracked.time, frame.time, box, foot_of(box, frame.width, frame.height), frame.width, frame.height});
+    object.waiting.push_back({tracked.time, frame.time, frame.pts_ms, box,
+                              foot_of(box, frame.width, frame.height), frame.width, frame.height});
     while (sighting.confirmed && object.waiting.size() > 1) judge_next(object);
   }
   return std::exchange(events_, {});
@@ -129,7 +114,7 @@ void Rules::judge_zone(Object& object, const ZoneSettings& zone) {
   visit.latch.update(ruler.depth(zone.polygon, object.position), margin_of(object.step.box, ruler));
   if (!visit.latch.positive) return leave(object, zone.name);
   if (!visit.counted) {
-    if (!wants(zone.classes, object.label)) return;
+    if (!applies_to(zone.classes, object.label)) return;
     visit = {visit.latch, true, false, object.step.time};
     emit(object, EventType::enter, zone.name);
     emit(object, EventType::occupancy, zone.name).count = ++occupancy_[zone.name];
@@ -152,7 +137,7 @@ void Rules::judge_line(Object& object, const LineSettings& line, Point before) {
   }
   if (std::exchange(passage.right, right) != right)
     passage.through = passes_between_ends(line, before, object.position);
-  if (passage.latch.update(offset, margin) && passage.through && wants(line.classes, object.label))
+  if (passage.latch.update(offset, margin) && passage.through && applies_to(line.classes, object.label))
     emit(object, EventType::cross, line.name).direction = right ? Side::right : Side::left;
 }
 
@@ -175,6 +160,7 @@ Event& Rules::emit(const Object& object, EventType type, const std::string& name
   event.type = type;
   event.source = camera_;
   event.time = object.step.captured;
+  event.pts_ms = object.step.pts_ms;
   event.name = name;
   event.track_id = object.id;
   event.detection = object.step.box;

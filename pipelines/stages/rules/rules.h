@@ -24,9 +24,6 @@ class Rules {
   void configure(RuleSettings settings);
   const RuleSettings& settings() const { return settings_; }
 
-  /// Removes the detections that stand in a mask.
-  void mask(FrameResult& frame) const;
-
   /// Running totals are left for the caller to fill in.
   std::vector<Event> update(const FrameResult& frame, const tracking::TrackedFrame& tracked);
 
@@ -39,6 +36,7 @@ class Rules {
   struct Step {
     double time = 0;  ///< On the tracker's clock.
     std::chrono::system_clock::time_point captured;
+    double pts_ms = 0;
     Detection box;
     Point foot;
     int width = 0, height = 0;

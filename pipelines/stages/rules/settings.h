@@ -1,6 +1,7 @@
-// A camera's zones, lines and masks, as its configuration gives them.
+// A camera's zones and lines, as its configuration gives them.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <string>
 #include <vector>
@@ -15,7 +16,11 @@ struct Point {
 /// Three points or more.
 using Polygon = std::vector<Point>;
 
-/// In each of these, empty `classes` means every label.
+/// Empty `classes` means every label.
+inline bool applies_to(const std::vector<std::string>& classes, const std::string& label) {
+  return classes.empty() || std::find(classes.begin(), classes.end(), label) != classes.end();
+}
+
 struct ZoneSettings {
   std::string name;
   Polygon polygon;
@@ -29,16 +34,9 @@ struct LineSettings {
   std::vector<std::string> classes;
 };
 
-/// An object that stands in a mask is ignored.
-struct MaskSettings {
-  Polygon polygon;
-  std::vector<std::string> classes;
-};
-
 struct RuleSettings {
   std::vector<ZoneSettings> zones;
   std::vector<LineSettings> lines;
-  std::vector<MaskSettings> masks;
 };
 
 }  // namespace saccade::rules

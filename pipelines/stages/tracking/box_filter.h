@@ -53,7 +53,7 @@ class BoxFilter {
   void hold_size() { velocity_.tail<2>() = 0; }
 
   /// The squared Mahalanobis distance of `box` from the prediction.
-  float surprise(const Detection& box) const {
+  float squared_mahalanobis(const Detection& box) const {
     return ((measure(box) - mean_).square() / innovation_variance()).sum();
   }
 

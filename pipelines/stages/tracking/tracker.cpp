@@ -20,7 +20,7 @@ constexpr float kTwinOverlap = 0.8F;        ///< Two boxes of different classes 
 constexpr float kDoubt = 0.6F;
 
 /// Chi-squared with four degrees of freedom, at 99%.
-constexpr float kSurpriseLimit = 13.3F;
+constexpr float kMahalanobisGate = 13.3F;
 
 // Seconds.
 constexpr double kPatience = 1.5;  ///< How long a confirmed track may go unseen.
@@ -142,7 +142,8 @@ class Tracker::Matcher {
     pass(
         strong_, [](const Track& track) { return track.fresh(); },
         [](const Track& track, const Detection& predicted, const Detection& box) {
-          return box.class_id == predicted.class_id ? kSurpriseLimit - track.filter.surprise(box) : 0;
+          return box.class_id == predicted.class_id ? kMahalanobisGate - track.filter.squared_mahalanobis(box)
+                                                    : 0;
         });
   }
 

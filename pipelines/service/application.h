@@ -23,15 +23,20 @@ inline std::string status_socket(const std::string& state_directory) {
 }
 
 /// Used from the main thread.
-class Site {
+class Application {
  public:
-  /// Takes the state directory for itself. Nothing runs until `apply`.
-  Site(const std::string& state_directory, std::string version, const Supervisor& supervisor);
-  ~Site();
+  /// A reload failed, and so did going back. Only a new process is sure to run one whole configuration.
+  struct HalfApplied : Error {
+    using Error::Error;
+  };
 
-  /// Changes only what differs from the running setup. What can fail is done first, so an exception leaves
-  /// the old one running.
-  void apply(std::shared_ptr<const Setup> setup);
+  /// Takes the state directory for itself. Nothing runs until `apply`.
+  Application(const std::string& state_directory, std::string version, Supervisor& supervisor);
+  ~Application();
+
+  /// Changes only what differs from the running setup. Any exception but HalfApplied leaves the old one
+  /// running.
+  void apply(const std::shared_ptr<const Setup>& setup);
   const std::shared_ptr<const Setup>& setup() const { return setup_; }
 
   /// `error` is empty for a reload that took effect.
@@ -40,7 +45,7 @@ class Site {
   /// About once a second.
   void tick();
 
-  /// Delivers what is in flight and closes everything. Returns false if lines could not be written.
+  /// Delivers what is in flight and closes everything. Returns false if anything was lost in the whole run.
   bool close();
 
   const batching::Pipeline& pipeline() const { return pipeline_; }
@@ -48,29 +53,37 @@ class Site {
   ServiceReport report() const;
 
  private:
+  void switch_to(const std::shared_ptr<const Setup>& setup, const outputs::Publisher::Prepared& outputs);
   void take(FrameResult&& result);
-  void finish(const std::string& camera) { publisher_.finish(camera, analysis_->finish(camera)); }
+  void finish(const std::string& camera) { publisher_.finish(camera, analysis_.finish(camera)); }
   void await_last_lines(const std::vector<std::string>& cameras);
   std::vector<std::string> cameras_to_close(const config::Config& next) const;
   void listen(const std::optional<config::HttpSettings>& settings);
   void change_http(const std::optional<config::HttpSettings>& next);
   void remember(const Setup& setup);
+  void share_views();
+  void watch_drops();
   http::Route status_route() const;
   http::Routes routes() const;
 
-  const Supervisor& supervisor_;
+  Supervisor& supervisor_;
   const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   const std::string socket_path_;
   const Descriptor lock_;
   std::shared_ptr<const Setup> setup_;
+  std::optional<config::HttpSettings> http_;                      ///< What `http_server_` was made from.
+  std::map<std::string, std::shared_ptr<const void>> detectors_;  ///< That the pipeline has, by model.
+  std::map<std::string, std::int64_t> drops_;                     ///< By camera, at the last tick.
+  int ticks_with_drops_ = 0;                                      ///< In a row.
 
   mutable std::mutex mutex_;  ///< For these two, which other threads read.
   ServiceReport facts_;
   std::map<std::string, float> scores_;  ///< By camera.
 
-  outputs::Alarms alarms_;
+  health::Ledger ledger_;
+  health::Fault full_state_disk_{ledger_.alarms()};
   outputs::Publisher publisher_;
-  std::unique_ptr<analysis::Analysis> analysis_;
+  analysis::Analysis analysis_;
   batching::Pipeline pipeline_;
   std::unique_ptr<http::Server> status_server_, http_server_;
 };

@@ -1,0 +1,84 @@
+#include "pipelines/page/routes.h"
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "base/files.h"
+#include "pipelines/page/assets.h"
+
+namespace saccade::page {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+http::Response json_response(const Json& json) { return {200, "application/json", json_text(json)}; }
+
+Json json_of(rules::Point point) { return Json::array({point.x, point.y}); }
+
+Json json_of(const rules::Polygon& polygon) {
+  Json points = Json::array();
+  for (const rules::Point point : polygon) points.push_back(json_of(point));
+  return points;
+}
+
+Json json_of(const stages::CameraView& camera) {
+  Json zones = Json::array(), lines = Json::array(), masks = Json::array();
+  for (const stages::ZoneView& zone : camera.zones)
+    zones.push_back({{"name", zone.name}, {"polygon", json_of(zone.polygon)}, {"occupancy", zone.occupancy}});
+  for (const stages::LineView& line : camera.lines)
+    lines.push_back({{"name", line.name}, {"from", json_of(line.from)}, {"to", json_of(line.to)}});
+  for (const rules::Polygon& mask : camera.masks) masks.push_back(json_of(mask));
+  return {{"name", camera.name},
+          {"zones", zones},
+          {"lines", lines},
+          {"masks", masks},
+          {"scaled_copies", camera.scaled_copies}};
+}
+
+http::Response counts(const analysis::Analysis& analysis, const http::Request&) {
+  return json_response(analysis.counts().report());
+}
+
+http::Response state(const analysis::Analysis& analysis, const http::Request&) {
+  Json cameras = Json::array(), events = Json::array();
+  for (const stages::CameraView& camera : analysis.views()) cameras.push_back(json_of(camera));
+  for (const rules::Event& event : analysis.recent_events()) {
+    Json& row = events.emplace_back();
+    row["time_ms"] = event.time.time_since_epoch() / std::chrono::milliseconds(1);
+    rules::add_fields(event, row);
+  }
+  return json_response({{"cameras", cameras}, {"counts", analysis.counts().report()}, {"events", events}});
+}
+
+http::Response picture(const analysis::Analysis& analysis, const http::Request& request) {
+  const std::optional<stages::CameraView> camera = analysis.view(http::value_of(request.query, "camera"));
+  if (!camera || !camera->preview) return http::not_found();
+  const std::int64_t seen = std::strtoll(http::value_of(request.query, "seen").c_str(), nullptr, 10);
+  return {200, "application/octet-stream", camera->preview->next(seen)};
+}
+
+http::Response clip(const analysis::Analysis& analysis, const http::Request& request) {
+  const std::string name = request.path.substr(request.path.find('/', 1) + 1);
+  const std::shared_ptr<clips::ClipStore> store = analysis.clip_store();
+  const std::string path = store ? store->find(name) : "";
+  if (path.empty()) return http::not_found();
+  return {200, extension_of(name) == ".mp4" ? "video/mp4" : "image/jpeg", "", path};
+}
+
+}  // namespace
+
+http::Routes page_routes(const analysis::Analysis& analysis) {
+  http::Routes routes = asset_routes();
+  const auto get = [&](const char* path, auto* handler) {
+    routes.push_back({"GET", path, http::Access::viewer, [&analysis, handler](const http::Request& request) {
+                        return handler(analysis, request);
+                      }});
+  };
+  get("/counts", &counts);
+  get("/clips/*", &clip);
+  get("/page/state", &state);
+  get("/page/picture", &picture);
+  return routes;
+}
+
+}  // namespace saccade::page

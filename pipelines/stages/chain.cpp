@@ -1,0 +1,68 @@
+#include "pipelines/stages/chain.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace saccade::stages {
+
+/// After this long with no frame, nobody can say what is still in a zone.
+constexpr double kSilenceSeconds = 30;
+
+void Chain::configure(const std::vector<StageSettings>& settings, double fps) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Link> links;
+  for (const StageSettings& wanted : settings) {
+    const auto running = std::find_if(links_.begin(), links_.end(),
+                                      [&](const Link& link) { return link.name == wanted.name; });
+    links.push_back({wanted.name,
+                     wanted.recipe(running != links_.end() ? running->stage : nullptr, camera_, resources_)});
+  }
+  longest_silence_ = std::chrono::duration<double>(kSilenceSeconds + (fps > 0 ? 1 / fps : 0));
+  const std::lock_guard packet_lock(packet_mutex_);
+  links_.swap(links);
+}
+
+Observation Chain::process(FrameResult frame, float score) {
+  const std::lock_guard lock(mutex_);
+  live_ = frame.live;
+  heard_ = Clock::now();
+  const auto earlier = std::exchange(labels_, frame.labels);
+  Observation observation{std::move(frame), score, earlier && earlier != labels_ && *earlier != *labels_};
+  for (const Link& link : links_) link.stage->process(observation);
+  return observation;
+}
+
+void Chain::on_packet(const Packet& packet) {
+  const std::lock_guard lock(packet_mutex_);
+  for (const Link& link : links_) link.stage->on_packet(packet);
+}
+
+std::vector<rules::Event> Chain::finish() {
+  const std::lock_guard lock(mutex_);
+  return end_stream();
+}
+
+std::vector<rules::Event> Chain::tick() {
+  const std::lock_guard lock(mutex_);
+  for (const Link& link : links_) link.stage->tick();
+  return live_ && Clock::now() - heard_ > longest_silence_ ? end_stream() : std::vector<rules::Event>();
+}
+
+std::vector<rules::Event> Chain::end_stream() {
+  live_ = false;
+  std::vector<rules::Event> events;
+  for (const Link& link : links_) link.stage->finish(events);
+  return events;
+}
+
+CameraView Chain::view() const {
+  const std::lock_guard lock(mutex_);
+  CameraView view{camera_};
+  for (const Link& link : links_) {
+    view.stages.push_back(link.name);
+    link.stage->describe(view);
+  }
+  return view;
+}
+
+}  // namespace saccade::stages

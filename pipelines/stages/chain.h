@@ -1,0 +1,49 @@
+// One camera's stages.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "pipelines/stages/registry.h"
+
+namespace saccade::stages {
+
+/// For any thread. The methods are those of `Stage`, for all in turn.
+class Chain {
+ public:
+  Chain(std::string camera, const Resources& resources) : camera_(std::move(camera)), resources_(resources) {}
+
+  /// A stage that stays keeps its state. `fps` is the camera's limit, or 0.
+  void configure(const std::vector<StageSettings>& settings, double fps);
+
+  Observation process(FrameResult frame, float score);
+  void on_packet(const Packet& packet);
+  std::vector<rules::Event> finish();
+  /// Finishes a live camera that has fallen silent.
+  std::vector<rules::Event> tick();
+  CameraView view() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Link {
+    std::string name;
+    std::shared_ptr<Stage> stage;
+  };
+
+  std::vector<rules::Event> end_stream();
+
+  const std::string camera_;
+  const Resources resources_;
+  mutable std::mutex mutex_;
+  std::mutex packet_mutex_;  ///< `links_` changes under both, and may be read under either.
+  std::vector<Link> links_;
+  std::shared_ptr<const std::vector<std::string>> labels_;
+  std::chrono::duration<double> longest_silence_{0};
+  bool live_ = false;  ///< Frames are expected.
+  Clock::time_point heard_;
+};
+
+}  // namespace saccade::stages
