@@ -13,6 +13,7 @@
 #include "pipelines/sources/inputs.h"
 #include "runtime/engine/target.h"
 #include "runtime/formats/sac/sac.h"
+#include "runtime/load/open.h"
 #include "runtime/quant/quantise.h"
 
 namespace saccade::cli::quantize_command {

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "runtime/image/frame_source.h"
 #include "runtime/quant/check.h"
 
 namespace saccade::quant {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/engine/target.h"
+#include "runtime/image/frame_source.h"
 #include "runtime/quant/coverage.h"
 
 namespace saccade::quant {
