@@ -72,6 +72,14 @@ def test_yolov5_lite_finds_the_dog(saccade, data):
     assert dog[4] == pytest.approx(0.695, abs=0.01)
 
 
+def test_tables_of_scores_are_not_taken_for_sigmoids_of_boxes(saccade, tmp_path):
+    def nanodet(s):
+        maps = [y for x, *_ in features(s) for y in (s.Sigmoid(last(s, x, 9)), last(s, x, 32))]
+        return [s.Transpose(s.Reshape(y, [1, 0, -1]), perm=[0, 2, 1]) for y in maps]
+
+    assert "its boxes are not decoded" in refusal(saccade, tmp_path, saved(tmp_path, nanodet))
+
+
 @pytest.mark.parametrize("joined", [True, False], ids=["one output", "three outputs"])
 @pytest.mark.parametrize("family", ["yolov5", "yolov8", "one class"])
 def test_rows_of_box_score_and_class(check, tmp_path, family, joined):

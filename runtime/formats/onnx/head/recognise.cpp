@@ -76,6 +76,7 @@ Head head_of(Model& model, Probe& probe, const std::vector<Prediction>& predicti
   Head head{{}, first.classes(), first.softmax ? 0 : -1};
   std::vector<std::vector<HeadLevel>> lifted;
   for (const Prediction& prediction : predictions) {
+    if (!prediction.form && prediction.classes() != head.classes) refuse_undecoded_boxes();
     if (prediction.extras || prediction.classes() != head.classes)
       throw NoHead{
           fmt::format("its boxes come with more than class scores, as in a segmentation, pose or "

@@ -91,6 +91,12 @@ std::vector<ValueId> with_maps_as_tables(Graph& graph, const std::vector<ValueId
   return tables;
 }
 
+void refuse_undecoded_boxes() {
+  throw NoHead{
+      "its boxes are not decoded, and the file lacks the anchors or priors to do it: export it with its "
+      "decoding"};
+}
+
 void assume_coding(const Model& model, const Prediction& prediction, std::vector<HeadLevel>& levels) {
   const auto all = [&](int anchors, bool one_map) {
     return std::all_of(levels.begin(), levels.end(), [&](const HeadLevel& level) {
@@ -102,11 +108,8 @@ void assume_coding(const Model& model, const Prediction& prediction, std::vector
   const bool is_whole_map = prediction.logits != prediction.box_sigmoids;
   if (is_whole_map && (levels.size() == 3 || levels.size() == 4) && all(kAnchorsPerCell, true))
     return assume_anchors(model, levels);
-  if (prediction.logits || prediction.box_sigmoids || levels.empty() || !all(1, false)) {
-    throw NoHead{
-        "its boxes are not decoded, and the file lacks the anchors or priors to do it: export it with its "
-        "decoding"};
-  }
+  if (prediction.logits || prediction.box_sigmoids || levels.empty() || !all(1, false))
+    refuse_undecoded_boxes();
   for (HeadLevel& level : levels) {  // YOLOX's
     level.coding.boxes = hal::BoxCoding::grid_exp;
     level.anchors = {1, 1};

@@ -12,6 +12,8 @@ namespace saccade::onnx {
 /// RKNN, appends nodes that lay each out as a table, and returns those. Else returns `outputs`.
 std::vector<ValueId> with_maps_as_tables(Graph& graph, const std::vector<ValueId>& outputs);
 
+[[noreturn]] void refuse_undecoded_boxes();
+
 /// Gives the levels the coding of the one family that lays its maps out so. Throws NoHead where there is
 /// none.
 void assume_coding(const Model& model, const Prediction& prediction, std::vector<HeadLevel>& levels);
