@@ -47,7 +47,7 @@ saccade_declare(protobuf LEAST 3.6.1 PKG_CONFIG protobuf-lite
   PIN 3.21.12 GIT https://github.com/protocolbuffers/protobuf f0dc78d7e6e331b8c6bb2d5283e06aa26883ca7c
   CMAKE -Dprotobuf_BUILD_TESTS=OFF -Dprotobuf_WITH_ZLIB=OFF -Dprotobuf_DEBUG_POSTFIX= ARCHIVE protobuf-lite)
 
-saccade_declare(pugixml LEAST 1.9 PKG_CONFIG pugixml  # 18.04's 1.8 is in no registry, so it could not be tested
+saccade_declare(pugixml LEAST 1.11 PKG_CONFIG pugixml  # older ones need not state their version
   PIN 1.14 GIT https://github.com/zeux/pugixml db78afc2b7d8f043b4bc6b185635d949ea2ed2a8
   CMAKE ARCHIVE pugixml)
 

@@ -1,0 +1,2 @@
+// A stand-in: NVRTC comes with no headers. It has only what the kernels use.
+#pragma once
