@@ -4,13 +4,12 @@
 # CMake 3.16 and GCC 8. A new row also needs its package in scripts/packages, and its least version in .ci/steps/floor.
 include(FindLibrary)
 
-# These five have no pin. GStreamer must be the one that the board's plug-ins were built for, and libsystemd the
-# journal's own. The other three must follow the system's certificates and security updates.
+# These four have no pin. GStreamer must be the one that the board's plug-ins were built for, and libsystemd the
+# journal's own. The other two must follow the system's certificates and security updates.
 saccade_declare(gstreamer LEAST 1.14 PKG_CONFIG gstreamer-1.0 gstreamer-app-1.0 gstreamer-base-1.0 gstreamer-video-1.0)
 saccade_declare(systemd LEAST 237 PKG_CONFIG libsystemd)
 saccade_declare(curl LEAST 7.58 PKG_CONFIG libcurl)
 saccade_declare(openssl LEAST 1.1.1 PKG_CONFIG libcrypto libssl)
-saccade_declare(microhttpd LEAST 0.9.59 PKG_CONFIG libmicrohttpd)
 
 saccade_declare(cli11 LEAST 2.1.2 PKG_CONFIG CLI11  # Ubuntu has none before 22.04
   PIN 2.1.2 GIT https://github.com/CLIUtils/CLI11 70f8072f9dd2292fd0b9f9e5f58e279f60483ed3
@@ -31,6 +30,11 @@ saccade_declare(jpeg LEAST 1.5.2 PKG_CONFIG libjpeg
 saccade_declare(json LEAST 3.9.1 PACKAGE nlohmann_json nlohmann_json::nlohmann_json  # for ordered_json
   PIN 3.11.2 GIT https://github.com/nlohmann/json bc889afb4c5bf1c0d8ee29ef35eaaf4c8bef8a5d
   INCLUDE include)
+
+saccade_declare(microhttpd LEAST 0.9.59 PKG_CONFIG libmicrohttpd
+  PIN 1.0.1 URL https://ftp.gnu.org/gnu/libmicrohttpd/libmicrohttpd-1.0.1.tar.gz
+                a89e09fc9b4de34dde19f4fcb4faaa1ce10299b9908db1132bbfa1de47882b94
+  CONFIGURE --disable-https --disable-doc --disable-examples --disable-tools --disable-curl ARCHIVE microhttpd)
 
 # 18.04's 1.4.15 never finishes a TLS handshake in the calls that our loop makes. No version between was tried.
 saccade_declare(mosquitto LEAST 2.0.11 PKG_CONFIG libmosquitto NEEDS openssl
