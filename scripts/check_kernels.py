@@ -28,6 +28,7 @@ EXPECTED = {
     "Imma16832": dict.fromkeys((87, 90, 110), "IMMA.16832"),
     "Imma8816": {75: "IMMA.8816"},
     "Wmma": {72: "IMMA.8816"},
+    "WmmaPairs": {72: "IMMA.8816"},
     "Dp4a": dict.fromkeys((61, 72, 75, 87, 90, 110), "IDP.4A"),
     "Hmma16816": dict.fromkeys((87, 90, 110), "HMMA.16816"),
     "Hmma1688": {75: "HMMA.1688"},
@@ -123,9 +124,8 @@ def cached_kernels(toolkit: Path, source: Path, sm: int, cache: Path) -> list[Ke
 
 def expected_instruction(name: str, sm: int) -> str | None:
     """Mangled names spell a type with its length in front."""
-    multiplies = [
-        multiply for multiply in EXPECTED if "4conv" in name and f"{len(multiply)}{multiply}" in name
-    ]
+    convolves = "4conv" in name or "5fused" in name
+    multiplies = [multiply for multiply in EXPECTED if convolves and f"{len(multiply)}{multiply}" in name]
     return EXPECTED[multiplies[0]].get(sm) if multiplies else None
 
 

@@ -132,6 +132,7 @@ void draw_conv(Draft& draft, Type type);
 void draw_depthwise(Draft& draft, Type type);
 void draw_first_conv(Draft& draft, Type type);
 void draw_chain(Draft& draft, Type type);
+void draw_fused(Draft& draft);
 void draw_binary_conv(Draft& draft);
 void draw_deconv(Draft& draft);
 void draw_pool(Draft& draft);

@@ -52,6 +52,7 @@ const Family kFamilies[] = {
     {"lrn", draw_response_norm},
     {"preprocess", draw_preprocess},
     {"detect", draw_detect},
+    {"fused_i8", draw_fused, Type::i8},
     {"head_i8", draw_head_layers, Type::i8},
 };
 

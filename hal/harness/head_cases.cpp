@@ -134,6 +134,8 @@ void draw_head_layers(Draft& draft) {
   }
   op.suppression.enabled = draft.one_in(4);  // Without it, every candidate's box is compared.
   op.score = threshold_for(draft, op, draft.pick({0, 1, 5, 5, 20, 20, 300}));
+  if (draft.one_in(4))
+    op.suppression.max_candidates = draft.between(1, 8);  // A GPU then reads the head again.
   draft.add(std::move(op));
 }
 

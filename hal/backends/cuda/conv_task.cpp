@@ -2,9 +2,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "hal/backends/cuda/conv_tuning.h"
+#include "hal/backends/cuda/cost.h"
 #include "hal/backends/cuda/epilogue.h"
 #include "hal/backends/cuda/spatial_grid.h"
-#include "hal/backends/cuda/tuning.h"
 #include "hal/portable/tensor.h"
 
 namespace saccade::hal::cuda {
@@ -12,29 +13,6 @@ namespace {
 
 /// A grouped layer runs as a dense one with zeros between its groups, up to this size.
 constexpr std::int64_t kMaxSpreadWeights = std::int64_t{1} << 23;
-
-/// The one place where a chip's features become an instruction.
-std::optional<Multiply> choose_multiply(const Conv& conv, const BackendChoice& choice) {
-  const int sm = choice.gpu->sm;
-  const int cores = choice.kind == BackendKind::tensor_core || choice.kind == BackendKind::cudnn ? sm : 0;
-  if (conv.arithmetic == Conv::Arithmetic::binary)
-    return cores >= 80   ? Multiply::bits_m16n8k256
-           : cores >= 75 ? Multiply::bits_m8n8k128
-                         : Multiply::bits_popcount;
-  if (conv.arithmetic == Conv::Arithmetic::int8) {
-    if (cores >= 72)
-      return cores >= 80   ? Multiply::int8_m16n8k32
-             : cores >= 75 ? Multiply::int8_m8n8k16
-                           : Multiply::int8_wmma;
-    return sm >= 61 ? std::optional(Multiply::int8_dp4a) : std::nullopt;
-  }
-  if (conv.input.type == Type::f32) return Multiply::fp32_fma;
-  if (cores >= 70)
-    return cores >= 80   ? Multiply::fp16_m16n8k16
-           : cores >= 75 ? Multiply::fp16_m16n8k8
-                         : Multiply::fp16_m8n8k4;
-  return sm >= 53 ? std::optional(Multiply::fp16_half2) : std::nullopt;
-}
 
 ConvShape shape_of(const FusedConv& fused, Multiply multiply, int samples) {
   const Conv& conv = fused.conv;
@@ -94,17 +72,20 @@ std::vector<char> pack_weights(const FusedConv& fused, const ConvShape& shape,
   const int channel_units = ceil_div(pixel_bytes, kUnit);
   for (int slot = 0; slot < groups * width; ++slot) {
     const int group = slot / width, column = slot % width;
-    const int channel = group * width + order[column % 8 / 2 * (width / 4) + column / 8 * 2 + column % 2];
+    const int channel = group * width + order[place_of_column(column, width)];
     if (channel >= shape.channels) continue;
     std::fill(filter.begin(), filter.end(), 0);
     for (int tap = 0; tap < shape.window.height * columns; ++tap)
       convert_tap(fused, channel, tap,
                   &filter[tap / columns * row_bytes + static_cast<std::size_t>(tap % columns) * pixel_bytes]);
-    char* to = &packed[(static_cast<std::size_t>(group) * units * width + column) * kUnit];
+    char* to = &packed[static_cast<std::size_t>(group) * units * width * kUnit];
     for (std::size_t unit = 0; unit < static_cast<std::size_t>(channel_units); ++unit)
       for (std::size_t tap = 0; tap < static_cast<std::size_t>(taps); ++tap) {
         const std::size_t place = paired ? (unit / 2 * taps + tap) * 2 + unit % 2 : unit * taps + tap;
-        std::memcpy(to + place * width * kUnit, &filter[(tap * channel_units + unit) * kUnit], kUnit);
+        const std::size_t at = shape.multiply == Multiply::int8_wmma
+                                   ? (place / 2 * width + column) * 2 + place % 2
+                                   : place * width + column;
+        std::memcpy(to + at * kUnit, &filter[(tap * channel_units + unit) * kUnit], kUnit);
       }
   }
   return packed;
@@ -127,6 +108,28 @@ std::vector<T> by_tap(const std::vector<T>& weights, std::size_t channels, std::
 
 }  // namespace
 
+std::optional<Multiply> choose_multiply(const Conv& conv, const BackendChoice& choice) {
+  const int sm = choice.gpu->sm;
+  const int cores = choice.kind == BackendKind::tensor_core || choice.kind == BackendKind::cudnn ? sm : 0;
+  if (conv.arithmetic == Conv::Arithmetic::binary)
+    return cores >= 80   ? Multiply::bits_m16n8k256
+           : cores >= 75 ? Multiply::bits_m8n8k128
+                         : Multiply::bits_popcount;
+  if (conv.arithmetic == Conv::Arithmetic::int8) {
+    if (cores >= 72)
+      return cores >= 80   ? Multiply::int8_m16n8k32
+             : cores >= 75 ? Multiply::int8_m8n8k16
+                           : Multiply::int8_wmma;
+    return sm >= 61 ? std::optional(Multiply::int8_dp4a) : std::nullopt;
+  }
+  if (conv.input.type == Type::f32) return Multiply::fp32_fma;
+  if (cores >= 70)
+    return cores >= 80   ? Multiply::fp16_m16n8k16
+           : cores >= 75 ? Multiply::fp16_m16n8k8
+                         : Multiply::fp16_m8n8k4;
+  return sm >= 53 ? std::optional(Multiply::fp16_half2) : std::nullopt;
+}
+
 std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning) {
   const Conv& conv = fused.conv;
   const std::optional<Multiply> multiply = choose_multiply(conv, planning.choice);
@@ -142,16 +145,19 @@ std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning) 
   const int n_tiles = full->variant->n_tiles;
   task.step.kernel = full->name();
   task.step.instruction = instruction_of(*multiply).name;
+  task.block = {full->variant->threads(), full->shared};
   task.multiply = multiply;
+  task.cycles = conv_cost(shape, *full, planning.gpu()).cycles();
   task.constant_bytes =
       std::int64_t{full->params.groups} * 8 * n_tiles * (shape.sum_units() * kUnit + Epilogue::kRows * 4) +
       shape.channel_bytes;
+  const auto uploaded = std::make_shared<const char*>();
   task.bind = [=, gpu = planning.gpu(), options = planning.options](DeviceMemory& memory) -> Launcher {
     const std::vector<int> order = thread_order(4, 2 * n_tiles, shape.type);
     const Pixels input = memory.pixels(fused.conv.input);
     const char* padding = bind_padding(fused.conv, memory);
-    const char* weights = memory.place(pack_weights(fused, shape, order));
-    const Epilogue epilogue = bind_epilogue(fused, order, memory);
+    const char* weights = memory.place_once(*uploaded, [&] { return pack_weights(fused, shape, order); });
+    const Epilogue epilogue = bind_epilogue(fused, order, gpu, memory);
     return [=, backwards = fused.backwards](const Run& run) -> std::vector<Launch> {
       ConvShape partial = shape;
       partial.samples = run.samples;
@@ -183,8 +189,9 @@ std::optional<Task> depthwise_task(const Conv& conv, const Planning& planning) {
   task.step.kernel = "direct";
   task.multiply = codes ? Multiply::int8_dp4a : Multiply::fp32_fma;
   task.step.instruction = instruction_of(*task.multiply).name;
+  task.cycles = depthwise_cycles(conv, planning.options.batch, planning.gpu());
   task.constant_bytes = std::int64_t{pieces} * 16 * (w.height * w.width + Epilogue::kRows + 1);
-  task.bind = [=](DeviceMemory& memory) -> Launcher {
+  task.bind = [=, gpu = planning.gpu()](DeviceMemory& memory) -> Launcher {
     const Conv& c = fused.conv;
     DepthwiseParams params{};
     params.input = memory.pixels(c.input);
@@ -196,7 +203,7 @@ std::optional<Task> depthwise_task(const Conv& conv, const Planning& planning) {
     params.weights = codes
                          ? reinterpret_cast<const char*>(memory.place(by_tap(*c.codes, channels, padded)))
                          : reinterpret_cast<const char*>(memory.place(by_tap(*c.weights, channels, padded)));
-    params.epilogue = bind_epilogue(fused, thread_order(1, 4, c.output.type), memory);
+    params.epilogue = bind_epilogue(fused, thread_order(1, 4, c.output.type), gpu, memory);
     params.grid = make_image_grid(pieces, ceil_div(params.output_width, kDepthwiseColumns),
                                   static_cast<int>(c.output.dims[2]));
     return grid_launcher(kernel, params);

@@ -1,23 +1,32 @@
 #include "hal/backends/cuda/cost.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
 namespace saccade::hal::cuda {
-namespace {
 
-/// Cycles for each count of `cost_terms`, in its order.
-constexpr double kWeights[kCostTerms] = {
-    0.747,    0.0684, 1.1,      3.27,  0.0453,   0.0239, 0.014,   5.41,    21.2,    0.257,   2,
-    6.18e-05, 77.7,   0.111,    0.817, 0.000241, 0.877,  0.0994,  0.0321,  0.00469, 0.0191,  0.000385,
-    1.62,     0.0654, 3.83,     10.2,  12.6,     625,    43.1,    26.5,    54.4,    44.9,    544,
-    1.07e+03, 348,    0.000544, 212,   40.5,     9.33,   0.00076, 0.00411, 61.6,    0.00703, 1.23e+03};
+void Cost::add(const char* name, double weight, Resource resource, double count) {
+  loads_[resource] += weight * count;
+  if (terms_ != nullptr) *terms_ += fmt::format("{}:{}:{:.5g};", name, static_cast<int>(resource), count);
+}
 
-double flag(bool condition) { return condition ? 1 : 0; }
+double Cost::cycles() const {
+  double squares = 0;
+  for (int resource = 0; resource < serial; ++resource) squares += loads_[resource] * loads_[resource];
+  return loads_[serial] + std::sqrt(squares);
+}
 
-}  // namespace
+double curvature(Activation::Kind kind) {
+  return flag(kind >= Activation::logistic) + flag(kind == Activation::mish);
+}
 
-std::array<CostTerm, kCostTerms> cost_terms(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu) {
+double bytes_beyond_l2(double bytes, const Gpu& gpu) {
+  return std::max(0.0, bytes - 0.25 * static_cast<double>(gpu.l2_bytes)) / gpu.multiprocessors;
+}
+
+Cost conv_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std::string* terms) {
   const ConvParams& p = tiling.params;
   const ConvVariant& v = *tiling.variant;
   const Instruction& instruction = instruction_of(shape.multiply);
@@ -44,71 +53,72 @@ std::array<CostTerm, kCostTerms> cost_terms(const ConvShape& shape, const Tiling
                                            : ceil_div(p.strands, v.threads()) * p.band_rows);
   const double outputs = v.pixels() * v.channels() / (shape.pooled ? 4.0 : 1.0),
                own_outputs = outputs / (4 * v.warps_m * v.warps_n * 32);
-  const double curved =
-      flag(shape.activation >= Activation::logistic) + flag(shape.activation == Activation::mish);
+  const double curved = curvature(shape.activation);
   const double output_bytes = outputs * size_of(shape.type) * (shape.residual ? 2 : 1);
   const double in_flight = instruction.asynchronous ? p.stages - 1 : 1;
   const double tensor_bytes =
       static_cast<double>(shape.samples) * shape.height * shape.width * shape.channel_bytes +
       output_bytes * p.tiles * shape.channels / v.channels();
 
-  using R = CostTerm;
-  return {
-      {{R::issue, tiles * warp_steps * products},
-       {R::issue, tiles * warp_steps * (v.m_tiles + v.n_tiles / 2.0) / 4},
-       {R::issue, unlucky * warp_steps * products},
-       {R::issue, tiles * warp_steps * (v.m_tiles + 3) * flag(!p.listed) / 4},
-       {R::issue, tiles * outputs},
-       {R::issue, tiles * outputs * curved},
-       {R::issue, tiles * outputs * flag(shape.residual)},
-       {R::issue, tiles * warps},
-       {R::issue, tiles * warps * p.warp_rows / 32},
-       {R::issue, tiles * warps * chunks},
-       {R::issue, tiles * warps * copies},
-       {R::issue, tiles * weight_bytes},
-       {R::issue, blocks * warps},
-       {R::issue, tiles * outputs * flag(v.m_tiles * v.n_tiles > 20)},
-       {R::shared_memory, tiles * warp_steps * ((shape.pooled ? 8 : 4) * v.m_tiles + 2 * v.n_tiles)},
-       {R::shared_memory, tiles * (patch_bytes + weight_bytes)},
-       {R::shared_memory, tiles * patch_pixels},
-       {R::shared_memory, tiles * outputs * (v.warps_k - 1)},
-       {R::cache, tiles * patch_bytes},
-       {R::cache, tiles * patch_pixels},
-       {R::cache, tiles * weight_bytes},
-       {R::cache, tiles * output_bytes},
-       {R::cache, tiles * output_bytes / std::min(64, 8 * v.n_tiles * size_of(shape.type))},
-       {R::memory, std::max(0.0, tensor_bytes - 0.25 * static_cast<double>(gpu.l2_bytes)) / processors},
-       {R::path, rounds * own_steps * products},
-       {R::path, rounds * own_steps},
-       {R::path, rounds * own_steps * flag(!p.listed && v.m_tiles * v.n_tiles > 8)},
-       {R::path, rounds * chunks},
-       {R::path, rounds * chunks / in_flight},
-       {R::path, rounds * copies},
-       {R::path, rounds * own_outputs},
-       {R::path, rounds * own_outputs * curved},
-       {R::path, rounds * flag(shape.residual)},
-       {R::path, rounds},
-       {R::path, waves},
-       {R::path, rounds * weight_bytes * 128 / v.threads()},
-       {R::path, rounds * (v.warps_k - 1)},
-       {R::path, rounds * (copies + weight_bytes / kUnit / v.threads()) * flag(!instruction.asynchronous)},
-       {R::issue,
-        tiles * warps * (copies + weight_bytes / kUnit / v.threads()) * flag(!instruction.asynchronous)},
-       {R::issue, tiles * outputs / together},
-       {R::issue, tiles * outputs * curved / together},
-       {R::issue, tiles * warps * chunks / together},
-       {R::kResources, std::sqrt(waves) * (p.patches.step + p.weight_slots.step)},
-       {R::kResources, 1}}};  // the first chunk's way and the launch overlap nothing
+  Cost cost(terms);
+  cost.add("products", 0.747, Cost::issue, tiles * warp_steps * products);
+  cost.add("operand loads", 0.0684, Cost::issue, tiles * warp_steps * (v.m_tiles + v.n_tiles / 2.0) / 4);
+  cost.add("unlucky products", 1.1, Cost::issue, unlucky * warp_steps * products);
+  cost.add("unlisted steps", 3.27, Cost::issue, tiles * warp_steps * (v.m_tiles + 3) * flag(!p.listed) / 4);
+  cost.add("outputs", 0.0453, Cost::issue, tiles * outputs);
+  cost.add("curved outputs", 0.0239, Cost::issue, tiles * outputs * curved);
+  cost.add("residual outputs", 0.014, Cost::issue, tiles * outputs * flag(shape.residual));
+  cost.add("tile set-up", 5.41, Cost::issue, tiles * warps);
+  cost.add("row lists", 21.2, Cost::issue, tiles * warps * p.warp_rows / 32);
+  cost.add("chunk set-up", 0.257, Cost::issue, tiles * warps * chunks);
+  cost.add("pixel copies", 2, Cost::issue, tiles * warps * copies);
+  cost.add("weight copies", 6.18e-05, Cost::issue, tiles * weight_bytes);
+  cost.add("block set-up", 77.7, Cost::issue, blocks * warps);
+  cost.add("outputs in passes", 0.111, Cost::issue, tiles * outputs * flag(v.m_tiles * v.n_tiles > 20));
+  cost.add("operand reads", 0.817, Cost::shared_memory,
+           tiles * warp_steps * ((shape.pooled ? 8 : 4) * v.m_tiles + 2 * v.n_tiles));
+  cost.add("copied bytes", 0.000241, Cost::shared_memory, tiles * (patch_bytes + weight_bytes));
+  cost.add("copied pixels", 0.877, Cost::shared_memory, tiles * patch_pixels);
+  cost.add("split sums", 0.0994, Cost::shared_memory, tiles * outputs * (v.warps_k - 1));
+  cost.add("patch bytes", 0.0321, Cost::cache, tiles * patch_bytes);
+  cost.add("patch pixels", 0.00469, Cost::cache, tiles * patch_pixels);
+  cost.add("weight bytes", 0.0191, Cost::cache, tiles * weight_bytes);
+  cost.add("output bytes", 0.000385, Cost::cache, tiles * output_bytes);
+  cost.add("output sectors", 1.62, Cost::cache,
+           tiles * output_bytes / std::min(64, 8 * v.n_tiles * size_of(shape.type)));
+  cost.add("bytes beyond L2", 0.0654, Cost::memory, bytes_beyond_l2(tensor_bytes, gpu));
+  cost.add("own products", 3.83, Cost::path, rounds * own_steps * products);
+  cost.add("own steps", 10.2, Cost::path, rounds * own_steps);
+  cost.add("own unpipelined steps", 12.6, Cost::path,
+           rounds * own_steps * flag(!p.listed && v.m_tiles * v.n_tiles > 8));
+  cost.add("own chunks", 625, Cost::path, rounds * chunks);
+  cost.add("chunk waits", 43.1, Cost::path, rounds * chunks / in_flight);
+  cost.add("own copies", 26.5, Cost::path, rounds * copies);
+  cost.add("own outputs", 54.4, Cost::path, rounds * own_outputs);
+  cost.add("own curved outputs", 44.9, Cost::path, rounds * own_outputs * curved);
+  cost.add("residual wait", 544, Cost::path, rounds * flag(shape.residual));
+  cost.add("own tiles", 1.07e+03, Cost::path, rounds);
+  cost.add("waves", 348, Cost::path, waves);
+  cost.add("own weight copies", 0.000544, Cost::path, rounds * weight_bytes * 128 / v.threads());
+  cost.add("own split sums", 212, Cost::path, rounds * (v.warps_k - 1));
+  cost.add("own synchronous copies", 40.5, Cost::path,
+           rounds * (copies + weight_bytes / kUnit / v.threads()) * flag(!instruction.asynchronous));
+  cost.add("synchronous copies", 9.33, Cost::issue,
+           tiles * warps * (copies + weight_bytes / kUnit / v.threads()) * flag(!instruction.asynchronous));
+  cost.add("unhidden outputs", 0.00076, Cost::issue, tiles * outputs / together);
+  cost.add("unhidden curved outputs", 0.00411, Cost::issue, tiles * outputs * curved / together);
+  cost.add("unhidden chunks", 61.6, Cost::issue, tiles * warps * chunks / together);
+  cost.add("first chunk", 0.00703, Cost::serial, std::sqrt(waves) * (p.patches.step + p.weight_slots.step));
+  cost.add("launch", 1.23e+03, Cost::serial, 1);
+  cost.add("launch without overlap", 2.75e+03, Cost::serial, flag(gpu.sm < 90));
+  return cost;
 }
 
-double estimate(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu) {
-  double loads[CostTerm::kResources + 1] = {};
-  const double* weight = kWeights;
-  for (const CostTerm& term : cost_terms(shape, tiling, gpu)) loads[term.resource] += *weight++ * term.count;
-  double squares = 0;
-  for (int resource = 0; resource < CostTerm::kResources; ++resource)
-    squares += loads[resource] * loads[resource];
-  return loads[CostTerm::kResources] + std::sqrt(squares);
+double depthwise_cycles(const Conv& conv, int samples, const Gpu& gpu) {
+  constexpr double kLaunch = 4000, kOutput = 0.1, kTap = 0.04;
+  const double outputs = static_cast<double>(element_count(conv.output)) * samples / gpu.multiprocessors;
+  return kLaunch * (1 + 0.5 * flag(gpu.sm < 90)) +
+         outputs * (kOutput + kTap * conv.window.height * conv.window.width);
 }
 
 }  // namespace saccade::hal::cuda

@@ -1,7 +1,5 @@
 // Decoding and suppression. Each level is decoded as soon as it is ready, beside the rest of the network.
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
 #include "hal/backends/cuda/kernels/detect.h"
 #include "hal/backends/cuda/task.h"
@@ -11,7 +9,7 @@
 namespace saccade::hal::cuda {
 namespace {
 
-DecodeParams decode_params(const Level& level, const Candidates& candidates) {
+DecodeParams decode_params(const SparseLevel& level, const Candidates& candidates) {
   const HeadTensor& scores = level.scores;
   const bool aligned = reinterpret_cast<std::uintptr_t>(scores.data) % kUnit == 0 &&
                        (scores.sample | scores.row | scores.column | level.scores_each) % 4 == 0 &&
@@ -36,7 +34,8 @@ Launch decode_launch(DecodeParams params, int samples, int multiprocessors) {
 /// The working memory of one `Detect`: a buffer of the arena, cut into arrays that each hold the whole batch.
 class Workspace {
  public:
-  Workspace(const Detect& detect, Planning& planning) : detect_(detect), batch_(planning.options.batch) {
+  Workspace(const Detect& detect, std::vector<std::optional<View>> live, Planning& planning)
+      : detect_(detect), live_(std::move(live)), batch_(planning.options.batch) {
     const auto classes = static_cast<std::int64_t>(detect.class_enabled.size());
     std::int64_t anchors = 0;
     for (const HeadLevel& level : detect.levels)
@@ -51,17 +50,23 @@ class Workspace {
   }
 
   /// Levels fill the workspace side by side, so for scheduling each is said to write its own byte of it.
-  View stands_for(std::size_t first_level, std::size_t levels) const {
+  View stands_for(std::size_t first_level, std::size_t count) const {
     return {
-        buffer_, Type::i8, static_cast<std::int64_t>(first_level), {static_cast<std::int64_t>(levels)}, {1},
+        buffer_, Type::i8, static_cast<std::int64_t>(first_level), {static_cast<std::int64_t>(count)}, {1},
         {},      {}};
   }
 
-  /// Uploads on the first call.
+  /// Uploads on the first call for each lane.
   void bind(DeviceMemory& memory) {
-    if (!head.levels.empty()) return;
-    head = bind_head(detect_, memory);
     char* base = static_cast<char*>(memory.address(buffer_));
+    if (base == bound_) return;
+    bound_ = base;
+    const BoundHead head = bind_head(detect_, memory);
+    levels.clear();
+    for (const Level& level : head.levels) {
+      const std::optional<View>& live = live_[levels.size()];
+      levels.push_back({level, live ? static_cast<std::uint8_t*>(memory.address(live->buffer)) : nullptr});
+    }
     const std::vector<std::uint8_t>& enabled = detect_.class_enabled;
     const bool all_enabled = std::count(enabled.begin(), enabled.end(), 0) == 0;
     params.candidates = {const_cast<Candidates::Tally*>(memory.place(std::vector<Candidates::Tally>(batch_))),
@@ -73,17 +78,19 @@ class Workspace {
                          head.classes,
                          std::max(detect_.score, 0.F)};
     params.rule = detect_.suppression;
-    params.levels = memory.place(head.levels);
+    params.levels = memory.place(levels);
     params.level_count = static_cast<int>(head.levels.size());
     params.kept = reinterpret_cast<Box*>(base + batch_ * kept_at_);
     params.seen = reinterpret_cast<int*>(base + batch_ * seen_at_);
   }
 
-  BoundHead head;
+  std::vector<SparseLevel> levels;
   SuppressParams params{};
 
  private:
   Detect detect_;
+  std::vector<std::optional<View>> live_;
+  const char* bound_ = nullptr;
   int batch_, buffer_;
   int capacity_ = 1;
   std::int64_t keys_at_, kept_at_, seen_at_;
@@ -91,8 +98,9 @@ class Workspace {
 
 }  // namespace
 
-std::vector<Task> detect_tasks(const Detect& detect, Planning& planning) {
-  const auto workspace = std::make_shared<Workspace>(detect, planning);
+std::vector<Task> detect_tasks(const Detect& detect, const std::vector<std::optional<View>>& live,
+                               Planning& planning) {
+  const auto workspace = std::make_shared<Workspace>(detect, live, planning);
   std::vector<Task> tasks;
   Task last{{}, {workspace->stands_for(0, detect.levels.size())}, {}};
   for (std::size_t index = 0; index < detect.levels.size(); ++index) {
@@ -100,13 +108,14 @@ std::vector<Task> detect_tasks(const Detect& detect, Planning& planning) {
     Task& task = tasks.emplace_back();
     const Operation alone{"", Detect{{level}}};
     for (const View* view : inputs_of(alone)) task.reads.push_back(*view);
+    if (live[index]) task.reads.push_back(*live[index]);
     last.reads.insert(last.reads.end(), task.reads.begin(), task.reads.end());  // when it must look again
     task.writes = {workspace->stands_for(index, 1)};
     task.step.kernel = "decode";
     task.step.activation_bytes = 4 * element_count(level.objectness ? *level.objectness : level.scores);
     task.bind = [=, multiprocessors = planning.gpu().multiprocessors](DeviceMemory& memory) -> Launcher {
       workspace->bind(memory);
-      const DecodeParams params = decode_params(workspace->head.levels[index], workspace->params.candidates);
+      const DecodeParams params = decode_params(workspace->levels[index], workspace->params.candidates);
       return [=](const Run& run) { return std::vector{decode_launch(params, run.samples, multiprocessors)}; };
     };
   }

@@ -18,7 +18,10 @@ float largest_not_positive(Quantiser quantiser, int zero_point) {
        high = bit_cast<std::uint32_t>(std::numeric_limits<float>::infinity()) + 1;
   while (high - low > 1) {
     const std::uint32_t middle = low + (high - low) / 2;
-    (quantise(bit_cast<float>(middle), quantiser) > zero_point ? high : low) = middle;
+    if (quantise(bit_cast<float>(middle), quantiser) > zero_point)
+      high = middle;
+    else
+      low = middle;
   }
   return bit_cast<float>(low);
 }
@@ -57,19 +60,8 @@ std::vector<int> thread_order(int sharers, int count, Type type) {
   return order;
 }
 
-Epilogue bind_epilogue(const FusedConv& fused, const std::vector<int>& order, DeviceMemory& memory) {
-  const Conv& conv = fused.conv;
-  Epilogue epilogue{};
-  if (!fused.signs_only) epilogue.output = memory.pixels(conv.output);
-  if (conv.residual) epilogue.residual = memory.pixels(*conv.residual);
-  if (fused.signs) epilogue.signs = memory.pixels(*fused.signs);
-  epilogue.type = conv.output.type;
-  epilogue.channels = static_cast<int>(conv.output.dims[1]);
-  epilogue.activation = conv.activation;
-  epilogue.activate_last = conv.activate_last;
-  if (fused.upsampled) epilogue.upsample = make_divisor(static_cast<int>(conv.output.dims[3] / 2));
-
-  const std::size_t width = order.size(), groups = ceil_div(epilogue.channels, static_cast<int>(width));
+std::vector<float> epilogue_numbers(const FusedConv& fused, const std::vector<int>& order) {
+  const std::size_t width = order.size(), groups = (fused.conv.output.dims[1] + width - 1) / width;
   std::vector<float> table(groups * Epilogue::kRows * width);
   for (std::size_t group = 0; group < groups; ++group)
     for (std::size_t i = 0; i < width; ++i) {
@@ -77,7 +69,28 @@ Epilogue bind_epilogue(const FusedConv& fused, const std::vector<int>& order, De
       for (std::size_t row = 0; row < numbers.size(); ++row)
         table[(group * numbers.size() + row) * width + i] = numbers[row];
     }
-  epilogue.numbers = memory.place(table);
+  return table;
+}
+
+Epilogue describe_epilogue(const Conv& conv, const Gpu& gpu) {
+  Epilogue epilogue{};
+  epilogue.type = conv.output.type;
+  epilogue.channels = static_cast<int>(conv.output.dims[1]);
+  epilogue.activation = conv.activation;
+  epilogue.activate_last = conv.activate_last;
+  epilogue.tanh = gpu.sm >= 75 && conv.output.type == Type::i8;
+  return epilogue;
+}
+
+Epilogue bind_epilogue(const FusedConv& fused, const std::vector<int>& order, const Gpu& gpu,
+                       DeviceMemory& memory) {
+  const Conv& conv = fused.conv;
+  Epilogue epilogue = describe_epilogue(conv, gpu);
+  if (!fused.signs_only) epilogue.output = memory.pixels(conv.output);
+  if (conv.residual) epilogue.residual = memory.pixels(*conv.residual);
+  if (fused.signs) epilogue.signs = memory.pixels(*fused.signs);
+  if (fused.upsampled) epilogue.upsample = make_divisor(static_cast<int>(conv.output.dims[3] / 2));
+  epilogue.numbers = memory.place(epilogue_numbers(fused, order));
   return epilogue;
 }
 

@@ -10,8 +10,20 @@ namespace saccade::hal::cuda {
 /// The channel of each value that the `sharers` threads of a group hold, `count` each and thread by thread.
 std::vector<int> thread_order(int sharers, int count, Type type);
 
-/// Uploads the numbers, group by group, each in `order`.
-Epilogue bind_epilogue(const FusedConv& fused, const std::vector<int>& order, DeviceMemory& memory);
+/// `Epilogue::numbers`: group by group, each in `order`.
+std::vector<float> epilogue_numbers(const FusedConv& fused, const std::vector<int>& order);
+
+/// An epilogue with no addresses yet.
+Epilogue describe_epilogue(const Conv& conv, const Gpu& gpu);
+
+/// An epilogue with its tensors' addresses, and its numbers uploaded.
+Epilogue bind_epilogue(const FusedConv& fused, const std::vector<int>& order, const Gpu& gpu,
+                       DeviceMemory& memory);
+
+/// The place among a group's `width` channels, in thread order, of the one that `mma` has in `column`.
+constexpr int place_of_column(int column, int width) {
+  return column % 8 / 2 * (width / 4) + column / 8 * 2 + column % 2;
+}
 
 /// Uploads one pixel of what the input's padding reads as.
 const char* bind_padding(const Conv& conv, DeviceMemory& memory);

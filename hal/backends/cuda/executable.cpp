@@ -1,4 +1,4 @@
-// Runs a program: one CUDA graph for each size of batch and each batch in flight, all over one arena.
+// Runs a program: one CUDA graph for each size of batch and each batch in flight, all over the same arenas.
 #include "hal/backends/cuda/executable.h"
 
 #include <fmt/core.h>
@@ -10,7 +10,7 @@
 
 #include "hal/backends/cuda/frame_memory.h"
 #include "hal/backends/cuda/kernels/detect.h"
-#include "hal/backends/cuda/schedule.h"
+#include "hal/backends/cuda/plan.h"
 #include "hal/backends/cuda/timing.h"
 #include "hal/frames/layout.h"
 #include "saccade/error.h"
@@ -24,42 +24,25 @@ constexpr int kMaxBatch = 65535;  // a sample is a row of some grids
 /// Waking a thread takes tens of microseconds, so shorter waits than this are spent polling.
 constexpr std::chrono::microseconds kLongestPoll(2000);
 
-std::int64_t constant_bytes(const std::vector<Task>& tasks, const std::vector<Buffer>& buffers) {
-  constexpr std::int64_t kTables = 2048;
-  std::int64_t bytes = 0;
-  for (const Task& task : tasks) bytes += task.constant_bytes + kTables;
-  for (const Buffer& buffer : buffers) bytes += buffer.constant ? buffer.bytes + lower::kArenaAlignment : 0;
-  return bytes;
-}
-
-/// Throws unless the plan fits the GPU's free memory.
-void check_fit(const Schedule& schedule, std::int64_t constants, int batch) {
-  std::size_t free = 0, total = 0;
-  check(cudaMemGetInfo(&free, &total), "asking for the free memory");
-  const auto needed = [&](int samples) { return schedule.arena(samples, false).bytes + constants; };
-  const auto fits = [&](int samples) { return needed(samples) <= static_cast<std::int64_t>(free); };
-  if (fits(batch)) return;
-  int low = 0, high = batch;
-  while (high - low > 1) (fits((low + high) / 2) ? low : high) = (low + high) / 2;
-  throw Error(fmt::format("a batch of {} needs {} bytes of GPU memory, and {} are free; {}", batch,
-                          needed(batch), free,
-                          low > 0 ? fmt::format("the largest batch that fits is {}", low)
-                                  : "not even a batch of 1 fits, so try a smaller size or INT8"));
-}
-
 class GpuExecutable final : public Executable {
  public:
   GpuExecutable(const Program& program, const BackendChoice& choice, const CompileOptions& options)
       : gpu_(*choice.gpu), batch_(options.batch), flights_{Flight(gpu_), Flight(gpu_)} {
     if (batch_ > kMaxBatch) throw InputError(fmt::format("a batch on the GPU is at most {}", kMaxBatch));
-    Planning planning{choice, options, program.buffers};
-    const std::vector<Task> tasks = plan_tasks(program, planning);
-    const Schedule schedule = make_schedule(tasks, planning.buffers);
-    const std::int64_t constants = constant_bytes(tasks, planning.buffers);
-    check_fit(schedule, constants, batch_);
-    memory_.emplace(planning.buffers, schedule.arena(batch_, options.guards), constants, stream_.get());
-    for (std::size_t i = 0; i < tasks.size(); ++i)
-      steps_.push_back({tasks[i].step, tasks[i].multiply, schedule.after[i], tasks[i].bind(*memory_)});
+    const Plan plan = make_plan(program, choice, options);
+    std::size_t free = 0, total = 0;
+    check(cudaMemGetInfo(&free, &total), "asking for the free memory");
+    check_fit(plan, batch_, available_bytes(gpu_, static_cast<std::int64_t>(free), ""));
+    lane_batch_ = plan.lane_batch;
+    memory_.emplace(plan.buffers, plan.schedule.arena(lane_batch_, options.guards), plan.lanes,
+                    plan.constant_bytes, stream_.get());
+    for (std::size_t i = 0; i < plan.tasks.size(); ++i)
+      steps_.push_back({plan.tasks[i].step, plan.tasks[i].multiply, plan.schedule.after[i]});
+    for (int lane = 0; lane < plan.lanes; ++lane) {
+      memory_->select_lane(lane);
+      for (std::size_t i = 0; i < steps_.size(); ++i)
+        steps_[i].launchers.push_back(plan.tasks[i].bind(*memory_));
+    }
 
     for (const Operation& operation : program.operations) {
       if (const auto* preprocess = std::get_if<Preprocess>(&operation.op)) preprocess_ = *preprocess;
@@ -90,9 +73,10 @@ class GpuExecutable final : public Executable {
     const auto found = flight.graphs.lower_bound(count);
     Recording& recording = found->second;
     stage(slots, found->first, flight);
-    const std::vector<Launch> launches = steps_[0].launcher(run_of(flight, found->first));
-    for (std::size_t i = 0; i < launches.size(); ++i)
-      recording.graph.update(recording.first_step[i], launches[i]);
+    auto node = recording.first_step.begin();
+    for (int lane = 0; lane < lanes_of(found->first); ++lane)
+      for (const Launch& launch : launches_of(0, lane, flight, found->first))
+        recording.graph.update(*node++, launch);
     start(flight, found->first, count);
   }
 
@@ -143,8 +127,10 @@ class GpuExecutable final : public Executable {
     std::vector<Slot> full;
     for (int i = 0; preprocess_ && i < batch_; ++i) full.emplace_back(frames[i % frames.size()]);
     if (preprocess_) stage(full, batch_, flight);
-    std::vector<std::vector<Launch>> launches;
-    for (const BoundStep& bound : steps_) launches.push_back(bound.launcher(run_of(flight, batch_)));
+    std::vector<std::vector<Launch>> launches(steps_.size());
+    for (std::size_t i = 0; i < steps_.size(); ++i)
+      for (int lane = 0; lane < lanes_of(batch_); ++lane)
+        for (Launch& launch : launches_of(i, lane, flight, batch_)) launches[i].push_back(std::move(launch));
     const std::vector<double> times = time_in_order(launches, stream_.get());
     flight.slots.clear();
 
@@ -171,7 +157,7 @@ class GpuExecutable final : public Executable {
     Step step;
     std::optional<Multiply> multiply;
     std::vector<int> after;
-    Launcher launcher;
+    std::vector<Launcher> launchers;  ///< For each lane.
   };
 
   struct Recording {
@@ -179,7 +165,7 @@ class GpuExecutable final : public Executable {
     std::vector<Graph::Node> first_step;
   };
 
-  /// What one batch in flight has to itself. The arena is shared, since batches run one after another.
+  /// What one batch in flight has to itself. The arenas are shared, since batches run one after another.
   struct Flight {
     explicit Flight(const Gpu& gpu) : stage(gpu) {}
     FrameStage stage;
@@ -201,13 +187,19 @@ class GpuExecutable final : public Executable {
     if (!memory_->buffer(buffer).external || sample < 0 || sample >= batch_)
       throw Error(fmt::format("sample {} of buffer {} is not open to the caller", sample, buffer));
     use_gpu(gpu_.index);
-    return static_cast<char*>(memory_->address(buffer)) + sample * memory_->sample_bytes(buffer);
+    memory_->select_lane(sample / lane_batch_);
+    return static_cast<char*>(memory_->address(buffer)) +
+           sample % lane_batch_ * memory_->sample_bytes(buffer);
   }
 
-  Run run_of(const Flight& flight, int samples) const {
-    return {samples,
-            flight.sources.empty() ? nullptr : flight.sources.data(),
-            {flight.results.get(), result_bytes_}};
+  /// A partial batch fills one lane after another.
+  int lanes_of(int samples) const { return ceil_div(samples, lane_batch_); }
+
+  std::vector<Launch> launches_of(std::size_t step, int lane, const Flight& flight, int samples) const {
+    const int first = lane * lane_batch_;
+    return steps_[step].launchers[lane]({std::min(lane_batch_, samples - first),
+                                         flight.sources.empty() ? nullptr : flight.sources.data() + first,
+                                         {reinterpret_cast<char*>(header_of(flight, first)), result_bytes_}});
   }
 
   ResultHeader* header_of(const Flight& flight, int sample) const {
@@ -216,23 +208,28 @@ class GpuExecutable final : public Executable {
 
   /// Only the last step, which writes the results, differs between the flights.
   void record(int samples) {
-    std::vector<std::vector<Launch>> launches;
-    for (const BoundStep& bound : steps_) launches.push_back(bound.launcher(run_of(flights_[0], samples)));
-    for (Flight& flight : flights_) {
-      if (result_bytes_ != 0) launches.back() = steps_.back().launcher(run_of(flight, samples));
-      Recording recording{Graph(gpu_), {}};
-      std::vector<Graph::Node> ends;
-      for (std::size_t i = 0; i < steps_.size(); ++i) {
-        std::vector<Graph::Node> after;
-        for (const int earlier : steps_[i].after) after.push_back(ends[earlier]);
-        for (const Launch& launch : launches[i]) {
-          after = {recording.graph.add(launch, after)};
-          if (i == 0) recording.first_step.push_back(after[0]);
+    std::vector<Recording> recordings;
+    while (recordings.size() < kMaxInFlight) recordings.push_back({Graph(gpu_), {}});
+    std::vector<Graph::Node> ends[kMaxInFlight];  // of each step, lane by lane
+    const int lanes = lanes_of(samples);
+    for (std::size_t i = 0; i < steps_.size(); ++i)
+      for (int lane = 0; lane < lanes; ++lane) {
+        std::vector<Launch> launches;
+        for (int flight = 0; flight < kMaxInFlight; ++flight) {
+          if (flight == 0 || (result_bytes_ != 0 && i + 1 == steps_.size()))
+            launches = launches_of(i, lane, flights_[flight], samples);
+          std::vector<Graph::Node> after;
+          for (const int earlier : steps_[i].after) after.push_back(ends[flight][earlier * lanes + lane]);
+          for (const Launch& launch : launches) {
+            after = {recordings[flight].graph.add(launch, after)};
+            if (i == 0) recordings[flight].first_step.push_back(after[0]);
+          }
+          ends[flight].push_back(after[0]);
         }
-        ends.push_back(after[0]);
       }
-      recording.graph.finish();
-      flight.graphs.emplace(samples, std::move(recording));
+    for (int flight = 0; flight < kMaxInFlight; ++flight) {
+      recordings[flight].graph.finish();
+      flights_[flight].graphs.emplace(samples, std::move(recordings[flight]));
     }
   }
 
@@ -270,7 +267,7 @@ class GpuExecutable final : public Executable {
   }
 
   Gpu gpu_;
-  int batch_;
+  int batch_, lane_batch_ = 1;
   Stream stream_ = make_stream();
   std::optional<DeviceMemory> memory_;
   std::vector<BoundStep> steps_;

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "hal/backends/cuda/cudnn.h"
+#include "hal/backends/cuda/fusion.h"
 #include "hal/backends/cuda/schedule.h"
 #include "hal/backends/cuda/task.h"
 #include "hal/lower/overlap.h"
@@ -59,27 +61,37 @@ class Lowering {
   Lowering(const Program& program, Planning& planning)
       : program_(program),
         planning_(planning),
-        done_(program.operations.size()),
+        origins_(program.operations.size()),
         readers_(program.buffers.size()),
         writers_(program.buffers.size()) {
+    std::iota(origins_.begin(), origins_.end(), 0);
+    if (!origins_.empty() && op_at<Detect>(origins_.back()) != nullptr)
+      head_ = gate_head(program_, origins_, planning);
+    done_.resize(origins_.size());
+    for (const Fusion& fusion : head_.fusions)
+      for (const int index : fusion.operations) done_[index] = true;
     for (int i = 0; i < static_cast<int>(done_.size()); ++i) {
-      for (const View* view : inputs_of(program.operations[i])) readers_[view->buffer].push_back(i);
-      for (const View* view : outputs_of(program.operations[i])) writers_[view->buffer].push_back(i);
+      for (const View* view : inputs_of(program_.operations[i])) readers_[view->buffer].push_back(i);
+      for (const View* view : outputs_of(program_.operations[i])) writers_[view->buffer].push_back(i);
     }
   }
 
   std::vector<Task> run() {
+    const std::map<int, Fusion> chains = plan_chains();
     for (int i = 0; i < static_cast<int>(done_.size()); ++i) {
       if (done_[i]) continue;
       const Operation& operation = operation_at(i);
       if (const auto* preprocess = std::get_if<Preprocess>(&operation.op)) {
         emit(preprocess_task(*preprocess), {i});
       } else if (const auto* detect = std::get_if<Detect>(&operation.op)) {
-        for (Task& task : detect_tasks(*detect, planning_)) {
+        for (const Fusion& fusion : head_.fusions) emit(fusion);
+        for (Task& task : detect_tasks(*detect, head_.live, planning_)) {
           task.step.name = operation.name;
           task.step.operations = {i};
           tasks_.push_back(std::move(task));
         }
+      } else if (const auto chain = chains.find(i); chain != chains.end()) {
+        emit(chain->second);
       } else if (!lower_conv(i) && !lower_cascade(i)) {
         emit(any_task(operation), {i});
       }
@@ -88,6 +100,42 @@ class Lowering {
   }
 
  private:
+  /// By their first operations. A convolution that can take over the operation after it is left to do so.
+  std::map<int, Fusion> plan_chains() const {
+    std::vector<std::vector<int>> runs(1);
+    for (int i = 0; i < static_cast<int>(done_.size()); ++i) {
+      if (done_[i]) continue;
+      const Conv* conv = op_at<Conv>(i);
+      FusedConv fused{conv != nullptr ? *conv : Conv{}};
+      if (conv != nullptr && is_chainable(*conv, planning_) && fuse_reader(fused).reader < 0)
+        runs.back().push_back(i);
+      else if (!runs.back().empty())
+        runs.emplace_back();
+    }
+    std::map<int, Fusion> chains;
+    for (const std::vector<int>& run : runs)
+      for (Fusion& fusion : find_chains(program_, run, planning_))
+        chains.emplace(int{fusion.operations[0]}, std::move(fusion));
+    return chains;
+  }
+
+  void emit(const Fusion& fusion) {
+    const bool backwards = goes_backwards(fusion.chain.stages[0].conv);
+    Task task = *chain_task(fusion.chain, fusion.gating, backwards, planning_);
+    note_direction(task, backwards);
+    emit(std::move(task), fusion.operations);
+  }
+
+  /// Against the direction in which the input was written, so as to start with what is still in L2.
+  bool goes_backwards(const Conv& conv) const { return written_backwards_.count(conv.input.buffer) == 0; }
+
+  void note_direction(const Task& task, bool backwards) {
+    for (const View& written : task.writes) {
+      written_backwards_.erase(written.buffer);
+      if (backwards) written_backwards_.insert(written.buffer);
+    }
+  }
+
   /// What is still to do of an operation.
   const Operation& operation_at(int index) const {
     const auto rest = rests_.find(index);
@@ -109,7 +157,8 @@ class Lowering {
     Step step = lower::describe_step(program_, operations);
     if (!task.step.kernel.empty()) step.kernel += "_" + task.step.kernel;
     if (step.multiplies > 0) step.instruction = task.step.instruction;
-    if (rests_.count(operations.back()) != 0) step.activation_bytes = moved_bytes(task);
+    if (operations.size() > 1) step.activation_bytes = moved_bytes(task);
+    for (int& index : step.operations) index = origins_[index];
     task.step = std::move(step);
     for (const int index : operations) done_[index] = true;
     tasks_.push_back(std::move(task));
@@ -316,7 +365,7 @@ class Lowering {
     Staging staging;
     stage_input(fused.conv, index, staging);
     stage_output(fused.conv, index, staging);
-    fused.backwards = written_backwards_.count(fused.conv.input.buffer) == 0;
+    fused.backwards = goes_backwards(fused.conv);
 
     const bool binary = original->arithmetic == Conv::Arithmetic::binary;
     std::vector<int> operations{index};
@@ -338,10 +387,7 @@ class Lowering {
     if (!task && std::count(unwritten_.begin(), unwritten_.end(), original->input.buffer) != 0)
       throw Error(program_.operations[index].name + ": this 1-bit convolution is too large for the GPU");
     if (!task) return false;
-    for (const View& written : task->writes) {
-      written_backwards_.erase(written.buffer);
-      if (fused.backwards) written_backwards_.insert(written.buffer);
-    }
+    note_direction(*task, fused.backwards);
 
     for (Task& before : staging.before) tasks_.push_back(std::move(before));
     if (rest) rests_[operations.back()] = {program_.operations[operations.back()].name, *rest};
@@ -351,8 +397,10 @@ class Lowering {
     return true;
   }
 
-  const Program& program_;
+  Program program_;  ///< The caller's, with the layers that a gated head has split.
   Planning& planning_;
+  std::vector<int> origins_;  ///< For each operation, the caller's that it is or was split from.
+  GatedHead head_;
   std::vector<bool> done_;
   std::map<int, Operation> rests_;  ///< Of the operations that a convolution has done a part of.
   std::vector<std::vector<int>> readers_, writers_;  ///< The operations, for each buffer.

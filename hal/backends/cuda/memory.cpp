@@ -11,14 +11,16 @@ constexpr char kPoison = '\xFF';  // a NaN in either floating-point type
 
 }  // namespace
 
-DeviceMemory::DeviceMemory(std::vector<Buffer> buffers, lower::Arena arena, std::int64_t constant_bytes,
-                           cudaStream_t stream)
+DeviceMemory::DeviceMemory(std::vector<Buffer> buffers, lower::Arena arena, int lanes,
+                           std::int64_t constant_bytes, cudaStream_t stream)
     : buffers_(std::move(buffers)),
       arena_(std::move(arena)),
+      lanes_(lanes),
+      lane_bytes_(ceil_div(arena_.bytes, lower::kArenaAlignment) * lower::kArenaAlignment),
       stream_(stream),
-      base_(allocate_device(arena_.bytes)),
+      base_(allocate_device(arena_bytes())),
       constants_(buffers_.size()) {
-  check(cudaMemsetAsync(base_.get(), arena_.guards.empty() ? 0 : kPoison, arena_.bytes, stream_),
+  check(cudaMemsetAsync(base_.get(), arena_.guards.empty() ? 0 : kPoison, arena_bytes(), stream_),
         "clearing the arena");
   grow_pool(constant_bytes);
 }
@@ -31,7 +33,7 @@ void DeviceMemory::grow_pool(std::int64_t bytes) {
 
 void* DeviceMemory::address(int buffer) {
   const auto& bytes = buffers_[buffer].constant;
-  if (!bytes) return base_.get() + arena_.offsets[buffer];
+  if (!bytes) return base_.get() + lane_ * lane_bytes_ + arena_.offsets[buffer];
   if (constants_[buffer] == nullptr) constants_[buffer] = constant(bytes->data(), bytes->size());
   return const_cast<void*>(constants_[buffer]);
 }
@@ -54,11 +56,13 @@ Pixels DeviceMemory::pixels(const View& image) {
 }
 
 bool DeviceMemory::guards_intact() const {
-  return std::all_of(arena_.guards.begin(), arena_.guards.end(), [&](const lower::Arena::Gap& gap) {
-    std::vector<char> bytes(gap.bytes);
-    copy_now(bytes.data(), base_.get() + gap.offset, bytes.size(), stream_);
-    return std::count(bytes.begin(), bytes.end(), kPoison) == gap.bytes;
-  });
+  for (int lane = 0; lane < lanes_; ++lane)
+    for (const lower::Arena::Gap& gap : arena_.guards) {
+      std::vector<char> bytes(gap.bytes);
+      copy_now(bytes.data(), base_.get() + lane * lane_bytes_ + gap.offset, bytes.size(), stream_);
+      if (std::count(bytes.begin(), bytes.end(), kPoison) != gap.bytes) return false;
+    }
+  return true;
 }
 
 }  // namespace saccade::hal::cuda

@@ -1,4 +1,5 @@
-// An executable's GPU memory: one arena for every tensor, and one pool for weights and other constants.
+// An executable's GPU memory: for each lane an arena that holds every tensor, and one pool for weights and
+// other constants.
 #pragma once
 
 #include <vector>
@@ -13,18 +14,29 @@ namespace saccade::hal::cuda {
 class DeviceMemory final : public Binder {
  public:
   /// `constant_bytes` is what the pool is expected to need. Uploads go on `stream`.
-  DeviceMemory(std::vector<Buffer> buffers, lower::Arena arena, std::int64_t constant_bytes,
+  DeviceMemory(std::vector<Buffer> buffers, lower::Arena arena, int lanes, std::int64_t constant_bytes,
                cudaStream_t stream);
+
+  /// Each lane has an arena of its own. This says whose addresses are given from now on.
+  void select_lane(int lane) { lane_ = lane; }
 
   void* address(int buffer) override;
   std::int64_t sample_bytes(int buffer) override { return lower::sample_stride(buffers_[buffer]); }
   const void* constant(const void* bytes, std::size_t size) override;
 
+  /// For weights, which the lanes share: places what `make` returns, unless `placed` says where it is
+  /// already.
+  template <class Make>
+  const char* place_once(const char*& placed, const Make& make) {
+    if (placed == nullptr) placed = place(make());
+    return placed;
+  }
+
   /// For an image that `is_dense_image`.
   Pixels pixels(const View& image);
 
   const Buffer& buffer(int index) const { return buffers_.at(index); }
-  std::int64_t arena_bytes() const { return arena_.bytes; }
+  std::int64_t arena_bytes() const { return lanes_ * lane_bytes_; }
   std::int64_t constant_bytes() const { return pool_bytes_; }
   bool guards_intact() const;
 
@@ -33,6 +45,8 @@ class DeviceMemory final : public Binder {
 
   std::vector<Buffer> buffers_;
   lower::Arena arena_;
+  int lanes_, lane_ = 0;
+  std::int64_t lane_bytes_;
   cudaStream_t stream_;
   DeviceBytes base_;
   std::vector<const void*> constants_;

@@ -138,6 +138,7 @@ std::optional<Task> cascade_task(const std::vector<const Pool*>& pools, const Pl
   Task task{{}, {input}, {}};
   for (const Pool* pool : pools) task.writes.push_back(pool->output);
   task.step.kernel = "cascade";
+  task.block = {kImageThreads, static_cast<int>(shared)};
   task.bind = [=, outputs = task.writes](DeviceMemory& memory) -> Launcher {
     CascadeParams params{memory.pixels(input),
                          {},

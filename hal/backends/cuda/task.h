@@ -24,12 +24,19 @@ struct Run {
 /// A task's launches, which run one after another.
 using Launcher = std::function<std::vector<Launch>(const Run&)>;
 
+/// What a block takes of a multiprocessor.
+struct BlockSize {
+  int threads = 0, shared = 0;
+};
+
 struct Task {
   Step step;
   std::vector<View> reads, writes;
   std::int64_t constant_bytes = 0;   ///< Its weights; small tables need not be counted.
   std::optional<Multiply> multiply;  ///< The instruction whose ceiling is this task's.
-  /// Uploads the constants.
+  BlockSize block;                   ///< Where it depends on the layer.
+  double cycles = 0;                 ///< What the cost model expects of a convolution.
+  /// Uploads the constants. It is called for each lane of one memory.
   std::function<Launcher(DeviceMemory&)> bind;
 };
 
@@ -62,6 +69,9 @@ struct FusedConv {
   bool backwards = false;
 };
 
+/// The one place where a chip's features become an instruction.
+std::optional<Multiply> choose_multiply(const Conv& conv, const BackendChoice& choice);
+
 // Each of these gives nothing where its kernel cannot do the work.
 std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning);
 std::optional<Task> depthwise_task(const Conv& conv, const Planning& planning);
@@ -72,8 +82,10 @@ std::optional<Task> cascade_task(const std::vector<const Pool*>& pools, const Pl
 Task signs_task(const View& input, const View& signs);
 Task plain_task(const Operation& operation);
 Task preprocess_task(const Preprocess& preprocess);
-/// One for each level, and one for suppression.
-std::vector<Task> detect_tasks(const Detect& detect, Planning& planning);
+/// One for each level, and one for suppression. For each level that is gated, `live` has a byte for each
+/// cell.
+std::vector<Task> detect_tasks(const Detect& detect, const std::vector<std::optional<View>>& live,
+                               Planning& planning);
 
 /// Chooses and fuses kernels for a whole program.
 std::vector<Task> plan_tasks(const Program& program, Planning& planning);

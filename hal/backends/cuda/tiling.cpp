@@ -171,10 +171,7 @@ bool fit(Tiling& tiling, const Gpu& gpu, bool persistent) {
   p.patches = ring(p.weight_slots.last + p.weight_slots.step, slots, patch_bytes);
   tiling.shared = p.patches.last + p.patches.step;
 
-  const int reserved = gpu.sm >= 80 ? 1024 : 0;
-  tiling.blocks_at_once =
-      std::max(1, std::min({v.blocks, gpu.shared_per_multiprocessor / (tiling.shared + reserved),
-                            gpu.threads_per_multiprocessor / v.threads()}));
+  tiling.blocks_at_once = resident_blocks(gpu, v.threads(), tiling.shared, v.blocks);
   const int down = persistent ? std::max(1, gpu.multiprocessors * tiling.blocks_at_once / across) : p.tiles;
   tiling.grid = dim3(across, std::min(down, kMaxGridRows));
   p.brief = std::int64_t{across} * p.tiles <= gpu.multiprocessors * tiling.blocks_at_once;
@@ -240,6 +237,12 @@ const Instruction& instruction_of(Multiply multiply) {
       {"popc", 1, false, false, 64, bit_kernels(Multiply::bits_popcount)},
   };
   return instructions[static_cast<int>(multiply)];
+}
+
+int resident_blocks(const Gpu& gpu, int threads, int shared, int by_registers) {
+  const int reserved = gpu.sm >= 80 ? 1024 : 0;  // the driver's own, in each block
+  return std::max(1, std::min({by_registers, gpu.shared_per_multiprocessor / (shared + reserved),
+                               gpu.threads_per_multiprocessor / threads}));
 }
 
 int ConvShape::window_units() const { return ceil_div(window.width, pixels_in_unit(*this)); }

@@ -22,6 +22,9 @@ struct Instruction {
 
 const Instruction& instruction_of(Multiply multiply);
 
+/// The blocks that one multiprocessor holds at once, of which its registers would hold `by_registers`.
+int resident_blocks(const Gpu& gpu, int threads, int shared, int by_registers);
+
 /// All that a convolution's speed depends on.
 struct ConvShape {
   Multiply multiply = Multiply::fp32_fma;

@@ -55,6 +55,7 @@ struct Epilogue {
   int channels;
   Activation activation;
   bool activate_last;
+  bool tanh;  ///< Mish may use the `tanh` instruction, whose eleven bits are plenty for INT8.
   /// When its value is not 0, it is the output's width before each pixel is doubled in both directions.
   Divisor upsample;
   const float* numbers;

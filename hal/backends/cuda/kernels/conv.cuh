@@ -27,7 +27,8 @@ struct Tile {
   static constexpr int kPassRows = M * N <= 20 ? 2 * M : 2;
 };
 
-/// Opaque, so that the compiler leaves it in the branch that chooses the sum, where it also does the moving.
+/// Volatile, so that the compiler converts a sum inside the branch of `fetch` that picks it. The conversion
+/// then doubles as the copy into the pass's registers, which would otherwise be an instruction of its own.
 SACCADE_DEVICE float sum_as_float(int sum) {
   float value;
   asm volatile("cvt.rn.f32.s32 %0, %1;" : "=f"(value) : "r"(sum));
@@ -109,7 +110,8 @@ struct Convolution {
         multiply(sums, rows, operands(patch, weights, T::kWarpsK > 1 ? warp_k : early, steps),
                  kTicks ? ticks : 0, [&] { loader.tick(); });
         Copy::commit();
-        turn(patch, p.patches), turn(weights, p.weight_slots);
+        turn(patch, p.patches);
+        turn(weights, p.weight_slots);
       }
       if (tile + gridDim.y >= p.tiles) release_next();
       if (T::kWarpsK > 1) gather_sums(sums);
@@ -215,13 +217,13 @@ struct Convolution {
   }
 
   template <int Rows>
-  SACCADE_DEVICE Finisher<Rows, 2 * N, 4> make_finisher() const {
+  SACCADE_DEVICE ThreadEpilogue<Rows, 2 * N, 4> make_epilogue() const {
     const float* numbers = reinterpret_cast<const float*>(shared) + warp_n * Epilogue::kRows * T::kGroup;
     const int quad = Mul::quad(anew(lane));
     return {p.epilogue, numbers + quad * 2 * N, T::kGroup, first_channel(), quad};
   }
 
-  using Pass = Finisher<T::kPassRows, 2 * N, 4>;
+  using Pass = ThreadEpilogue<T::kPassRows, 2 * N, 4>;
 
   /// Registers cannot be indexed, so each pass has a branch of its own that fetches its rows.
   template <int First>
@@ -243,7 +245,7 @@ struct Convolution {
   SACCADE_DEVICE void finish(const Sums& sums, const int (&pixels)[kSets]) const {
 #pragma unroll 1
     for (int first = 0; first < 2 * M; first += T::kPassRows) {
-      Pass pass = make_finisher<T::kPassRows>();
+      Pass pass = make_epilogue<T::kPassRows>();
       fetch(pass, first, sums, pixels, Constant<0>());
       pass.template finish<Mul::kBits>();
     }
@@ -251,17 +253,17 @@ struct Convolution {
 
   /// The epilogue never falls as a sum rises, or pooling is not fused; so pooling can come first.
   SACCADE_DEVICE void finish_pooled(const Sums& sums, const int (&pixels)[kSets]) const {
-    auto finisher = make_finisher<kSets>();
+    auto epilogue = make_epilogue<kSets>();
 #pragma unroll
     for (int set = 0; set < kSets; ++set) {
-      finisher.pixel[set] = __shfl_sync(~0U, pixels[set], Mul::group(lane));
+      epilogue.pixel[set] = __shfl_sync(~0U, pixels[set], Mul::group(lane));
 #pragma unroll
       for (int c = 0; c < 2 * N; ++c) {
         const auto at = [&](int i) { return sums[(4 * set + i) % (2 * M)][c]; };
-        finisher.v[set][c] = static_cast<float>(max(max(at(0), at(1)), max(at(2), at(3))));
+        epilogue.v[set][c] = static_cast<float>(max(max(at(0), at(1)), max(at(2), at(3))));
       }
     }
-    finisher.finish_monotonic();
+    epilogue.finish_monotonic();
   }
 };
 

@@ -8,7 +8,8 @@ namespace cuda {
 ConvVariants int8_m16n8k32_small_kernels() {
   return conv_kernels<MatrixLoads<Imma16832, AsyncCopy>, Tile<4, 1, 1, 8, 2, 4>, Tile<4, 1, 1, 4, 2, 4>,
                       Tile<4, 1, 1, 2, 4, 4>, Tile<4, 1, 1, 1, 4, 4>, Tile<4, 2, 1, 2, 4, 2>,
-                      Tile<4, 2, 1, 1, 4, 2>, Tile<2, 1, 4, 2, 4, 2>, Tile<2, 1, 4, 1, 4, 2>>();
+                      Tile<4, 2, 1, 1, 4, 2>, Tile<2, 1, 4, 2, 4, 2>, Tile<2, 1, 4, 1, 4, 2>,
+                      Tile<2, 1, 4, 3, 4, 2>, Tile<2, 2, 2, 3, 4, 2>, Tile<4, 2, 1, 3, 4, 2>>();
 }
 
 }  // namespace cuda

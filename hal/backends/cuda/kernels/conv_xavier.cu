@@ -7,7 +7,9 @@ namespace cuda {
 
 ConvVariants xavier_kernels(Multiply multiply) {
   if (multiply == Multiply::int8_wmma)
-    return conv_kernels<Wmma, Tile<4, 1, 1, 4, 8, 2>, Tile<4, 1, 1, 2, 8, 3>, Tile<4, 1, 1, 2, 4, 4>>();
+    return conv_kernels<Wmma, Tile<4, 1, 1, 4, 8, 2>, Tile<4, 1, 1, 2, 8, 3>, Tile<4, 2, 1, 2, 8, 2>,
+                        Tile<8, 1, 1, 2, 8, 2>, Tile<4, 1, 1, 2, 10, 3>, Tile<4, 1, 1, 4, 4, 4>,
+                        Tile<4, 1, 1, 2, 4, 4>, Tile<4, 1, 1, 4, 2, 4>, Tile<4, 2, 1, 1, 4, 3>>();
   return conv_kernels<Hmma884, Tile<4, 1, 1, 2, 8, 3>, Tile<4, 1, 1, 2, 4, 4>>();
 }
 
@@ -17,7 +19,7 @@ __global__ void check_wmma_layout(int* wrong) {
   const auto entry = [](int row, int k, int seed) {
     return (row * 37 + k * 11 + row * k * seed) % 255 - 127;
   };
-  const int group = Wmma::group(threadIdx.x), quad = Wmma::quad(threadIdx.x);
+  const int group = MmaLanes::group(threadIdx.x), quad = Wmma::quad(threadIdx.x);
   const auto word = [&](int row, int seed) {
     const auto at = [&](int i) { return entry(row, 4 * quad + i, seed); };
     return pack_low_bytes(at(0), at(1), at(2), at(3));

@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(kDecodeThreads, 2) decode_by_scores(const Deco
   const Anchor anchor = level.anchor(index);
   Candidates::Tally& tally = p.candidates.tallies[sample];
   await_inputs();
-  if (index >= level.anchors()) return;
+  if (index >= level.anchors() || !p.level.is_live(sample, anchor)) return;
 
   const Scorer scorer = make_scorer(level, sample, anchor, 1);
   bool found = false;
@@ -134,13 +134,14 @@ __global__ void __launch_bounds__(kDecodeThreads, 4) decode_by_objectness(const 
   __shared__ Survivor survivors[kDecodeThreads];
   __shared__ int count;
   const Level& level = p.level;
-  const int index = blockIdx.x * p.block_anchors + threadIdx.x;
+  const int index =
+      threadIdx.x * gridDim.x + blockIdx.x;  // an object's anchors are neighbours, so deal them out
   const Anchor anchor = level.anchor(index);
   if (threadIdx.x == 0) count = 0;
   __syncthreads();
   await_inputs();
 
-  if (threadIdx.x < p.block_anchors && index < level.anchors()) {
+  if (threadIdx.x < p.block_anchors && index < level.anchors() && p.level.is_live(blockIdx.y, anchor)) {
     const float number = __ldg(level.objectness.at(blockIdx.y, anchor));
     if (!is_finite(number)) p.candidates.tallies[blockIdx.y].overflowed = 1;
     const float objectness = number <= p.objectness_floor ? 0 : objectness_of(level, number);

@@ -72,17 +72,17 @@ __global__ void __launch_bounds__(kImageThreads, 2) depthwise(const DepthwisePar
     }
   }
 
-  Finisher<kColumns, 4, 1> finisher{p.epilogue, p.epilogue.numbers + at.piece * Epilogue::kRows * 4, 4,
-                                    4 * at.piece, 0};
+  ThreadEpilogue<kColumns, 4, 1> epilogue{p.epilogue, p.epilogue.numbers + at.piece * Epilogue::kRows * 4, 4,
+                                          4 * at.piece, 0};
 #pragma unroll
   for (int i = 0; i < kColumns; ++i) {
     const int x = at.column * kColumns + i;
-    finisher.pixel[i] =
+    epilogue.pixel[i] =
         x < p.output_width ? (at.image * p.grid.rows.value + at.row) * p.output_width + x : -1;
 #pragma unroll
-    for (int c = 0; c < 4; ++c) finisher.v[i][c] = static_cast<float>(sums[i][c]);
+    for (int c = 0; c < 4; ++c) epilogue.v[i][c] = static_cast<float>(sums[i][c]);
   }
-  finisher.finish();
+  epilogue.finish();
 }
 
 template <class Kind>

@@ -22,9 +22,18 @@ struct Candidates {
   float threshold;
 };
 
+/// A level whose numbers may have been written only for its live cells: see hal/lower/gated_head.h.
+struct SparseLevel : Level {
+  const uint8_t* live;  ///< A byte for each cell of the batch; or null, when all are.
+
+  SACCADE_PORTABLE bool is_live(int sample, Anchor a) const {
+    return live == nullptr || live[(sample * rows + a.row) * columns + a.column] != 0;
+  }
+};
+
 /// One level of the head.
 struct DecodeParams {
-  Level level;
+  SparseLevel level;
   Candidates candidates;
   float score_floor, objectness_floor;  ///< Numbers up to these cannot pass, so no sigmoid is taken of them.
   bool vectors;                         ///< An anchor's scores can be loaded four at a time.
@@ -45,7 +54,7 @@ struct ResultHeader {
 struct SuppressParams {
   Candidates candidates;
   Suppression rule;
-  const Level* levels;
+  const SparseLevel* levels;
   int level_count;
   Box* kept;  ///< `max_detections` each.
   int* seen;  ///< `classes` each.

@@ -42,10 +42,36 @@ SACCADE_DEVICE float fast_reciprocal(float x) {
   return y;
 }
 
+/// From sm_75 on. It gives eleven bits for one special-function instruction.
+SACCADE_DEVICE float fast_tanh(float x) {
+#if SACCADE_SM >= 75
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+#endif
+  return x;
+}
+
+/// These two take half of the activation's argument.
+SACCADE_DEVICE float silu_by_tanh(float half) { return fmaf(half, fast_tanh(half), half); }
+
+/// To 0.0016: the cubic is fitted so that (1 + tanh(cubic)) / 2 follows tanh(softplus).
+SACCADE_DEVICE float mish_by_tanh(float half) {
+  const float cubic = fmaf(fmaf(fmaf(0.03404216F, half, 0.18583968F), half, 1.33330334F), half, 0.21075013F);
+  return fmaf(half, fast_tanh(cubic), half);
+}
+
+SACCADE_DEVICE float silu_by_exp(float x) { return x * fast_reciprocal(1.F + fast_exp(-x)); }
+
+/// tanh(log(1 + u)) = 1 - 2 / (u^2 + 2u + 2)
+SACCADE_DEVICE float mish_by_exp(float x) {
+  const float u = fast_exp(x);
+  return x * fmaf(fast_reciprocal(fmaf(u, u + 2.F, 2.F)), -2.F, 1.F);
+}
+
 /// One thread's values: `Rows` pixels of `Count` channels. `Sharers` threads hold a pixel's neighbouring
 /// runs.
-template <int Rows, int Count, int Sharers>
-struct Finisher {
+/// With `Global`, the numbers are in global memory.
+template <int Rows, int Count, int Sharers, bool Global = false>
+struct ThreadEpilogue {
   const Epilogue& e;
   const float* numbers;  ///< This thread's first, in a table whose rows are `numbers_pitch` apart.
   int numbers_pitch;
@@ -60,7 +86,7 @@ struct Finisher {
     const bool residual = e.residual.data != nullptr;
     uint32_t codes[Rows][Count / 4];
     if (residual && e.type == Type::i8) fetch_codes(codes);  // early, since the wait is long
-    with_numbers(Epilogue::multiplier, [](float x, float scale, float bias) { return fmaf(x, scale, bias); });
+    scale();
     const auto add_residual = [&] {
       if (e.type == Type::i8)
         add_codes(codes);
@@ -84,7 +110,7 @@ struct Finisher {
   SACCADE_DEVICE void finish_monotonic() {
     const Activation& a = e.activation;
     const float slope = a.kind == Activation::leaky ? a.alpha : 1.F;
-    with_numbers(Epilogue::multiplier, [](float x, float scale, float bias) { return fmaf(x, scale, bias); });
+    scale();
     if (a.kind == Activation::clip)
       map([&](float x) { return fminf(fmaxf(x, a.alpha), a.beta); });
     else
@@ -92,11 +118,21 @@ struct Finisher {
     write();
   }
 
+  SACCADE_DEVICE void scale() {
+    with_numbers(Epilogue::multiplier,
+                 [](float x, float factor, float bias) { return fmaf(x, factor, bias); });
+  }
+
+  /// Leaves each code in the low byte of its value.
+  SACCADE_DEVICE void quantise() {
+    with_numbers(Epilogue::gain, [](float x, float gain, float offset) {
+      return __uint_as_float(quantise_bits(x, {gain, offset}));
+    });
+  }
+
   SACCADE_DEVICE void write() {
     if (e.type == Type::i8) {
-      with_numbers(Epilogue::gain, [](float x, float gain, float offset) {
-        return __uint_as_float(quantise_bits(x, {gain, offset}));
-      });
+      quantise();
       store<1>();
     } else if (e.type == Type::f16) {
       store<2>();
@@ -110,7 +146,8 @@ struct Finisher {
   }
 
   SACCADE_DEVICE Words<4> four_numbers(int row, int c) const {
-    return load_words<4>(numbers + row * numbers_pitch + c);
+    const float* at = numbers + row * numbers_pitch + c;
+    return Global ? load_global<4>(at) : load_words<4>(at);
   }
 
   template <class F>
@@ -146,25 +183,16 @@ struct Finisher {
         break;
       case Activation::logistic: map([](float x) { return fast_reciprocal(1.F + fast_exp(-x)); }); break;
       case Activation::silu:
-#if SACCADE_SM >= 80
-        if (e.type ==
-            Type::i8) {  // eleven bits are plenty, and need one special-function instruction, not two
-          map([](float x) {
-            const float half = 0.5F * x;
-            float tanh;
-            asm("tanh.approx.f32 %0, %1;" : "=f"(tanh) : "f"(half));
-            return fmaf(half, tanh, half);
-          });
-          break;
-        }
-#endif
-        map([](float x) { return x * fast_reciprocal(1.F + fast_exp(-x)); });
+        if (SACCADE_SM >= 75 && e.type == Type::i8)
+          map([](float x) { return silu_by_tanh(0.5F * x); });
+        else
+          map([](float x) { return silu_by_exp(x); });
         break;
-      case Activation::mish:  // tanh(log(1 + u)) = 1 - 2 / (u^2 + 2u + 2)
-        map([](float x) {
-          const float u = fast_exp(x);
-          return x * fmaf(fast_reciprocal(fmaf(u, u + 2.F, 2.F)), -2.F, 1.F);
-        });
+      case Activation::mish:
+        if (SACCADE_SM >= 75 && e.tanh)
+          map([](float x) { return mish_by_tanh(0.5F * x); });
+        else
+          map([](float x) { return mish_by_exp(x); });
         break;
     }
   }
@@ -193,7 +221,7 @@ struct Finisher {
   SACCADE_DEVICE void add_codes(const uint32_t (&codes)[Rows][Count / 4]) {
 #pragma unroll
     for (int c = 0; c < Count; c += 4) {
-      const Words<4> scale = four_numbers(Epilogue::residual_scale, c);
+      const Words<4> scales = four_numbers(Epilogue::residual_scale, c);
       const Words<4> zero = four_numbers(Epilogue::residual_zero, c);
 #pragma unroll
       for (int r = 0; r < Rows; ++r) {
@@ -201,7 +229,7 @@ struct Finisher {
 #pragma unroll
         for (int i = 0; i < 4; ++i) {
           const float code = __uint_as_float(__byte_perm(four, 0x4B000000U, 0x7650 + i));
-          v[r][c + i] += (code - __uint_as_float(zero.at[i])) * __uint_as_float(scale.at[i]);
+          v[r][c + i] += (code - __uint_as_float(zero.at[i])) * __uint_as_float(scales.at[i]);
         }
       }
     }

@@ -283,8 +283,15 @@ struct Bmma88128 : Bits {
 
 /// INT8 is open only to `wmma` there. Its loads cannot gather pixels, so the fragments are filled by hand.
 /// NVIDIA does not promise their layout: wmma_layout_kernel checks it on the chip before these kernels run.
+///
+/// The order of a sum's terms is free, so a thread loads eight neighbouring bytes of a step and uses half in
+/// each of two instructions. To suit that, a channel's two units of weights lie together.
 struct Wmma : Int8, OwnRows {
   static constexpr int kSm = 72;
+
+  /// Half of the warp takes the even pixels and half the odd ones, whose loads then meet in no bank.
+  SACCADE_DEVICE static int group(int lane) { return (lane >> 1 & 6) | lane >> 4; }
+  SACCADE_DEVICE static int operand_row(int lane, int read) { return group(lane) + 8 * read; }
 
   template <int Width>
   SACCADE_DEVICE static void run(int (&top)[Width], int (&bottom)[Width], int n, uint32_t a0, uint32_t a1,
@@ -298,22 +305,31 @@ struct Wmma : Int8, OwnRows {
 
   template <int M, int N, int Stride, bool Narrow>
   SACCADE_DEVICE static void chunk(int (&sums)[2 * M][2 * N], const int (&rows)[2 * M], const Operands& in) {
+    static_assert(Stride == 1, "this instruction's kernels do not split the sum");
+    const char* patch = in.patch + quad(in.lane) % 2 * 8;
+    const char* weights = in.weights + 8 * in.lane;
+    int unit = quad(in.lane) / 2, offset = in.offset<Narrow>(unit);
 #pragma unroll 1
-    for (int step = in.first_step; step < in.steps; step += Stride) {
+    for (int left = in.steps; left > 0; --left, weights += 2 * 8 * N * kUnit) {
+      Words<2> a[2 * M], b[N];
 #pragma unroll
-      for (int half = 0; half < 2; ++half) {
-        const char* patch = in.patch + in.offset<Narrow>(2 * step + half) + 4 * quad(in.lane);
-        const char* weights = in.weights + (2 * step + half) * 8 * N * kUnit + 4 * in.lane;
-        uint32_t a[2 * M], b[N];
+      for (int n = 0; n < N; ++n) b[n] = load_words<2>(weights + n * 2 * 8 * kUnit);
 #pragma unroll
-        for (int n = 0; n < N; ++n) b[n] = load_words<1>(weights + n * 8 * kUnit).at[0];
+      for (int r = 0; r < 2 * M; ++r) {
+        const char* from = patch + offset + rows[r];
+        a[r] = Narrow ? Words<2>{{load_words<1>(from).at[0], load_words<1>(from + 4).at[0]}}
+                      : load_words<2>(from);
+      }
+      unit += 2;
+      offset = in.offset<Narrow>(Narrow ? unit % kListLength : unit);  // the table has room for this
 #pragma unroll
-        for (int r = 0; r < 2 * M; ++r) a[r] = load_words<1>(patch + rows[r]).at[0];
+      for (int half = 0; half < 2; ++half)
 #pragma unroll
         for (int r = 0; r < 2 * M; r += 2)
 #pragma unroll
-          for (int n = 0; n < N; n += 2) run(sums[r], sums[r + 1], 2 * n, a[r], a[r + 1], b[n], b[n + 1]);
-      }
+          for (int n = 0; n < N; n += 2)
+            run(sums[r], sums[r + 1], 2 * n, a[r].at[half], a[r + 1].at[half], b[n].at[half],
+                b[n + 1].at[half]);
     }
   }
 };

@@ -1,4 +1,4 @@
-// What the kernels of image.h share.
+// What the kernels of spatial.h share.
 #pragma once
 
 #include "hal/backends/cuda/kernels/memory.cuh"

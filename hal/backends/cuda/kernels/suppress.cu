@@ -30,9 +30,10 @@ struct Shared {
 template <class Visit>
 __device__ void rescan(const SuppressParams& p, Visit visit) {
   const Candidates& c = p.candidates;
-  for (const Level* level = p.levels; level < p.levels + p.level_count; ++level)
+  for (const SparseLevel* level = p.levels; level < p.levels + p.level_count; ++level)
     for (int index = threadIdx.x; index < level->anchors(); index += kThreads) {
       const Anchor anchor = level->anchor(index);
+      if (!level->is_live(blockIdx.x, anchor)) continue;
       const bool has_objectness = level->objectness.data != nullptr;
       const float objectness =
           has_objectness ? objectness_of(*level, *level->objectness.at(blockIdx.x, anchor)) : 1;

@@ -1,0 +1,269 @@
+// A chain's tiles: their layout in shared memory, and their cost.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "hal/backends/cuda/chain.h"
+
+namespace saccade::hal::cuda {
+namespace {
+
+constexpr int kMostMaps = 3 * kMostStages, kMostTileSide = 64, kMostGridRows = 65535;
+
+/// Narrow pixels are copied four to a unit.
+int pixels_in_unit(const Chain::Map& map) { return map.narrow() ? kUnit / 4 : 1; }
+
+/// Where each map lies, and the bytes in all.
+struct Layout {
+  std::array<SharedPixels, kMostMaps> maps;
+  int bytes = 0;
+};
+
+/// Each map takes the first hole that is free for its life.
+Layout place_maps(const Chain& chain, int height, int width) {
+  Layout layout;
+  std::array<int, kMostMaps> ends{};
+  const int first_byte = kScratchBytes + (chain.gated ? ceil_div(height * width, kUnit) * kUnit : 0);
+  layout.bytes = first_byte;
+  for (std::size_t index = 0; index < chain.maps.size(); ++index) {
+    const Chain::Map& map = chain.maps[index];
+    if (map.footprint.y.scale == 0) continue;  // it is only stored
+    const int pitch = map.pitch();
+    const int row_pitch = ceil_div(map.footprint.x.count(width) * pitch, kUnit) * kUnit;
+    const int bytes = map.footprint.y.count(height) * row_pitch;
+    int at = first_byte;
+    for (bool moved = true; moved;) {
+      moved = false;
+      for (std::size_t other = 0; other < index; ++other) {
+        const Chain::Map& earlier = chain.maps[other];
+        const bool together = earlier.first_stage <= map.last_stage && map.first_stage <= earlier.last_stage;
+        if (!together || ends[other] <= at || at + bytes <= layout.maps[other].at) continue;
+        at = ends[other];
+        moved = true;
+      }
+    }
+    layout.maps[index] = {at, pitch, row_pitch};
+    ends[index] = at + bytes;
+    layout.bytes = std::max(layout.bytes, ends[index]);
+  }
+  return layout;
+}
+
+/// The sides that cut `length` evenly into tiles, each about a fifth longer than the last.
+std::vector<int> even_sides(int length, int multiple) {
+  std::vector<int> sides;
+  for (int least = std::min(length, 2); least <= std::min(length, kMostTileSide);) {
+    const int tiles = length / least, side = ceil_div(ceil_div(length, tiles), multiple) * multiple;
+    if (side <= kMostTileSide) sides.push_back(side);
+    least = side + 1 + side / 8;
+  }
+  return sides;
+}
+
+Area area_of(const Footprint& footprint, const View& image, const ChainTile& tile) {
+  return {tile.height * footprint.y.scale,
+          tile.width * footprint.x.scale,
+          footprint.y.before,
+          footprint.x.before,
+          footprint.y.count(tile.height),
+          footprint.x.count(tile.width),
+          static_cast<unsigned>(image.dims[2]),
+          static_cast<unsigned>(image.dims[3])};
+}
+
+/// The pixels of a map from `top` rows and `left` columns ahead of the tile's own, at a channel.
+SharedPixels pixels_at(const Chain& chain, const Layout& layout, int index, int top, int left,
+                       std::int64_t channel) {
+  if (index < 0) return {-1, 0, 0};
+  const Chain::Map& map = chain.maps[index];
+  SharedPixels pixels = layout.maps[index];
+  pixels.at = pixels.of(map.footprint.y.before - top, map.footprint.x.before - left) +
+              static_cast<int>(channel) - map.first_unit * kUnit;
+  return pixels;
+}
+
+void lay_out_load(const Chain& chain, const Chain::Load& load, const Layout& layout, const ChainTile& tile,
+                  FusedLoad& to) {
+  const Chain::Map& map = chain.maps[load.map];
+  Area& area = to.area = area_of(load.footprint, map.pixel, tile);
+  to.to = pixels_at(chain, layout, load.map, area.top, area.left, std::int64_t{load.first_unit} * kUnit);
+  const int together = pixels_in_unit(map);
+  area.step_x /= together;
+  area.left /= together;
+  area.width /= together;
+  area.columns = ceil_div(area.columns, together);
+  to.to.pitch *= together;
+  to.units = make_divisor(load.units);
+  to.row_units = make_divisor(area.columns * load.units);
+  to.bands = std::clamp(tile.threads / to.row_units.value, 1, area.rows);
+}
+
+void lay_out_stage(const Chain& chain, const Chain::Stage& stage, const Layout& layout, const ChainTile& tile,
+                   FusedStage& to) {
+  const Conv& conv = stage.conv;
+  const Window& w = conv.window;
+  const Area& area = to.area = area_of(stage.footprint, conv.output, tile);
+  to.columns = make_divisor(area.columns);
+  to.items = stage.items(tile);
+  to.input = pixels_at(chain, layout, stage.input, area.top * w.stride_y + w.pad_top,
+                       area.left * w.stride_x + w.pad_left, conv.input.offset);
+  to.tap_row_pitch = to.input.row_pitch;
+  to.input.pitch *= w.stride_x;
+  to.input.row_pitch *= w.stride_y;
+  to.output = pixels_at(chain, layout, stage.output, area.top, area.left, conv.output.offset);
+  to.residual = pixels_at(chain, layout, stage.residual, area.top, area.left,
+                          conv.residual ? conv.residual->offset : 0);
+}
+
+/// What some stages or loads ask of one block.
+struct Work {
+  double products = 0, steps = 0, word_steps = 0, operand_reads = 0, strided_reads = 0;
+  double outputs = 0, curved_outputs = 0, residual_outputs = 0, items = 0, stages = 0, stage_warps = 0;
+  double loaded_bytes = 0, loaded_pixels = 0, stored_bytes = 0, weight_reads = 0;
+  double own_steps = 0, own_products = 0, own_outputs = 0, own_items = 0;  ///< Of the busiest warp.
+
+  void add(const Chain& chain, const Chain::Load& load, const ChainTile& tile, double share) {
+    const double pixels = share * load.footprint.y.count(tile.height) * load.footprint.x.count(tile.width) /
+                          pixels_in_unit(chain.maps[load.map]);
+    loaded_pixels += pixels;
+    loaded_bytes += pixels * load.units * kUnit;
+  }
+
+  void add(const Chain& chain, const Chain::Stage& stage, const ChainTile& tile, double share) {
+    const Conv& conv = stage.conv;
+    const double m_tiles = stage.item_pixels(tile) / 16.0, n_tiles = stage.group_width() / 8.0;
+    const double count = share * stage.items(tile), all_steps = count * stage.steps;
+    const double each = m_tiles * n_tiles * instruction_of(chain.multiply).cycles;
+    const bool words = chain.multiply == Multiply::int8_wmma || chain.maps[stage.input].narrow();
+    const double values = m_tiles * n_tiles * 128 * (conv.output.type == Type::i8 ? 1 : 0.5);
+    const double rounds = ceil_div(stage.items(tile), tile.threads / 32);
+    products += all_steps * each;
+    steps += all_steps;
+    word_steps += all_steps * m_tiles * flag(words);
+    operand_reads += all_steps * (4 * m_tiles + 2 * n_tiles);
+    strided_reads +=
+        all_steps * 4 * m_tiles * flag(conv.window.stride_x > 1 && !chain.maps[stage.input].narrow());
+    weight_reads += all_steps * n_tiles * 256;
+    outputs += count * values;
+    curved_outputs += count * values * curvature(conv.activation.kind);
+    residual_outputs += count * values * flag(conv.residual.has_value());
+    items += count;
+    stages += 1;
+    stage_warps += share * tile.threads / 32;
+    stored_bytes += share * tile.height * stage.footprint.y.scale * tile.width * stage.footprint.x.scale *
+                    __builtin_popcount(stage.stored_units) * kUnit * size_of(conv.output.type);
+    own_steps += rounds * stage.steps;
+    own_products += rounds * stage.steps * each;
+    own_outputs += rounds * values / 128;
+    own_items += rounds;
+  }
+};
+
+}  // namespace
+
+std::string ChainTile::name() const {
+  return fmt::format("fused_{}x{}_w{}_i{}", width, height, threads / 32, item_size);
+}
+
+std::vector<ChainTile> chain_tiles(const Chain& chain, const Gpu& gpu) {
+  constexpr int kLeastPixels = 12, kMostAspect = 6, kLeastThreads = 128;
+  int multiple = 1;  // a tile of narrow pixels begins with a unit
+  for (const Chain::Map& map : chain.maps)
+    if (map.narrow()) multiple = std::max(1, pixels_in_unit(map) / map.footprint.x.scale);
+  std::vector<ChainTile> tiles;
+  for (const int width : even_sides(chain.width, multiple))
+    for (const int height : even_sides(chain.height, 1)) {
+      if ((height * width < kLeastPixels && width < chain.width) ||
+          (height > 2 * width && width < chain.width) ||
+          (width > kMostAspect * height && height < chain.height) ||
+          ceil_div(chain.height, height) > kMostGridRows)
+        continue;
+      const int shared = place_maps(chain, height, width).bytes;
+      if (shared > gpu.shared_per_block) break;
+      for (const int item_size : {1, 2, 4})
+        for (int threads = kLeastThreads; threads <= fused_threads(item_size); threads *= 2)
+          tiles.push_back({height, width, threads, item_size, shared,
+                           resident_blocks(gpu, threads, shared,
+                                           fused_blocks(item_size) * fused_threads(item_size) / threads)});
+    }
+  return tiles;
+}
+
+void lay_out(const Chain& chain, const ChainTile& tile, FusedParams& params) {
+  const Layout layout = place_maps(chain, tile.height, tile.width);
+  for (std::size_t i = 0; i < chain.loads.size(); ++i)
+    lay_out_load(chain, chain.loads[i], layout, tile, params.loads[i]);
+  for (std::size_t i = 0; i < chain.stages.size(); ++i)
+    lay_out_stage(chain, chain.stages[i], layout, tile, params.stages[i]);
+}
+
+Cost chain_cost(const Chain& chain, const ChainTile& tile, int samples, const Gpu& gpu, std::string* terms) {
+  const dim3 grid = chain.grid(tile, samples);
+  const double all_blocks = static_cast<double>(grid.x) * grid.y * grid.z;
+  const double blocks = std::ceil(all_blocks / gpu.multiprocessors), warps = tile.threads / 32.0;
+  const double together = std::min<double>(blocks, tile.blocks_at_once);
+  const double waves = std::ceil(blocks / together);
+
+  // Plan for a busy scene, with some dozens of live cells on a level of thousands. One block at least is
+  // live.
+  constexpr double kLiveCells = 0.004;
+  const double live =
+      !chain.gated ? 1 : std::max(1 / blocks, 1 - std::pow(1 - kLiveCells, tile.height * tile.width));
+  Work work, first;
+  for (const Chain::Load& load : chain.loads)
+    work.add(chain, load, tile, &load == &chain.loads[0] ? 1 : live);
+  for (const Chain::Stage& stage : chain.stages)
+    work.add(chain, stage, tile, &stage == &chain.stages[0] ? 1 : live);
+  first.add(chain, chain.stages[0], tile, 1);
+  // A block that is not live ends after the first stage.
+  const double live_waves = std::max(1.0, waves * live);
+  const auto along_path = [&](double Work::*count) {
+    return live_waves * work.*count + (waves - live_waves) * first.*count;
+  };
+
+  // What shared memory leaves of the L1 holds the weights. NVIDIA's chips keep 28 KB for it at least.
+  constexpr double kLeastL1 = 28 * 1024;
+  const double weight_bytes = chain.weight_bytes();
+  const double l1_bytes = gpu.shared_per_multiprocessor + kLeastL1 - together * tile.shared;
+  const double missed = std::max(0.0, 1 - l1_bytes / (1.5 * weight_bytes));
+
+  Cost cost(terms);
+  cost.add("fused products", 0.441, Cost::issue, blocks * work.products);
+  cost.add("fused steps", 0.443, Cost::issue, blocks * work.steps);
+  cost.add("fused word loads", 0.564, Cost::issue, blocks * work.word_steps);
+  cost.add("fused outputs", 0.0106, Cost::issue, blocks * work.outputs);
+  cost.add("fused curved outputs", 0.0117, Cost::issue, blocks * work.curved_outputs);
+  cost.add("fused residual outputs", 0.162, Cost::issue, blocks * work.residual_outputs);
+  cost.add("fused items", 56.6, Cost::issue, blocks * work.items);
+  cost.add("fused stage set-up", 42.6, Cost::issue, blocks * work.stage_warps);
+  cost.add("fused block set-up", 4.9, Cost::issue, blocks * warps);
+  cost.add("fused copies", 0.0127, Cost::issue, blocks * work.loaded_bytes);
+  cost.add("fused unhidden outputs", 0.652, Cost::issue, blocks * work.outputs / (together * warps));
+  cost.add("fused operand reads", 1.58, Cost::shared_memory, blocks * work.operand_reads);
+  cost.add("fused strided reads", 0.789, Cost::shared_memory, blocks * work.strided_reads);
+  cost.add("fused writes", 0.0421, Cost::shared_memory, blocks * work.outputs);
+  cost.add("fused loaded bytes", 0.0823, Cost::cache, blocks * work.loaded_bytes);
+  cost.add("fused loaded pixels", 0.981, Cost::cache, blocks * work.loaded_pixels);
+  cost.add("fused stored bytes", 0.0802, Cost::cache, blocks * work.stored_bytes);
+  cost.add("fused missed weights", 0.00551, Cost::cache, blocks * work.weight_reads * missed);
+  cost.add("fused bytes beyond L2", 0.0946, Cost::memory,
+           bytes_beyond_l2(all_blocks * (work.loaded_bytes + work.stored_bytes), gpu));
+  cost.add("fused own steps", 102, Cost::path, along_path(&Work::own_steps));
+  cost.add("fused own missed steps", 3.99, Cost::path, along_path(&Work::own_steps) * missed);
+  cost.add("fused own products", 0.0475, Cost::path, along_path(&Work::own_products));
+  cost.add("fused own outputs", 92.4, Cost::path, along_path(&Work::own_outputs));
+  cost.add("fused own items", 1.44e+03, Cost::path, along_path(&Work::own_items));
+  cost.add("fused barriers", 1.08e+03, Cost::path, along_path(&Work::stages));
+  cost.add("fused waves", 35.7, Cost::path, waves + live_waves * flag(chain.gated));
+  cost.add("fused own copies", 0.752, Cost::path, waves * work.loaded_bytes / tile.threads);
+  cost.add("fused own synchronous copies", 0.17, Cost::path,
+           waves * work.loaded_bytes / tile.threads * flag(!instruction_of(chain.multiply).asynchronous));
+  cost.add("fused first weights", 0.0258, Cost::serial, weight_bytes);
+  cost.add("fused launch", 2.74e+03, Cost::serial, 1);
+  cost.add("fused launch without overlap", 87.1, Cost::serial, flag(gpu.sm < 90));
+  return cost;
+}
+
+}  // namespace saccade::hal::cuda

@@ -1,0 +1,81 @@
+#include "hal/backends/cuda/conv_tuning.h"
+
+#include <algorithm>
+#include <random>
+
+#include "hal/backends/cuda/timing.h"
+#include "hal/backends/cuda/tuning.h"
+
+namespace saccade::hal::cuda {
+namespace {
+
+/// Memory of a layer's sizes. It holds noise, since zeros draw less power and so run faster.
+class Rehearsal {
+ public:
+  explicit Rehearsal(const ConvShape& shape) : shape_(shape) {
+    input_stride_ = shape.narrow ? 4 * instruction_of(shape.multiply).element_bytes
+                                 : ceil_div(shape.channel_bytes, kUnit) * kUnit;
+    output_stride_ = ceil_div(shape.channels * size_of(shape.type), kUnit) * kUnit;
+    const std::int64_t channels = shape.channels + 128;
+    const std::int64_t output =
+        std::int64_t{shape.samples} * shape.output_height * shape.output_width * output_stride_;
+    input_ = noise(std::int64_t{shape.samples} * shape.height * shape.width * input_stride_);
+    weights_ = noise(channels * std::max(shape.sum_units() * kUnit, Epilogue::kRows * 4) +
+                     shape.channel_bytes + kMostChunkUnits * kUnit);
+    output_ = allocate_device(output);
+    if (shape.residual) residual_ = noise(output);
+  }
+
+  double time(Tiling tiling, const Gpu& gpu) {
+    ConvParams& p = tiling.params;
+    p.input = input_.get(), p.input_units = ceil_div(input_stride_, kUnit);
+    p.weights = p.padding = weights_.get();
+    p.epilogue.output = {output_.get(), output_stride_};
+    p.epilogue.residual = {residual_.get(), output_stride_};
+    p.epilogue.type = shape_.type, p.epilogue.channels = shape_.channels;
+    p.epilogue.activation = {shape_.activation, 0.1F, 6};
+    p.epilogue.tanh = gpu.sm >= 75 && shape_.type == Type::i8;
+    p.epilogue.numbers = reinterpret_cast<const float*>(weights_.get());
+    return time_repeated(tiling.launch(), gpu, stream_.get());
+  }
+
+ private:
+  DeviceBytes noise(std::int64_t bytes) {
+    static const std::vector<std::uint32_t> seed = [] {
+      std::vector<std::uint32_t> words(1 << 14);
+      std::generate(words.begin(), words.end(), std::mt19937(1));
+      for (std::uint32_t& word : words) word &= 0xBFFFBFFFU;  // finite as FP16 and as FP32
+      return words;
+    }();
+    DeviceBytes memory = allocate_device(bytes);
+    std::int64_t filled = std::min<std::int64_t>(bytes, 4 * static_cast<std::int64_t>(seed.size()));
+    copy_now(memory.get(), seed.data(), filled, stream_.get());
+    for (; filled < bytes; filled *= 2)
+      copy_now(memory.get() + filled, memory.get(), std::min(filled, bytes - filled), stream_.get());
+    return memory;
+  }
+
+  ConvShape shape_;
+  Stream stream_ = make_stream();
+  int input_stride_, output_stride_;
+  DeviceBytes input_, weights_, output_, residual_;
+};
+
+}  // namespace
+
+std::optional<Tiling> choose_tiling(const ConvShape& shape, const Gpu& gpu, const CompileOptions& options,
+                                    int n_tiles) {
+  const std::vector<Tiling> all = tilings(shape, gpu, n_tiles);
+  if (all.empty()) return std::nullopt;
+  Choices choices{shape.key(), all.size(), [&](std::size_t i) { return all[i].name(); },
+                  [&](std::size_t i, std::string* terms) { return conv_cost(shape, all[i], gpu, terms); }};
+  std::optional<Rehearsal> rehearsal;
+  if (n_tiles == 0)
+    choices.time = [&](std::size_t i) {
+      if (!rehearsal) rehearsal.emplace(shape);
+      return rehearsal->time(all[i], gpu);
+    };
+  return all[choose(choices, gpu, options)];
+}
+
+}  // namespace saccade::hal::cuda

@@ -1,0 +1,220 @@
+#include "hal/backends/cuda/fusion.h"
+
+#include <algorithm>
+#include <limits>
+#include <random>
+
+#include "hal/lower/gated_head.h"
+#include "hal/lower/overlap.h"
+
+namespace saccade::hal::cuda {
+namespace {
+
+/// Beyond these a block spends longer fetching weights than any fusion saves.
+constexpr int kMostChainWeights = 160 << 10, kMostGatedWeights = 512 << 10;
+/// In cycles: what the smallest kernel takes; and what a stage is seen to cost in a whole network beyond its
+/// time alone, where the kernels that it replaces would have overlapped.
+constexpr double kKernelLatency = 4000, kLostOverlap = 500;
+constexpr double kNever = std::numeric_limits<double>::max() / 1e6;
+
+std::uint32_t all_units(const View& view) {
+  const std::int64_t units = ceil_div(view.dims[1], std::int64_t{kUnit});
+  return units >= 32 ? ~0U : (1U << units) - 1;
+}
+
+/// The units of `output` that `read` may touch.
+std::uint32_t units_read(const View& output, const View& read) {
+  if (!lower::may_overlap(output, read)) return 0;
+  if (output.type != Type::i8) return all_units(output);
+  std::uint32_t units = 0;
+  const View bare{output.buffer, output.type, output.offset, output.dims, output.strides};
+  for (std::int64_t first = 0; first < output.dims[1]; first += kUnit)
+    if (lower::may_overlap(slice(bare, first, std::min<std::int64_t>(kUnit, output.dims[1] - first)), read))
+      units |= 1U << first / kUnit;
+  return units;
+}
+
+/// A layer's time in a kernel of its own.
+double cycles_alone(const Conv& conv, const Planning& planning) {
+  std::optional<Task> task = depthwise_task(conv, planning);
+  if (!task) task = conv_task({conv, static_cast<int>(conv.input.dims[1])}, planning);
+  return task ? task->cycles : kNever;
+}
+
+double cycles_fused(const Task& task, std::size_t stages, const Planning& planning) {
+  const unsigned shuffle = planning.options.shuffle;
+  // The harness's random choices favour fusing, and come out differently for each length.
+  if (shuffle != 0) return static_cast<double>(std::mt19937(shuffle + stages)() % 100);
+  return task.cycles + kLostOverlap * static_cast<double>(stages) * flag(planning.gpu().sm >= 90);
+}
+
+/// The kernel's gate has whole groups of filters.
+Conv padded_gate(Conv gate) {
+  const std::int64_t filters = gate.output.dims[1];
+  const std::int64_t length = static_cast<std::int64_t>(gate.codes->size()) / filters;
+  const std::int64_t group = filters <= 16 || (filters > 32 && filters <= 48) ? 16 : 32;
+  gate.output.dims[1] = ceil_div(filters, group) * group;
+  std::vector<std::int8_t> codes = *gate.codes;
+  for (std::int64_t filter = filters; filter < gate.output.dims[1]; ++filter) {
+    codes.insert(codes.end(), gate.codes->begin(), gate.codes->begin() + length);
+    gate.multiplier.push_back(gate.multiplier[0]);
+    gate.bias.push_back(gate.bias[0]);
+  }
+  gate.codes = std::make_shared<const std::vector<std::int8_t>>(std::move(codes));
+  return gate;
+}
+
+struct GatedOffer {
+  lower::GatedLevel level;
+  Chain chain;
+  double saving = 0;
+};
+
+std::optional<GatedOffer> offer_gate(const Program& program, lower::GatedLevel level, const View& live,
+                                     const Planning& planning) {
+  const Conv gate = padded_gate(level.gate);
+  std::vector<const Conv*> convs{&gate};
+  std::vector<std::uint32_t> stored{0};
+  for (const lower::DeferredConv& deferred : level.deferred) {
+    if (!is_chainable(deferred.conv, planning) ||
+        (deferred.rest && !planning.is_dense_image(deferred.rest->output)))
+      return std::nullopt;
+    convs.push_back(&deferred.conv);
+    stored.push_back(deferred.conv.output.type == Type::f32 ? 1 : 0);
+  }
+  const std::optional<Chain> chain = make_chain(convs, stored, true, planning);
+  if (!chain || chain->weight_bytes() > kMostGatedWeights) return std::nullopt;
+  std::optional<Task> task = chain_task(*chain, Gating{live, level.floor}, false, planning);
+  if (!task) return std::nullopt;
+  // The layers that could wait would otherwise run beside the gate's branch, which hides a kernel's latency
+  // but not its work.
+  const double side_by_side = planning.options.shuffle == 0 ? kKernelLatency : 0;
+  double saving = side_by_side - cycles_fused(*task, convs.size(), planning);
+  for (const lower::DeferredConv& deferred : level.deferred) {
+    saving += cycles_alone(std::get<Conv>(program.operations[deferred.operation].op), planning);
+    saving -= deferred.rest ? cycles_alone(*deferred.rest, planning) : side_by_side;
+  }
+  return GatedOffer{std::move(level), *chain, saving};
+}
+
+/// The depth that saves most, if any saves.
+std::optional<GatedOffer> best_gate(const Program& program, std::size_t index, const View& live,
+                                    const Planning& planning) {
+  std::optional<GatedOffer> best;
+  std::size_t deferred = 0;
+  for (int depth = 1; depth < kMostStages; ++depth) {
+    std::optional<lower::GatedLevel> level = lower::find_gated_level(program, index, depth);
+    if (!level || level->deferred.size() == deferred) break;
+    deferred = level->deferred.size();
+    std::optional<GatedOffer> offer = offer_gate(program, *std::move(level), live, planning);
+    if (offer && offer->saving > (best ? best->saving : 0)) best = std::move(offer);
+  }
+  return best;
+}
+
+class ChainFinder {
+ public:
+  ChainFinder(const Program& program, const Planning& planning)
+      : program_(program), planning_(planning), readers_(program.buffers.size()) {
+    for (int index = 0; index < static_cast<int>(program.operations.size()); ++index)
+      for (const View* view : inputs_of(program.operations[index]))
+        readers_[view->buffer].emplace_back(index, view);
+  }
+
+  /// By dynamic programming over where the last chain of each prefix begins.
+  std::vector<Fusion> cut(const std::vector<int>& run) const {
+    struct Best {
+      double saving = 0;
+      std::optional<Fusion> last;
+    };
+    std::vector<Best> best(run.size() + 1);
+    std::vector<double> alone(run.size());  // found when first needed, since it takes a search
+    for (std::size_t end = 1; end <= run.size(); ++end) {
+      best[end].saving = best[end - 1].saving;
+      for (std::size_t length = 2; length <= std::min<std::size_t>(end, kMostStages); ++length) {
+        const std::vector<int> operations(run.begin() + end - length, run.begin() + end);
+        std::optional<Chain> chain = chain_of(operations);
+        const std::optional<Task> task =
+            chain ? chain_task(*chain, std::nullopt, false, planning_) : std::nullopt;
+        if (!task) continue;
+        double saving = best[end - length].saving - cycles_fused(*task, length, planning_);
+        for (std::size_t i = end - length; i < end; ++i) {
+          if (alone[i] == 0) alone[i] = cycles_alone(conv_at(run[i]), planning_);
+          saving += alone[i];
+        }
+        if (saving > best[end].saving) best[end] = {saving, Fusion{operations, *std::move(chain)}};
+      }
+    }
+    std::vector<Fusion> fusions;
+    for (std::size_t end = run.size(); end > 0;) {
+      const std::size_t length = best[end].last ? best[end].last->operations.size() : 1;
+      if (best[end].last) fusions.push_back(*std::move(best[end].last));
+      end -= length;
+    }
+    return fusions;
+  }
+
+ private:
+  const Conv& conv_at(int index) const { return std::get<Conv>(program_.operations[index].op); }
+
+  std::uint32_t stored_units(const View& output, const std::vector<int>& operations) const {
+    if (program_.buffers[output.buffer].external) return all_units(output);
+    std::uint32_t units = 0;
+    for (const auto& [reader, view] : readers_[output.buffer])
+      if (std::count(operations.begin(), operations.end(), reader) == 0) units |= units_read(output, *view);
+    return units;
+  }
+
+  std::optional<Chain> chain_of(const std::vector<int>& operations) const {
+    std::vector<const Conv*> convs;
+    std::size_t weights = 0;
+    for (const int index : operations) weights += convs.emplace_back(&conv_at(index))->codes->size();
+    if (weights > kMostChainWeights) return std::nullopt;
+    std::vector<std::uint32_t> stored;
+    for (const Conv* conv : convs) stored.push_back(stored_units(conv->output, operations));
+    stored.back() = all_units(convs.back()->output);
+    return make_chain(convs, stored, false, planning_);
+  }
+
+  const Program& program_;
+  const Planning& planning_;
+  std::vector<std::vector<std::pair<int, const View*>>> readers_;  ///< For each buffer.
+};
+
+}  // namespace
+
+GatedHead gate_head(Program& program, std::vector<int>& origins, Planning& planning) {
+  const Program whole = program;
+  const auto& detect = std::get<Detect>(whole.operations.back().op);
+  GatedHead head;
+  head.live.resize(detect.levels.size());
+  for (std::size_t index = 0; index < detect.levels.size(); ++index) {
+    const std::int64_t cells = detect.levels[index].boxes.dims[0] * detect.levels[index].boxes.dims[1];
+    const View live{static_cast<int>(planning.buffers.size()), Type::i8, 0, {cells}, {1}};
+    std::optional<GatedOffer> offer = best_gate(whole, index, live, planning);
+    const auto is_split = [&](const lower::DeferredConv& deferred) {
+      return std::count(origins.begin(), origins.end(), deferred.operation) > 1;
+    };
+    if (!offer || std::any_of(offer->level.deferred.begin(), offer->level.deferred.end(), is_split)) continue;
+    planning.buffers.emplace_back().bytes = cells;
+    head.live[index] = live;
+    Fusion& fusion =
+        head.fusions.emplace_back(Fusion{{}, std::move(offer->chain), Gating{live, offer->level.floor}});
+    for (const lower::DeferredConv& deferred : offer->level.deferred) {
+      fusion.operations.push_back(deferred.rest ? static_cast<int>(program.operations.size())
+                                                : deferred.operation);
+      if (!deferred.rest) continue;
+      program.operations[deferred.operation].op = *deferred.rest;
+      program.operations.push_back({whole.operations[deferred.operation].name, deferred.conv});
+      origins.push_back(deferred.operation);
+    }
+  }
+  return head;
+}
+
+std::vector<Fusion> find_chains(const Program& program, const std::vector<int>& run,
+                                const Planning& planning) {
+  return ChainFinder(program, planning).cut(run);
+}
+
+}  // namespace saccade::hal::cuda

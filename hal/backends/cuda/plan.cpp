@@ -1,0 +1,59 @@
+#include "hal/backends/cuda/plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "hal/device/machine.h"
+#include "saccade/error.h"
+
+namespace saccade::hal::cuda {
+namespace {
+
+std::int64_t constant_bytes(const std::vector<Task>& tasks, const std::vector<Buffer>& buffers) {
+  constexpr std::int64_t kTables = 2048;
+  std::int64_t bytes = 0;
+  for (const Task& task : tasks) bytes += task.constant_bytes + kTables;
+  for (const Buffer& buffer : buffers) bytes += buffer.constant ? buffer.bytes + lower::kArenaAlignment : 0;
+  return bytes;
+}
+
+/// Two lanes gain about 5% with the kernels of GPUs before Ampere, which wait for their own copies, and
+/// nothing with later ones. A smaller batch would lose more by reading the weights twice.
+int count_lanes(const Gpu& gpu, const CompileOptions& options) {
+  constexpr int kLeastBatch = 8;
+  if (options.shuffle != 0) return std::min<int>(options.batch, 1 + options.shuffle / 2 % 2);
+  return gpu.sm < 80 && options.batch >= kLeastBatch ? 2 : 1;
+}
+
+}  // namespace
+
+Plan make_plan(const Program& program, const BackendChoice& choice, const CompileOptions& options) {
+  Plan plan;
+  plan.lanes = count_lanes(*choice.gpu, options);
+  CompileOptions lane = options;
+  plan.lane_batch = lane.batch = ceil_div(options.batch, plan.lanes);
+  Planning planning{choice, lane, program.buffers};
+  plan.tasks = plan_tasks(program, planning);
+  plan.buffers = std::move(planning.buffers);
+  plan.schedule = make_schedule(plan.tasks, plan.buffers);
+  plan.constant_bytes = constant_bytes(plan.tasks, plan.buffers);
+  return plan;
+}
+
+std::int64_t available_bytes(const Gpu& gpu, std::int64_t free_bytes, const std::string& root) {
+  return gpu.integrated ? std::max(free_bytes, read_machine(root).memory_available.value_or(0)) : free_bytes;
+}
+
+void check_fit(const Plan& plan, int batch, std::int64_t available) {
+  if (plan.bytes(plan.lane_batch) <= available) return;
+  int samples = 0;
+  while (plan.bytes(samples + 1) <= available) ++samples;
+  throw Error(fmt::format("a batch of {} needs {} bytes of GPU memory, and {} are free; {}", batch,
+                          plan.bytes(plan.lane_batch), available,
+                          samples > 0 ? fmt::format("the largest batch that fits is {}", samples * plan.lanes)
+                          : plan.lanes > 1 ? "try a batch of 1, a smaller size or INT8"
+                                           : "not even a batch of 1 fits, so try a smaller size or INT8"));
+}
+
+}  // namespace saccade::hal::cuda

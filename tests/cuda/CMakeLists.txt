@@ -1,0 +1,5 @@
+# The CUDA backend's planning, which needs the toolkit but no GPU.
+if(SACCADE_CUDA)
+  saccade_suite(cuda saccade_runtime)
+  target_include_directories(cuda_test SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+endif()
