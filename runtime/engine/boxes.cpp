@@ -35,9 +35,14 @@ void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& place
              limit = twice(crop.region.width, crop.region.height);
   const Four network_pixel = limit / size, zero{};
   const int inner = inner_sides(crop);
-  result.detections.reserve(boxes.size());
-  result.extras.anchors.reserve(boxes.size());
-  result.extras.cut_sides.reserve(boxes.size());
+  // Sized at once and cut back afterwards, so that a box costs three stores and no tests of capacity.
+  result.detections.resize(boxes.size());
+  result.extras.anchors.resize(boxes.size());
+  result.extras.cut_sides.resize(boxes.size());
+  Detection* const detections = result.detections.data();
+  auto* const anchors = result.extras.anchors.data();
+  std::uint8_t* const cut_sides = result.extras.cut_sides.data();
+  std::size_t kept = 0;
   for (const hal::Box& found : boxes) {
     Four box = (Four{found.x1, found.y1, found.x2, found.y2} - start) * limit / size;
     box = box > zero ? box : zero;
@@ -45,10 +50,13 @@ void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& place
     if (!(box[2] > box[0] && box[3] > box[1])) continue;
     const int cut = inner == 0 ? 0 : inner & sides_reached(box, limit, network_pixel);
     box += origin;
-    result.detections.push_back({found.class_id, found.score, box[0], box[1], box[2], box[3]});
-    result.extras.anchors.push_back(found.anchor);
-    result.extras.cut_sides.push_back(static_cast<std::uint8_t>(cut));
+    detections[kept] = {found.class_id, found.score, box[0], box[1], box[2], box[3]};
+    anchors[kept] = found.anchor;
+    cut_sides[kept++] = static_cast<std::uint8_t>(cut);
   }
+  result.detections.resize(kept);
+  result.extras.anchors.resize(kept);
+  result.extras.cut_sides.resize(kept);
 }
 
 }  // namespace saccade::engine
