@@ -24,7 +24,7 @@ const Clock::time_point kProcessStart = Clock::now() - std::chrono::microseconds
 struct Arguments : ModelArguments {
   load::OpenOptions open;
   bool layers = false, json = false;
-  std::string input;
+  std::string input, pictures;
   std::optional<int> streams;
   std::optional<float> seconds;
 };
@@ -85,8 +85,15 @@ Json measure(const Arguments& arguments, const Model& model, const engine::Targe
              const std::function<void(const std::vector<Frame>&)>& run) {
   const double open_ms = std::chrono::duration<double, std::milli>(Clock::now() - kProcessStart).count();
   const int batch = target.compile.batch;
-  const std::vector<Frame> frames = synthetic::benchmark_frames(*target.backend, batch);
-  const synthetic::Timing timing = synthetic::time_runs([&] { run(frames); }, arguments.seconds.value_or(2));
+  const std::vector<Frame> frames =
+      arguments.pictures.empty() ? synthetic::benchmark_frames(*target.backend, batch)
+                                 : synthetic::picture_frames(*target.backend, arguments.pictures, batch);
+  std::vector<std::vector<Frame>> batches;
+  for (auto first = frames.begin(); first != frames.end(); first += batch)
+    batches.emplace_back(first, first + batch);
+  std::size_t turn = 0;
+  const synthetic::Timing timing =
+      synthetic::time_runs([&] { run(batches[turn++ % batches.size()]); }, arguments.seconds.value_or(2));
 
   const hal::BackendChoice& choice = target.backend->choice();
   const hal::MemoryUse memory = executable.memory();
@@ -103,7 +110,7 @@ Json measure(const Arguments& arguments, const Model& model, const engine::Targe
               {"runs", timing.runs},
               {"size", fmt::format("{}x{}", input[3], input[2])},
               {"device", choice.gpu ? choice.gpu->name : threads}};
-  if (arguments.layers) report["layers"] = describe_layers(executable, frames);
+  if (arguments.layers) report["layers"] = describe_layers(executable, batches[0]);
   return report;
 }
 
@@ -145,6 +152,8 @@ int bench(const Arguments& arguments) {
   load::OpenOptions open = arguments.open;
   open.frames_at_once = arguments.streams.value_or(1);
   if (open.frames_at_once < 1) throw InputError("--streams must be 1 or more");
+  if (!arguments.input.empty() && !arguments.pictures.empty())
+    throw InputError("--pictures and --input both say what to time: give one of them");
   if (!arguments.input.empty()) return bench_video(arguments, open);
 
   Model model = load::load_to_run(arguments.model, open);
@@ -161,6 +170,8 @@ void define(Command& command) {
                  "Time a .cfg or .prototxt with no weights");
   command.option("--layers", &arguments->layers, "Time each kernel too");
   command.option("--tune", &arguments->open.tune, "Try the other kernels, and remember the fastest");
+  command.option("--pictures", &arguments->pictures,
+                 "Time on this folder's pictures, not on generated frames");
   command.option("--input", &arguments->input, "Time decoding and detection together, on this video");
   command.option("--streams", &arguments->streams, "How many copies of --input to play at once (1)");
   command.option("--seconds", &arguments->seconds, "How long to measure for (2, or 10 with --input)");

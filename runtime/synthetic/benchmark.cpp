@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "runtime/image/image.h"
 #include "runtime/synthetic/random_weights.h"
 
 namespace saccade::synthetic {
@@ -49,6 +50,19 @@ std::vector<Frame> benchmark_frames(hal::Backend& backend, int count) {
   std::vector<Frame> frames;
   for (int slot = 0; slot < count; ++slot)
     frames.push_back(backend.upload(to_nv12(noise_image(kWidth, kHeight, slot + 1))));
+  return frames;
+}
+
+std::vector<Frame> picture_frames(hal::Backend& backend, const std::string& folder, int batch) {
+  constexpr std::size_t kMostPictures = 256;
+  const std::vector<std::string> paths = list_images(folder);
+  if (paths.empty()) throw InputError(folder + ": this folder has no pictures");
+  const std::size_t wanted = std::min(paths.size(), kMostPictures);
+  std::vector<Frame> frames;
+  while (frames.size() < wanted || frames.size() % batch != 0) {
+    const Frame picture = hal::snapshot(read_image(paths[frames.size() % wanted]), kWidth, kHeight);
+    frames.push_back(backend.upload(to_nv12(to_image(picture).pixels)));
+  }
   return frames;
 }
 

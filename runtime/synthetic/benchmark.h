@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "hal/device/backend.h"
@@ -11,6 +12,10 @@ namespace saccade::synthetic {
 
 /// `count` different 1080p NV12 frames of noise, in the backend's own memory.
 std::vector<Frame> benchmark_frames(hal::Backend& backend, int count);
+
+/// A folder's pictures, each stretched to such a frame: enough to fill whole batches, with some used twice if
+/// need be. Only the first 256 are read. Throws InputError when it has none.
+std::vector<Frame> picture_frames(hal::Backend& backend, const std::string& folder, int batch);
 
 struct Timing {
   double first_ms = 0;  ///< The very first run, which is not among the others.

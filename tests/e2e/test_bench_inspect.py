@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from PIL import Image
 
 QUICK = ("--seconds", 0, "--json")
 
@@ -22,6 +23,16 @@ def test_bench_reports_what_it_ran(saccade, sample):
     assert report["fps"] == pytest.approx(2000 / report["ms"], rel=0.01)
     assert report["startup_ms"] > 0
     assert report["memory_mb"] == json.loads(saccade("inspect", *arguments, "--json").stdout)["memory_mb"]
+
+
+def test_bench_times_real_pictures(saccade, sample, tmp_path):
+    arguments = ("bench", "--model", sample, "--backend", "cpu", "--batch", 2, "--pictures", tmp_path, *QUICK)
+    assert f"{tmp_path}: this folder has no pictures" in saccade(*arguments, status=2).stderr
+    Image.new("RGB", (64, 48), "grey").save(tmp_path / "scene.png")
+    assert json.loads(saccade(*arguments).stdout)["candidates"] == 0
+    Image.open(sample.with_name("picture.jpg")).save(tmp_path / "scene.png")
+    assert json.loads(saccade(*arguments).stdout)["candidates"] >= 1
+    assert "give one of them" in saccade(*arguments, "--input", sample.with_name("clip.mp4"), status=2).stderr
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
