@@ -1,9 +1,13 @@
 """Times saccade and its baselines on one card, and prints the tables of docs/performance.md.
 
-usage: gpu_comparison.py DATA [--program build/saccade] [--parts floor,torch,precisions,boards]
+usage: gpu_comparison.py DATA [--build build] [--release OLD_BUILD]
+                         [--parts floor,boards,crowded,torch,precisions]
 
-DATA holds architectures/*.cfg, models/onnx/yolov8n.onnx and calibration/. It needs nvcc, cuDNN, PyTorch and
-the onnx package. Slow preparation runs side by side; everything that is timed runs alone.
+DATA holds architectures/*.cfg, models/onnx/, calibration/ and coco128/. It needs nvcc, cuDNN, PyTorch,
+OpenCV and the onnx package. Slow preparation runs side by side; everything that is timed runs alone.
+
+`boards` and `crowded` compare with the build folder of an earlier release. Both builds need the target
+sliced_benchmark: copy sliced.cpp and CMakeLists.txt from this folder to a release that lacks it.
 """
 
 import argparse
@@ -14,9 +18,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import cv2
+import numpy as np
 
 BASELINES = Path(__file__).resolve().parent / "baselines"
 DARKNET = {"yolov3-tiny": 416, "yolov4-tiny": 416, "yolov3-spp": 608, "yolov4": 608}
@@ -24,6 +32,8 @@ NETWORKS = [*DARKNET, "yolov8n"]
 BATCHES = (1, 32)
 LARGE = "yolov3-spp"
 LARGE_GOP = 141.4
+BOARD_CASES = [("yolov8n", 87), ("yolox_nano", 87), ("yolov8n", 72), ("yolov4", 72), ("yolov4-tiny", 53)]
+BOARD_BATCH = 16  # and as many slices
 
 
 def run(*command: object, stdin: str = "", only: str = "") -> str:
@@ -62,9 +72,26 @@ def xnor_form(cfg: str) -> str:
     return "[convolutional]".join(sections[:2] + inner)
 
 
+def write_nv12(pictures: Sequence[Path], path: Path) -> None:
+    """Each picture stretched to 1080p."""
+    with path.open("wb") as file:
+        for picture in pictures:
+            bgr = cv2.resize(np.asarray(cv2.imread(str(picture))), (1920, 1080))
+            planes = cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420)
+            file.write(planes[:1080].tobytes() + planes[1080:].reshape(2, -1).T.tobytes())
+
+
+def most_crowded(folder: Path, count: int) -> list[Path]:
+    coco = json.loads((folder / "instances.json").read_text())
+    names = {image["id"]: image["file_name"] for image in coco["images"]}
+    objects = Counter(annotation["image_id"] for annotation in coco["annotations"])
+    return [folder / "images" / names[image] for image, _ in objects.most_common(count)]
+
+
 class Comparison:
-    def __init__(self, program: Path, data: Path, scratch: Path) -> None:
-        self.program, self.data, self.scratch = program, data, scratch
+    def __init__(self, build: Path, release: Path | None, data: Path, scratch: Path) -> None:
+        self.build, self.release, self.data, self.scratch = build, release, data, scratch
+        self.program = build / "saccade"
         self.torch: dict[tuple[str, int], float] = {}
 
     def source(self, network: str) -> Path:
@@ -75,7 +102,7 @@ class Comparison:
     def quantise(self, network: str) -> None:
         weights = ["--random-weights"] if network in DARKNET else ["--calibration", self.data / "calibration"]
         run(
-            self.program,
+            (self.release or self.build) / "saccade",  # a release reads no later one's files
             "-q",
             "quantize",
             "-m",
@@ -100,8 +127,8 @@ class Comparison:
     def prepare(self, parts: Sequence[str]) -> None:
         cases = [(network, batch) for network in DARKNET for batch in BATCHES if "torch" in parts]
         workers = {case: self.start_torch(*case) for case in cases}
-        with ThreadPoolExecutor(len(NETWORKS) + 1) as pool:
-            jobs = pool.map(self.quantise, NETWORKS)
+        with ThreadPoolExecutor(len(NETWORKS) + 2) as pool:
+            jobs = pool.map(self.quantise, [*NETWORKS, "yolox_nano"])
             run(
                 "nvcc",
                 "-O2",
@@ -111,6 +138,8 @@ class Comparison:
                 "-o",
                 self.scratch / "cudnn",
             )
+            write_nv12(sorted((self.data / "coco128/images").iterdir()), self.scratch / "all.nv12")
+            write_nv12(most_crowded(self.data / "coco128", BOARD_BATCH), self.scratch / "crowded.nv12")
             list(jobs)
         for worker in workers.values():
             assert worker.stdout is not None
@@ -132,6 +161,8 @@ class Comparison:
             "--json",
             *options,
         ]
+        if model.stem not in (*DARKNET, "xnor"):  # a trained model, whose time depends on the scene
+            command += ["--pictures", self.data / "coco128/images"]
         report: dict[str, float] = json.loads(run(*command))
         return report
 
@@ -152,24 +183,27 @@ class Comparison:
             "cuDNN INT8 convolutions, ms",
             "saccade INT8, ms",
             "Floor / ours",
+            "The same under `--as-sm 87`",
             "Start, ms",
             "MB",
         )
-        ratios = []
+        ratios, as_orin = [], []
         for network in NETWORKS:
             for batch, floor in zip(BATCHES, self.cudnn(network, "int8", BATCHES), strict=True):
                 ours = self.bench(self.scratch / f"{network}.sac", batch)
                 ratios.append(floor / ours["ms"])
+                as_orin.append(floor / self.ours(network, batch, "--as-sm", 87))
                 print_row(
                     network,
                     batch,
                     floor,
                     ours["ms"],
                     ratios[-1],
+                    as_orin[-1],
                     ours["startup_ms"],
                     round(ours["memory_mb"]),
                 )
-        print(f"\nGeometric mean {statistics.geometric_mean(ratios):.2f}; least {min(ratios):.2f}")
+        print_row("Geometric mean", "", "", "", *map(statistics.geometric_mean, (ratios, as_orin)), "", "")
 
     def against_torch(self) -> None:
         print_heading(
@@ -202,14 +236,33 @@ class Comparison:
                 times["`tensor-core` FP16"] / ms,
             )
 
+    def in_turns(self, network: str, frames: str, *arguments: object) -> list[float]:
+        """The release's milliseconds, this build's, and their ratio, with sliced_benchmark's `arguments`."""
+        if self.release is None:
+            raise SystemExit("this part needs --release")
+        files = (self.scratch / f"{network}.sac", self.scratch / f"{frames}.nv12")
+        old, new = (
+            milliseconds(run(build / "benchmarks/sliced_benchmark", *files, *arguments))[0]
+            for build in (self.release, self.build)
+        )
+        return [old, new, old / new]
+
     def boards(self) -> None:
-        print_heading("INT8, batch 32", "Default, ms", "`--as-sm 87`", "`--as-sm 75`", "`--as-sm 72`")
-        for network in NETWORKS:
-            print_row(
-                network,
-                self.ours(network, 32),
-                *(self.ours(network, 32, "--as-sm", sm) for sm in (87, 75, 72)),
-            )
+        columns = ("release, ms", "now, ms", "ratio")
+        print_heading(
+            "Network",
+            "`--as-sm`",
+            *(f"{where}: {column}" for where in ("Whole card", "Slices") for column in columns),
+        )
+        for network, sm in BOARD_CASES:
+            whole = self.in_turns(network, "all", 0, BOARD_BATCH, sm, 0.25)
+            print_row(network, sm, *whole, *self.in_turns(network, "all", BOARD_BATCH, 1, sm, 0.25))
+
+    def crowded(self) -> None:
+        print_heading("Network", "`--as-sm`", "Batch", "Release, ms", "Now, ms", "Ratio")
+        for network in ("yolov8n", "yolox_nano"):
+            for sm, batch in ((90, 1), (90, BOARD_BATCH), (87, BOARD_BATCH), (72, BOARD_BATCH)):
+                print_row(network, sm, batch, *self.in_turns(network, "crowded", 0, batch, sm, 0.005))
 
 
 def main() -> None:
@@ -217,18 +270,20 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path)
-    parser.add_argument("--program", type=Path, default=Path("build/saccade"))
-    parser.add_argument("--parts", default="floor,torch,precisions,boards")
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--release", type=Path)
+    parser.add_argument("--parts", default="floor,boards,crowded,torch,precisions")
     arguments = parser.parse_args()
     parts = arguments.parts.split(",")
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_CACHE_HOME"] = scratch  # no tuning cache: these are the default kernels
-        comparison = Comparison(arguments.program, arguments.data, Path(scratch))
+        comparison = Comparison(arguments.build, arguments.release, arguments.data, Path(scratch))
         tables = {
             "floor": comparison.floor,
             "torch": comparison.against_torch,
             "precisions": comparison.precisions,
             "boards": comparison.boards,
+            "crowded": comparison.crowded,
         }
         print(run("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader").strip())
         comparison.prepare(parts)
