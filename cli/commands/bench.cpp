@@ -102,7 +102,7 @@ Json measure(const Arguments& arguments, const Model& model, const engine::Targe
   Json report{{"ms", rounded(timing.median_ms)},
               {"p99_ms", rounded(timing.p99_ms)},
               {"batch", batch},
-              {"backend", hal::to_string(choice.kind)},
+              {"backend", choice.kind},
               {"precision", precision},
               {"startup_ms", static_cast<std::int64_t>(open_ms + timing.first_ms)},
               {"memory_mb", rounded(megabytes(memory.arena + memory.constants))},

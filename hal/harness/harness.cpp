@@ -68,7 +68,7 @@ Solved solve(const Family& family, int seed) {
     Draft draft(seed);
     family.draw(draft);
     solved.test = draft.finish();
-    const auto reference = make_backend({BackendKind::reference});
+    const auto reference = make_backend({"reference"});
     const auto executable = reference->compile(solved.test.program, solved.test.options);
     solved.wanted = execute(solved.test, *reference, *executable, false);
   } catch (...) {

@@ -4,6 +4,7 @@
 
 #include "hal/backends/cuda/conv_tuning.h"
 #include "hal/backends/cuda/cost.h"
+#include "hal/backends/cuda/device.h"
 #include "hal/backends/cuda/epilogue.h"
 #include "hal/backends/cuda/spatial_grid.h"
 #include "hal/portable/tensor.h"
@@ -110,7 +111,7 @@ std::vector<T> by_tap(const std::vector<T>& weights, std::size_t channels, std::
 
 std::optional<Multiply> choose_multiply(const Conv& conv, const BackendChoice& choice) {
   const int sm = choice.gpu->sm;
-  const int cores = choice.kind == BackendKind::tensor_core || choice.kind == BackendKind::cudnn ? sm : 0;
+  const int cores = choice.kind == kTensorCoreBackend || choice.kind == kCudnnBackend ? sm : 0;
   if (conv.arithmetic == Conv::Arithmetic::binary)
     return cores >= 80   ? Multiply::bits_m16n8k256
            : cores >= 75 ? Multiply::bits_m8n8k128

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "hal/backends/cuda/cudnn.h"
+#include "hal/backends/cuda/device.h"
 #include "hal/backends/cuda/fusion.h"
 #include "hal/backends/cuda/schedule.h"
 #include "hal/backends/cuda/task.h"
@@ -371,7 +372,7 @@ class Lowering {
     std::vector<int> operations{index};
     std::optional<Task> task;
     std::optional<Pool> rest;
-    if (planning_.choice.kind == BackendKind::cudnn) task = lower_to_cudnn(fused.conv, index, staging);
+    if (planning_.choice.kind == kCudnnBackend) task = lower_to_cudnn(fused.conv, index, staging);
     if (!task && !binary) task = depthwise_task(fused.conv, planning_);
     if (!task && staging.after.empty()) {
       FusedConv further = fused;
