@@ -13,7 +13,7 @@ saccade_target(saccade_pipelines -O1)
 saccade_optimise(-O0 config/reader config http page service)  # what never runs for a frame, which shortens the build
 set_source_files_properties(doctor/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(saccade_pipelines PUBLIC saccade_runtime)
-saccade_link(saccade_pipelines PUBLIC json yaml)
+saccade_link(saccade_pipelines PUBLIC json)
 saccade_link(saccade_pipelines PRIVATE curl eigen microhttpd mosquitto openssl sqlite systemd)
 if(SACCADE_GSTREAMER)
   saccade_link(saccade_pipelines PRIVATE gstreamer)

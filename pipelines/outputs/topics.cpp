@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/fnv.h"
 #include "base/text.h"
 
 namespace saccade::outputs {
@@ -50,9 +51,7 @@ std::string message_topic(const std::string& prefix, const std::string& camera, 
 }
 
 std::string fingerprint(const std::string& text) {
-  std::uint64_t hash = 0xCBF29CE484222325;  // FNV-1a
-  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001B3;
-  return fmt::format("{:016x}", hash);
+  return fmt::format("{:016x}", fnv1a<std::uint64_t>(text));
 }
 
 }  // namespace saccade::outputs

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/problems.h"
+#include "base/utf8.h"
 
 namespace saccade::service {
 namespace {
@@ -74,10 +75,7 @@ std::string cell(const Json& value) {
   return printable(value.is_string() ? value.get<std::string>() : value.dump());
 }
 
-std::size_t characters_in(const std::string& text) {
-  return static_cast<std::size_t>(
-      std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; }));
-}
+std::size_t characters_in(const std::string& text) { return code_points(text).size(); }
 
 /// A row for each of `objects`. `title` heads their names, and `keys` are the other columns.
 std::string table(const Json& objects, const std::string& title, const Row& keys) {

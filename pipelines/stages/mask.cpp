@@ -40,7 +40,7 @@ class MaskStage final : public Stage {
 };
 
 Mask read_one_mask(const config::Setting& value, CameraContext& camera) {
-  if (!value.is(config::YamlNode::Kind::map)) return {read_polygon(value), {}};
+  if (!value.is(YamlNode::Kind::map)) return {read_polygon(value), {}};
   config::SettingMap keys(value);
   Mask mask{read_polygon(keys.required("polygon")), read_classes(value, keys, camera)};
   keys.finish();

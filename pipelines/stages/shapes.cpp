@@ -9,7 +9,7 @@ constexpr std::size_t kMaxCorners = 1024;
 std::optional<rules::Point> read_point(const config::Setting& value) {
   if (!value) return std::nullopt;
   const std::vector<config::Setting> pair =
-      value.is(config::YamlNode::Kind::list) ? value.items(kMaxCorners) : std::vector<config::Setting>();
+      value.is(YamlNode::Kind::list) ? value.items(kMaxCorners) : std::vector<config::Setting>();
   if (pair.size() != 2) return value.expected("a point [x, y], in fractions of the picture");
   const std::optional<double> x = pair[0].number(0, 1), y = pair[1].number(0, 1);
   return x && y ? std::optional(rules::Point{*x, *y}) : std::nullopt;
@@ -17,7 +17,7 @@ std::optional<rules::Point> read_point(const config::Setting& value) {
 
 rules::Polygon read_polygon(const config::Setting& value) {
   rules::Polygon polygon;
-  if (!value.is(config::YamlNode::Kind::list)) {
+  if (!value.is(YamlNode::Kind::list)) {
     if (value) value.expected("a list of points, such as [[0, 0], [1, 0], [1, 1]]");
     return polygon;
   }

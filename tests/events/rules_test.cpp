@@ -36,7 +36,7 @@ class Scene {
       keys["lines"][line.name] = {
           {"from", {line.from.x, line.from.y}}, {"to", {line.to.x, line.to.y}}, {"classes", line.classes}};
     Problems problems(scratch_.write("camera.yaml", keys.dump()));
-    const config::YamlNode document = config::read_document(problems);
+    const YamlNode document = config::read_document(problems);
     config::SettingMap map(config::Setting(&document, problems));
     stages::CameraContext camera;
     chain_.configure(stages::read_stages(map, camera), 0);

@@ -15,8 +15,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/fnv.h"
 #include "base/log.h"
 #include "base/unfinished_files.h"
+#include "base/utf8.h"
 #include "pipelines/health/disk.h"
 
 namespace saccade::clips {
@@ -40,7 +42,7 @@ bool is_plain(char c) {
 
 std::string plain_name(const std::string& camera) {
   std::size_t length = std::min(camera.size(), kLongestCamera);
-  while (length > 0 && (camera[length] & 0xC0) == 0x80) --length;  // Not in the middle of a character.
+  while (!decode_utf8(camera.substr(0, length))) --length;  // Not in the middle of a character.
   std::string name = camera.substr(0, length);
   std::replace_if(
       name.begin(), name.end(), [](char c) { return !is_plain(c); }, '_');
@@ -176,11 +178,8 @@ std::string ClipStore::find(const std::string& name) const {
   return !stem_of(name).empty() && regular_file(path) ? path : "";
 }
 
-/// FNV-1a. It guards against accidents, and is no secret.
 std::string ClipStore::code_of(const std::string& text) const {
-  std::uint32_t hash = 2166136261U;
-  for (const char c : device_ + "/" + text) hash = (hash ^ static_cast<unsigned char>(c)) * 16777619U;
-  return fmt::format("{:08x}", hash);
+  return fmt::format("{:08x}", fnv1a<std::uint32_t>(device_ + "/" + text));
 }
 
 /// Empty when the name is not one of ours. One that is has no slash, and no dot but its extension's.
