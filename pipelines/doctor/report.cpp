@@ -1,4 +1,5 @@
 #include "pipelines/doctor/report.h"
+#include "base/join.h"
 
 #include <fmt/core.h>
 
@@ -19,10 +20,9 @@ std::string describe(const hal::BackendChoice& choice, bool quantised) {
 }
 
 /// The parts that are not empty, with commas between.
-std::string listed(const std::vector<std::string>& parts) {
-  std::string text;
-  for (const std::string& part : parts) text += (text.empty() || part.empty() ? "" : ", ") + part;
-  return text;
+std::string listed(std::vector<std::string> parts) {
+  parts.erase(std::remove(parts.begin(), parts.end(), ""), parts.end());
+  return join(parts);
 }
 
 /// Empty when there is no reading.

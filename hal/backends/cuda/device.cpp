@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/join.h"
 #include "hal/backends/cuda/entry.h"
 #include "hal/device/diagnosis.h"
 #include "saccade/error.h"
@@ -48,9 +49,9 @@ bool has_int8_tensor_cores(int sm) { return sm >= 72; }
 
 void check_as_sm(int as_sm) {
   if (as_sm == 0 || find_limits(as_sm) != nullptr) return;
-  std::string known;
-  for (const Limits& row : kLimits) known += fmt::format("{}{}", known.empty() ? "" : ", ", row.sm);
-  throw InputError(fmt::format("as-sm {} is not one of {}", as_sm, known));
+  std::vector<std::string> known;
+  for (const Limits& row : kLimits) known.push_back(std::to_string(row.sm));
+  throw InputError(fmt::format("as-sm {} is not one of {}", as_sm, join(known)));
 }
 
 void lower_to(int sm, Gpu& gpu) {
