@@ -45,13 +45,6 @@ std::string to_string(Precision precision);
 /// Every backend of every device, by its name on the command line, in order of preference.
 std::vector<std::string> backend_names();
 
-/// For the callers that do not yet spell a backend by its name.
-struct BackendKind {
-  static constexpr const char *reference = "reference", *cpu = "cpu", *cuda = "cuda", *dp4a = "dp4a",
-                              *tensor_core = "tensor-core", *cudnn = "cudnn";
-};
-inline std::string to_string(const std::string& kind) { return kind; }
-
 struct BackendRequest {
   std::optional<std::string> kind;     ///< One of `backend_names()`. Empty means `auto`.
   std::optional<Precision> precision;  ///< Empty means the fastest floating point.

@@ -123,7 +123,7 @@ void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
   loaded.detector->warm_up();
 
   const hal::BackendChoice& choice = loaded.detector->backend().choice();
-  loaded.backend = hal::to_string(choice.kind);
+  loaded.backend = choice.kind;
   loaded.precision = loaded.detector->precision();
   if (choice.gpu) loaded.gpu = choice.gpu->index;
 }
