@@ -1,6 +1,9 @@
 #include "base/yaml.h"
 
 #include <fmt/core.h>
+#include <yaml-cpp/emitterstyle.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/mark.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -14,6 +17,30 @@ constexpr int kMaxYamlDepth = 16;
 /// Aliases can make a small file into a vast tree, so these count what is built.
 constexpr std::size_t kMaxYamlNodes = 200'000;
 constexpr std::size_t kMaxExpandedBytes = 64 << 20;
+
+/// The parser recurses, and before yaml-cpp 0.7 it does so until the stack overflows.
+class NestingGuard final : public YAML::EventHandler {
+  using Mark = const YAML::Mark&;
+  using Text = const std::string&;
+  using Style = YAML::EmitterStyle::value;
+  static constexpr int kMaxNesting = 100;
+
+  void OnSequenceStart(Mark mark, Text, YAML::anchor_t, Style) override { enter(mark); }
+  void OnMapStart(Mark mark, Text, YAML::anchor_t, Style) override { enter(mark); }
+  void OnSequenceEnd() override { --depth_; }
+  void OnMapEnd() override { --depth_; }
+  void OnDocumentStart(Mark) override {}
+  void OnDocumentEnd() override {}
+  void OnNull(Mark, YAML::anchor_t) override {}
+  void OnAlias(Mark, YAML::anchor_t) override {}
+  void OnScalar(Mark, Text, YAML::anchor_t, Text) override {}
+
+  void enter(Mark mark) {
+    if (++depth_ > kMaxNesting) throw YamlError(mark.line + 1, "nested too deeply");
+  }
+
+  int depth_ = 0;
+};
 
 class TreeBuilder {
  public:
@@ -99,14 +126,15 @@ YamlNode parse_yaml(const std::string& text) {
   if (text.size() > kMaxYamlBytes)
     throw YamlError(1, fmt::format("it is over the limit of {} bytes", kMaxYamlBytes));
   try {
+    std::istringstream stream(text);
+    NestingGuard guard;
+    YAML::Parser(stream).HandleNextDocument(guard);
     YamlNode root;
     TreeBuilder().fill(root, YAML::Load(text), 0);
     return root;
   } catch (const YAML::Exception& error) {
     const int line = std::max(error.mark.line + 1, 1);
-    // "bad file" is how yaml-cpp reports its own limit on nesting.
-    throw YamlError(line, error.msg == "bad file" ? "nested too deeply"
-                                                  : "not YAML: " + error.msg + syntax_hint(text, line));
+    throw YamlError(line, "not YAML: " + error.msg + syntax_hint(text, line));
   }
 }
 
