@@ -22,10 +22,11 @@ def bars(width, height):
 def encode_bars(path, width, height, colorimetry, frames=3):
     picture = path.with_suffix(".png")
     cv2.imwrite(str(picture), bars(width, height)[..., ::-1])
+    framing = "mp4mux" if path.suffix == ".mp4" else "video/x-h264,stream-format=byte-stream"
     pipeline = (
         f"multifilesrc location={picture} num-buffers={frames} caps=image/png,framerate=10/1 ! pngdec ! "
         f"videoconvert ! video/x-raw,format=I420,colorimetry={colorimetry} ! x264enc threads=1 "
-        f"speed-preset=ultrafast ! video/x-h264,stream-format=byte-stream ! filesink location={path}"
+        f"speed-preset=ultrafast ! {framing} ! filesink location={path}"
     )
     subprocess.run(["gst-launch-1.0", "-q", *pipeline.split()], check=True)
     return path
@@ -143,9 +144,10 @@ def test_a_video_that_changes_its_format_gives_every_frame(jetson, jetpack, tmp_
     board.check_clean_exit()
 
 
-def test_a_video_is_opened_again_to_be_repeated(jetson):
-    report = json.loads(jetson("5").with_model("bench", "--input", CLIP, "--seconds", 1).stdout)
-    assert report["repeats"] > 1 and report["frames"] == CLIP_FRAMES * report["repeats"]
+def test_a_video_is_opened_again_to_be_repeated(jetson, tmp_path):
+    video = encode_bars(tmp_path / "bars.mp4", 64, 48, "bt601", frames=4)
+    report = json.loads(jetson("5").with_model("bench", "--input", video, "--seconds", 0.5).stdout)
+    assert report["repeats"] > 1 and report["frames"] == 4 * report["repeats"]
 
 
 def test_libgomp_is_loaded_first_in_the_program_and_in_the_plugin_scanner(jetson, tmp_path):

@@ -8,6 +8,7 @@
 
 #include "pipelines/sources/common/source.h"
 #include "pipelines/sources/gst/sample_import.h"
+#include "pipelines/sources/gst/workarounds.h"
 #include "saccade/error.h"
 
 namespace saccade::gst {
@@ -120,8 +121,10 @@ class Builder {
 
   void add_parser(bool hardware) {
     if (type_ == "video/x-h264" || type_ == "video/x-h265") {
+      GstElement* parser = add(type_.substr(std::strlen("video/x-")) + "parse");
       // Each key frame carries the parameter sets, so that a clip can begin at any.
-      try_set(add(type_.substr(std::strlen("video/x-")) + "parse"), "config-interval", "-1");
+      try_set(parser, "config-interval", "-1");
+      prefer_stream_range(parser);
       filter(type_ + ",alignment=au");
     } else if (type_ == "image/jpeg" && hardware) {
       add("jpegparse");

@@ -35,7 +35,12 @@ class Demuxing {
   static void on_pad(GstElement*, GstPad* pad, gpointer self);
   static void on_last_pad(GstElement*, gpointer self);
   static GstPadProbeReturn on_data(GstPad*, GstPadProbeInfo* info, gpointer self);
+  static void on_element(GstElement*, GstElement* element, gpointer self);
+  static GstPadProbeReturn on_program_stream(GstPad*, GstPadProbeInfo* info, gpointer self);
+  static GstPadProbeReturn on_query(GstPad*, GstPadProbeInfo* info, gpointer self);
   void read_tags(GstEvent* event);
+  /// What a stream that is said to have these caps really holds; null where they are right.
+  Ref<GstCaps> true_caps(const GstCaps* caps) const;
 
   GstElement* const decodebin_;
   const Events events_;
@@ -44,6 +49,7 @@ class Demuxing {
   std::atomic<bool> indexed_{false};
   std::atomic<bool> has_video_{false};
   std::atomic<int> rotation_{0};
+  std::atomic<const char*> program_stream_codec_{nullptr};
 };
 
 }  // namespace saccade::gst
