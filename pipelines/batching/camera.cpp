@@ -62,6 +62,8 @@ bool Camera::adjust(const sources::CameraSettings& settings) {
   fps_ = settings.fps;
   priority_ = settings.priority;
   batcher_.set_priority(lane_, priority_);
+  thread_->retry_login();
+  if (recorder_) recorder_->retry_login();
   return true;
 }
 

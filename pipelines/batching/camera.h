@@ -24,7 +24,8 @@ class Camera {
   Camera& operator=(const Camera&) = delete;
   ~Camera();
 
-  /// Takes on `settings` and returns true, if they differ only in what can change while it runs.
+  /// Takes on `settings` and returns true, if they differ only in what can change while it runs. A camera
+  /// that has refused the password is then tried again.
   bool adjust(const sources::CameraSettings& settings);
   sources::CameraSettings settings() const;
 

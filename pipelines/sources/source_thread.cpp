@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <random>
 #include <shared_mutex>
@@ -23,6 +24,9 @@ constexpr Milliseconds kShortestRetry(250);
 constexpr Milliseconds kLongestRetry(4000);
 /// A connection that lasts this long resets the back-off.
 constexpr Milliseconds kHealthy(2000);
+
+/// After a refused login. It doubles with each one in a row, since some cameras lock an account after seven.
+constexpr std::chrono::minutes kFirstLoginPause(5), kLongestLoginPause(60);
 
 /// Tells when a live source has gone wrong without saying so.
 class StallDetector {
@@ -146,6 +150,7 @@ class SourceThread::Loop {
   }
 
   Flag stop, finished;
+  std::atomic<bool> login_wanted{false};
 
  private:
   template <class Event, class... Arguments>
@@ -162,13 +167,21 @@ class SourceThread::Loop {
       while (!await_driver_calls(settings_.name, kReadTimeout) && !stop.wait(kReadTimeout)) continue;
       if (stop.is_set()) return;
       const SteadyClock::time_point start = SteadyClock::now();
+      login_wanted = false;
       StallDetector stalls;
       attempt([&] { play(stalls); });
       if (stalls.was_healthy()) back_off = kShortestRetry;
+      if (std::exchange(login_refused_, false) && live_) pause_logins();
       const Milliseconds left = back_off * spread(random) - (SteadyClock::now() - start);
       if (!live_ || stop.wait(std::max(left, kShortestRetry / 2))) return;
       emit(events_.on_reconnect);
     }
+  }
+
+  void pause_logins() {
+    const SteadyClock::time_point end = SteadyClock::now() + login_pause_;
+    while (SteadyClock::now() < end && !login_wanted && !stop.wait(4 * kReadTimeout)) continue;
+    login_pause_ = std::min(2 * login_pause_, kLongestLoginPause);
   }
 
   template <class Action>
@@ -178,7 +191,11 @@ class SourceThread::Loop {
       return true;
     } catch (const std::exception& error) {
       const bool bad_input = dynamic_cast<const InputError*>(&error) != nullptr;
-      if (!stop.is_set()) emit(events_.on_failure, redact(error.what(), settings_), live_, bad_input);
+      login_refused_ = dynamic_cast<const LoginRefused*>(&error) != nullptr;
+      std::string cause = redact(error.what(), settings_);
+      if (login_refused_ && settings_.awaited)
+        cause += fmt::format(". The next try is in {} minutes, or at a reload", login_pause_.count());
+      if (!stop.is_set()) emit(events_.on_failure, cause, live_, bad_input);
       return false;
     }
   }
@@ -194,6 +211,8 @@ class SourceThread::Loop {
         if (!capture) return live_ ? stalls.saw_nothing(source.info()) : void();
         if (options_.decode) hal::frames::check_frame(capture->frame);
         if (live_) stalls.saw(*capture);
+        options_.known_live = live_;
+        login_pause_ = kFirstLoginPause;
         emit(events_.on_capture, std::move(*capture), source.info(), std::exchange(first, false));
       });
       if (!read && (live_ || kind_of(settings_) != SourceKind::files)) return;
@@ -203,7 +222,8 @@ class SourceThread::Loop {
   const CameraSettings settings_;
   SourceOptions options_;
   const Events events_;
-  bool live_ = false;
+  bool live_ = false, login_refused_ = false;
+  std::chrono::minutes login_pause_ = kFirstLoginPause;
   std::shared_mutex emitting_;  ///< Shared, since packets come on a decoder's thread.
   bool muted_ = false;
 };
@@ -213,6 +233,8 @@ SourceThread::SourceThread(CameraSettings settings, SourceOptions options, Event
       thread_([loop = loop_] { loop->run(); }) {}
 
 SourceThread::~SourceThread() { join(SteadyClock::now() + std::chrono::seconds(2)); }
+
+void SourceThread::retry_login() { loop_->login_wanted = true; }
 
 void SourceThread::stop() { loop_->stop.set(); }
 

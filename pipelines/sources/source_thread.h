@@ -25,6 +25,8 @@ class SourceThread {
   SourceThread& operator=(const SourceThread&) = delete;
   ~SourceThread();
 
+  /// Ends the long wait that follows a refused login.
+  void retry_login();
   /// Begins to close the source, and returns at once.
   void stop();
   /// Stops it. A thread that is still in a driver at `deadline` is left to end by itself. Either way, no

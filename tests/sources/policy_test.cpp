@@ -15,7 +15,8 @@ namespace saccade::test {
 namespace {
 
 TEST_CASE("credentials are split from an address, however the password is written") {
-  for (const std::string password : {"plain", "p@ss", "a#b?c", "a/b", "a:b", "a b", "a@b c", "a/b c"}) {
+  for (const std::string password :
+       {"plain", "p@ss", "a#b?c", "a/b", "a:b", "a b", "a@b c", "a/b c", "a@b/c"}) {
     const std::string uri = "RTSP://admin:" + password + "@gate.example:554/live?channel=1";
     const sources::Address address = sources::split_credentials(uri);
     CHECK(address.location == "rtsp://gate.example:554/live?channel=1");
@@ -28,6 +29,15 @@ TEST_CASE("credentials are split from an address, however the password is writte
   CHECK(sources::split_credentials("http://[::1]/a@b").location == "http://[::1]/a@b");
   CHECK(sources::path_of("file:///a%20b.mp4") == "/a b.mp4");
   CHECK(sources::path_of("100%25.mp4") == "100%25.mp4");
+}
+
+TEST_CASE("no_proxy names a host by itself, by a domain above it, or by its network") {
+  for (const char* list : {"*", "gate.site.example", "a, .site.example", "*.EXAMPLE"})
+    CHECK_MESSAGE(sources::is_listed_host("http://gate.site.example:81/v.cgi", list), list);
+  for (const char* list : {"", ",", "te.example", "gate", "10.0.0.0/8"})
+    CHECK_MESSAGE(!sources::is_listed_host("http://gate.site.example:81/v.cgi", list), list);
+  CHECK(sources::is_listed_host("http://192.0.2.77/", "192.0.2.64/26"));
+  CHECK(!sources::is_listed_host("http://192.0.2.7/", "192.0.2.64/26"));
 }
 
 TEST_CASE("passwords are hidden in queries, pipelines and messages") {

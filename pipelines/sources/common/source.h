@@ -11,6 +11,7 @@
 #include "pipelines/core/packet.h"
 #include "pipelines/sources/common/routes.h"
 #include "pipelines/sources/common/settings.h"
+#include "saccade/error.h"
 #include "saccade/frame.h"
 
 namespace saccade::sources {
@@ -46,6 +47,8 @@ struct SourceOptions {
   std::shared_ptr<Timeline> timeline;  ///< Without one, times start at zero.
   /// For the doctor: this route, whatever is known of it, with no falling back.
   std::optional<Route> only_route;
+  /// It has been a live camera, so an answer that looks like a file does not make it one.
+  bool known_live = false;
 };
 
 struct Capture {
@@ -74,6 +77,12 @@ struct SourceInfo {
   /// Steps of a handshake, and pieces of data: what shows that it is getting on, before its first packet.
   std::int64_t signs_of_life = 0;
   Route route_taken = Route::software;
+};
+
+/// A camera has refused the user name or the password. Many lock an account after a few such tries.
+class LoginRefused : public Error {
+ public:
+  using Error::Error;
 };
 
 class Source {

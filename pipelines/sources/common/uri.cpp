@@ -1,8 +1,12 @@
 #include "pipelines/sources/common/uri.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
+#include <sstream>
 #include <string_view>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "pipelines/sources/common/settings.h"
 
@@ -13,11 +17,34 @@ constexpr std::size_t kNone = std::string::npos;
 constexpr std::string_view kSeparator = "://";
 constexpr std::string_view kHidden = "***";
 
+/// Whether what stands from `start` to the next slash has a dot or a port.
+bool looks_like_host(const std::string& uri, std::size_t start) {
+  return uri.find_first_of(".:", start) < uri.find('/', start);
+}
+
+bool is_in_network(const std::string& host, const std::string& network) {
+  const std::size_t slash = network.find('/');
+  in_addr address{}, base{};
+  if (slash == kNone || inet_pton(AF_INET, host.c_str(), &address) != 1 ||
+      inet_pton(AF_INET, network.substr(0, slash).c_str(), &base) != 1)
+    return false;
+  const std::optional<double> bits = parse_number(network.substr(slash + 1));
+  return bits && *bits >= 0 && *bits <= 32 &&
+         std::uint64_t{ntohl(address.s_addr ^ base.s_addr)} >> (32 - static_cast<int>(*bits)) == 0;
+}
+
 /// Where the `@` that ends the credentials is, in a URI whose authority begins at `start`.
 std::size_t end_of_credentials(const std::string& uri, std::size_t start) {
   const std::string authority = uri.substr(start, uri.find('/', start) - start);
   const std::size_t at = authority.rfind('@');
-  if (at != kNone) return start + at;
+  if (at != kNone) {
+    // What follows is the host, unless that is a bare word and a later `@` is followed by something more like
+    // one.
+    const std::size_t last = uri.rfind('@');
+    const bool later = !looks_like_host(uri, start + at + 1) && looks_like_host(uri, last + 1) &&
+                       uri.find('/', last) != kNone;
+    return later ? last : start + at;
+  }
   // What follows the colon is either a port, or the first part of a password with a slash in it.
   const std::size_t colon = authority.find(':');
   if (colon == kNone || authority[0] == '[') return kNone;
@@ -76,6 +103,22 @@ Address split_credentials(const std::string& uri) {
   const std::size_t colon = credentials.find(':');
   return {prefix + uri.substr(end + 1), percent_decode(credentials.substr(0, colon)),
           colon == kNone ? "" : percent_decode(credentials.substr(colon + 1))};
+}
+
+bool is_listed_host(const std::string& uri, const std::string& list) {
+  const std::optional<Url> url = parse_url(uri);
+  if (!url) return false;
+  const std::string host = lower_case(url->endpoint.host), dotted = "." + host;
+  std::istringstream entries(lower_case(list));
+  for (std::string entry; std::getline(entries, entry, ',');) {
+    entry = trimmed(entry);
+    if (entry == "*" || is_in_network(host, entry)) return true;
+    const std::string domain = "." + entry.erase(0, entry.find_first_not_of("*."));
+    if (!entry.empty() && dotted.size() >= domain.size() &&
+        dotted.substr(dotted.size() - domain.size()) == domain)
+      return true;
+  }
+  return false;
 }
 
 std::string redact(const std::string& text) {

@@ -20,4 +20,8 @@ struct Address {
 /// It takes passwords that hold an unescaped `@`, `/`, `#` or `?` too.
 Address split_credentials(const std::string& uri);
 
+/// Whether a list such as no_proxy's names the URI's host: as `*`, by itself or a domain above it, or as
+/// IPv4/BITS.
+bool is_listed_host(const std::string& uri, const std::string& list);
+
 }  // namespace saccade::sources

@@ -29,6 +29,18 @@ GQuark domain_of(GstMessage* message) {
   return Ref<GError>(raw)->domain;
 }
 
+bool is_login_refusal(GstMessage* message) {
+  GError* raw = nullptr;
+  gst_message_parse_error(message, &raw, nullptr);
+  const char* kind =
+      GST_IS_ELEMENT(message->src)
+          ? gst_element_class_get_metadata(GST_ELEMENT_GET_CLASS(message->src), GST_ELEMENT_METADATA_KLASS)
+          : nullptr;
+  return g_error_matches(Ref<GError>(raw).get(), GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_AUTHORIZED) !=
+             FALSE &&
+         kind != nullptr && std::strstr(kind, "Network") != nullptr;
+}
+
 std::string describe_route(const Chain& chain, const GstCaps* caps, int gpu) {
   if (chain.in_place)
     return has_feature(caps, kNvmmFeature) ? "NVMM, read in place" : "CUDA memory, read in place";
@@ -128,8 +140,12 @@ void DecodePipeline::link(GstPad* pad, const GstCaps* caps) try {
   if (closing_) return;
   if (chain_.elements.empty()) add_chain(caps);
   const Ref<GstPad> first(gst_element_get_static_pad(chain_.elements.front().get(), "sink"));
+  // A pad whose caps are being corrected still offers the wrong ones.
+  const bool corrected = type_of(Ref<GstCaps>(gst_pad_query_caps(pad, nullptr)).get()) != type_of(caps);
+  const GstPadLinkCheck checks = corrected ? GST_PAD_LINK_CHECK_HIERARCHY : GST_PAD_LINK_CHECK_DEFAULT;
   // Of several video streams, the first is taken.
-  if (gst_pad_is_linked(first.get()) == FALSE && gst_pad_link(pad, first.get()) != GST_PAD_LINK_OK)
+  if (gst_pad_is_linked(first.get()) == FALSE &&
+      gst_pad_link_full(pad, first.get(), checks) != GST_PAD_LINK_OK)
     throw Error("decoder " + chain_.decoder + " does not take this " + codec_);
 } catch (const std::exception& error) {
   report({error.what()});
@@ -154,6 +170,8 @@ void DecodePipeline::hear(GstMessage* message) {
       GST_IS_VIDEO_DECODER(message->src))
     ++damaged_;
   if (GST_MESSAGE_TYPE(message) != GST_MESSAGE_ERROR) return;
+  if (is_login_refusal(message))
+    report({"Unauthorized: the camera refuses the user name or the password", true, true});
   // Some releases of souphttpsrc say no more of a refused connection than "internal data stream error".
   if (domain_of(message) == GST_STREAM_ERROR &&
       std::strcmp(G_OBJECT_TYPE_NAME(message->src), "GstSoupHTTPSrc") == 0 && tap_.packets() == 0)
@@ -201,6 +219,7 @@ void DecodePipeline::check() {
 
 void DecodePipeline::fail(const Failure& failure) {
   ended_ = true;
+  if (failure.login_refused) throw sources::LoginRefused(failure.cause);
   if (!pulled_ && sources::kind_of(settings_) == sources::SourceKind::csi) {
     // Argus only ends its stream, whatever the cause, and tells its modes to nobody.
     if (!attempt_.any_rate) throw Retry{{attempt_.route, true}, failure.cause};
@@ -262,7 +281,8 @@ void DecodePipeline::describe(const GstCaps* caps) {
   gst_element_query_duration(sink_.element(), GST_FORMAT_TIME, &duration);
   // A URL may name a file, which has a length, or one picture.
   const bool finite = duration > 0 || codec_.rfind("image/", 0) == 0;
-  if (sources::scheme_of(settings_.uri).rfind("http", 0) == 0 && finite && !demuxing_.multipart())
+  if (sources::scheme_of(settings_.uri).rfind("http", 0) == 0 && finite && !demuxing_.multipart() &&
+      !options_.known_live)
     info_.live = false;
   if (!info_.live && duration > 0)
     info_.total = std::llround(static_cast<double>(duration) / GST_SECOND * info_.fps);

@@ -44,6 +44,7 @@ class DecodePipeline : public std::enable_shared_from_this<DecodePipeline> {
   struct Failure {
     std::string cause;
     bool upstream = false;  ///< The file or the network failed, which no other route would mend.
+    bool login_refused = false;
   };
 
   DecodePipeline(const sources::CameraSettings& settings, const sources::SourceOptions& options,

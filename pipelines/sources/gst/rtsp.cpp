@@ -1,6 +1,9 @@
 #include "pipelines/sources/gst/rtsp.h"
 
+#include <gst/rtsp/gstrtspmessage.h>
+
 #include <algorithm>
+#include <utility>
 
 #include "pipelines/sources/common/uri.h"
 
@@ -48,14 +51,50 @@ void on_manager(GstElement*, GstElement* manager, gpointer) {
     g_signal_connect(manager, "new-jitterbuffer", G_CALLBACK(on_jitter_buffer), nullptr);
 }
 
+struct Handshake {
+  std::string last_request;
+  int tries = 0;
+  bool done = false;
+};
+
+/// rtspsrc sends a request up to ten times while it is refused, and a camera counts each as a failed login.
+/// The first has no password, so two are allowed. Once a stream is being set up, a repeat is a keep-alive.
+gboolean limit_logins(GstElement* source, GstRTSPMessage* message, gpointer state) {
+  Handshake& handshake = *static_cast<Handshake*>(state);
+  if (message->type != GST_RTSP_MESSAGE_REQUEST) return TRUE;
+  const auto& request = message->type_data.request;
+  handshake.done |= request.method != GST_RTSP_OPTIONS && request.method != GST_RTSP_DESCRIBE;
+  if (handshake.done) return TRUE;
+  const std::string line = std::to_string(request.method) + request.uri;
+  handshake.tries = std::exchange(handshake.last_request, line) == line ? handshake.tries + 1 : 1;
+  if (handshake.tries <= 2) return TRUE;
+  GST_ELEMENT_ERROR(source, RESOURCE, NOT_AUTHORIZED, ("Unauthorized"), (nullptr));
+  return FALSE;
+}
+
+/// It is asked only of a certificate that has failed, of which rtspsrc would say no more than "generic
+/// error".
+gboolean refuse_certificate(GstElement* source, gpointer, gpointer, guint, gpointer) {
+  GST_ELEMENT_ERROR(source, RESOURCE, OPEN_READ,
+                    ("the camera's TLS certificate is not trusted: it must name this host, be in date, and "
+                     "lead to one in /etc/ssl/certs"),
+                    (nullptr));
+  return FALSE;
+}
+
 }  // namespace
 
 void tune_rtsp(GstElement* source, const sources::CameraSettings& settings) {
-  if (sources::scheme_of(settings.uri) == "rtsp")
+  const std::string scheme = sources::scheme_of(settings.uri);
+  if (scheme == "rtsp" || scheme == "rtsps")
     try_set(source, "protocols", settings.transport == sources::Transport::tcp ? "tcp" : "udp");
   try_set(source, "latency", std::to_string(kJitterMs));
   try_set(source, "udp-reconnect", "false");
   g_signal_connect(source, "select-stream", G_CALLBACK(select_stream), nullptr);
+  g_signal_connect(source, "accept-certificate", G_CALLBACK(refuse_certificate), nullptr);
+  g_signal_connect_data(
+      source, "before-send", G_CALLBACK(limit_logins), new Handshake,
+      [](gpointer state, GClosure*) { delete static_cast<Handshake*>(state); }, GConnectFlags());
   g_signal_connect(source, "new-manager", G_CALLBACK(on_manager), nullptr);
 }
 

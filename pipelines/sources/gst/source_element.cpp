@@ -68,6 +68,10 @@ Ref<GstElement> make_network_source(const sources::CameraSettings& settings) {
   }
   if (scheme.rfind("http", 0) == 0)
     try_set(source.get(), "retries", "0");  // Reconnecting is SourceThread's job.
+  // souphttpsrc reads http_proxy, but not no_proxy.
+  const char* no_proxy = g_getenv("no_proxy") != nullptr ? g_getenv("no_proxy") : g_getenv("NO_PROXY");
+  if (no_proxy != nullptr && sources::is_listed_host(address.location, no_proxy))
+    try_set(source.get(), "proxy", "");
   if (scheme.rfind("rtsp", 0) == 0) tune_rtsp(source.get(), settings);
   return source;
 }
