@@ -8,6 +8,7 @@ if(SACCADE_CUDA AND SACCADE_CUDA_DRIVER AND CMAKE_CUDA_COMPILER_VERSION VERSION_
   saccade_target(sliced_benchmark -O1)
   target_include_directories(sliced_benchmark SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   target_link_libraries(sliced_benchmark PRIVATE saccade_runtime ${SACCADE_CUDA_DRIVER})
-  target_link_options(sliced_benchmark PRIVATE LINKER:--wrap=cudaSetDevice,--wrap=cudaGetDeviceProperties)
+  target_link_options(sliced_benchmark PRIVATE LINKER:--wrap=cudaSetDevice,--wrap=cudaGetDeviceProperties
+                      LINKER:--wrap=cudaLaunchKernel,--wrap=cudaStreamSynchronize)
   set_target_properties(sliced_benchmark PROPERTIES SKIP_BUILD_RPATH ON)  # the library above may be a stub
 endif()

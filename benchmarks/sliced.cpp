@@ -33,6 +33,14 @@ void check(int status, const std::string& doing) {
   if (status != 0) throw saccade::Error("CUDA gave " + std::to_string(status) + " while " + doing);
 }
 
+/// A slice has no cudaStreamPerThread, so each thread makes a stream in its place.
+cudaStream_t usable(cudaStream_t stream) {
+  thread_local cudaStream_t own = nullptr;
+  if (own_slice == nullptr || stream != cudaStreamPerThread) return stream;
+  if (own == nullptr) check(cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking), "making a stream");
+  return own;
+}
+
 std::vector<saccade::Frame> upload(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   std::vector<saccade::Frame> frames;
@@ -119,11 +127,23 @@ double median_ms(const saccade::ModelOptions& options, const std::string& frames
 
 }  // namespace
 
-// The linker sends the library's calls of these two here, so that a thread takes its slice for the whole GPU.
+// The linker sends the library's calls of these here, so that a thread takes its slice for the whole GPU.
 extern "C" {
 
+cudaError_t __real_cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                                    std::size_t shared, cudaStream_t stream);
+cudaError_t __real_cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t __real_cudaSetDevice(int device);
 cudaError_t __real_cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
+
+cudaError_t __wrap_cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                                    std::size_t shared, cudaStream_t stream) {
+  return __real_cudaLaunchKernel(kernel, grid, block, arguments, shared, usable(stream));
+}
+
+cudaError_t __wrap_cudaStreamSynchronize(cudaStream_t stream) {
+  return __real_cudaStreamSynchronize(usable(stream));
+}
 
 cudaError_t __wrap_cudaSetDevice(int device) {
   if (own_slice == nullptr) return __real_cudaSetDevice(device);
