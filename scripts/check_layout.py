@@ -1,6 +1,7 @@
-"""Checks that includes point down the layers, and that each folder keeps to its namespace. scripts/lint calls it.
+"""Checks that includes point down the layers, and that each folder keeps to its namespace.
 
 A folder may include itself and the folders before it in FOLDERS, so no two can be in a cycle.
+scripts/lint calls this.
 """
 
 import re

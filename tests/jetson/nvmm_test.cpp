@@ -16,7 +16,8 @@ using stand_in::Surface;
 Frame import(Surface& surface, std::shared_ptr<const void> owner = nullptr) {
   Frame frame{surface.width, surface.height, PixelFormat::nv12};
   frame.owner = std::move(owner);
-  return hal::frames::import_nvmm({surface.payload.data(), surface.payload.size(), surface.openmax}, std::move(frame), 0);
+  return hal::frames::import_nvmm({surface.payload.data(), surface.payload.size(), surface.openmax},
+                                  std::move(frame), 0);
 }
 
 void check_planes(const Frame& frame, Surface& surface) {

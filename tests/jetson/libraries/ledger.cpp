@@ -13,8 +13,12 @@ namespace stand_in {
 namespace {
 
 /// Three copies of nvbuf_utils.h from L4T 32 number their colour formats in three ways.
-constexpr Board kBoards[] = {{"4-early", 4, 53, 4, 25}, {"4.4", 4, 62, 4, 29}, {"4", 4, 53, 5, 30},
-                             {"5", 5, 72},              {"6", 6, 87},          {"7", 7, 110}};
+constexpr Board kBoards[] = {{"4-early", 4, 53, 4, 25},
+                             {"4.4", 4, 62, 4, 29},
+                             {"4", 4, 53, 5, 30},
+                             {"5", 5, 72},
+                             {"6", 6, 87},
+                             {"7", 7, 110}};
 
 const Board& board_named(const std::string& name) {
   for (const Board& known : kBoards)

@@ -27,7 +27,8 @@ int ExtractFdFromNvBuffer(void* buffer, int* descriptor) {
   return 0;
 }
 
-/// NVIDIA's compositor calls it for OpenMAX's memory alone. Any other descriptor is the pool's, which uses it again.
+/// NVIDIA's compositor calls it for OpenMAX's memory alone. Any other descriptor is the pool's, which uses it
+/// again.
 int NvReleaseFd(int descriptor) {
   Surface& surface = *Surface::with_descriptor(descriptor);
   if (surface.openmax)

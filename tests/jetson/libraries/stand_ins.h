@@ -1,9 +1,10 @@
-// What the stand-ins for NVIDIA's libraries and elements share with each other and with their tests. They lay out
-// NVIDIA's structures by byte offset, from the published headers, and never use saccade's own declarations of them.
-// "Device" memory is host memory.
+// What the stand-ins for NVIDIA's libraries and elements share with each other and with their tests. They lay
+// out NVIDIA's structures by byte offset, from the published headers, and never use saccade's own
+// declarations of them. "Device" memory is host memory.
 //
-// In another process than the test's, STAND_IN_JETPACK names the board, and STAND_IN_FOLDER a folder. A file there
-// turns on the fault of its name, and the file `journal` gets a line for all that is taken, released or done wrongly.
+// In another process than the test's, STAND_IN_JETPACK names the board, and STAND_IN_FOLDER a folder. A file
+// there turns on the fault of its name, and the file `journal` gets a line for all that is taken, released or
+// done wrongly.
 #pragma once
 
 #include <atomic>
@@ -28,8 +29,8 @@ struct Colour {
   bool bt709 = false, full_range = false;
 };
 
-/// An NV12 picture in NVMM, whose planes have different pitches. It serves as its own EGLImage, and the address of
-/// each plane as its CUarray and its texture.
+/// An NV12 picture in NVMM, whose planes have different pitches. It serves as its own EGLImage, and the
+/// address of each plane as its CUarray and its texture.
 class Surface {
  public:
   Surface(int width, int height, Colour colour, bool block_linear);

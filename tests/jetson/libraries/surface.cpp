@@ -33,7 +33,9 @@ Surface::Surface(int columns, int rows, Colour colours, bool tiled)
       chroma_pitch(luma_pitch + 256),
       colour(colours),
       block_linear(tiled),
-      pixels_(std::size_t{1} * luma_pitch * rows + std::size_t{1} * chroma_pitch * (rows + 1) / 2 + chroma_pitch, kJunk) {
+      pixels_(
+          std::size_t{1} * luma_pitch * rows + std::size_t{1} * chroma_pitch * (rows + 1) / 2 + chroma_pitch,
+          kJunk) {
   const std::lock_guard<std::mutex> lock(descriptors().mutex);
   descriptor = 1024;
   while (!descriptors().surfaces.emplace(descriptor, this).second) ++descriptor;

@@ -1,4 +1,5 @@
-// nvarguscamerasrc, as gstnvarguscamerasrc.cpp of JetPack 4 and 5 has it, with one IMX219 that looks at four bars.
+// nvarguscamerasrc, as gstnvarguscamerasrc.cpp of JetPack 4 and 5 has it, with one IMX219 that looks at four
+// bars.
 #include <gst/base/gstpushsrc.h>
 #include <gst/video/video.h>
 
@@ -16,7 +17,8 @@ struct SensorMode {
   int width, height, fps;
 };
 
-constexpr SensorMode kSensorModes[] = {{3264, 2464, 21}, {3264, 1848, 28}, {1920, 1080, 30}, {1640, 1232, 30}, {1280, 720, 60}};
+constexpr SensorMode kSensorModes[] = {
+    {3264, 2464, 21}, {3264, 1848, 28}, {1920, 1080, 30}, {1640, 1232, 30}, {1280, 720, 60}};
 
 /// The narrowest that is large and fast enough, or else the first.
 SensorMode choose_mode(int width, int height, int fps) {
@@ -34,7 +36,8 @@ void paint_bars(Surface& surface) {
     surface.chroma()[x] = kBars[4 * (x / 2 * 2) / surface.width][1 + x % 2];
   }
   for (int y = 1; y < surface.height; ++y) std::memcpy(surface.luma(y), surface.luma(), surface.width);
-  for (int y = 1; y < surface.height / 2; ++y) std::memcpy(surface.chroma(y), surface.chroma(), surface.width);
+  for (int y = 1; y < surface.height / 2; ++y)
+    std::memcpy(surface.chroma(y), surface.chroma(), surface.width);
 }
 
 std::atomic<bool> sensor_in_use{false};
@@ -55,7 +58,8 @@ class Argus {
     G_OBJECT_CLASS(type)->set_property = [](GObject* self, guint, const GValue* value, GParamSpec*) {
       Type::of(self).sensor_ = g_value_get_int(value);
     };
-    g_object_class_install_property(G_OBJECT_CLASS(type), 1, g_param_spec_int("sensor-id", "", "", 0, 255, 0, G_PARAM_WRITABLE));
+    g_object_class_install_property(G_OBJECT_CLASS(type), 1,
+                                    g_param_spec_int("sensor-id", "", "", 0, 255, 0, G_PARAM_WRITABLE));
     auto* source = GST_BASE_SRC_CLASS(type);
     source->fixate = [](GstBaseSrc*, GstCaps* caps) {
       caps = gst_caps_make_writable(caps);
@@ -67,24 +71,31 @@ class Argus {
     };
     source->set_caps = [](GstBaseSrc* self, GstCaps* caps) { return Type::of(self).start(caps); };
     source->stop = [](GstBaseSrc* self) { return Type::of(self).stop(); };
-    GST_PUSH_SRC_CLASS(type)->create = [](GstPushSrc* self, GstBuffer** buffer) { return Type::of(self).create(buffer); };
+    GST_PUSH_SRC_CLASS(type)->create = [](GstPushSrc* self, GstBuffer** buffer) {
+      return Type::of(self).create(buffer);
+    };
   }
 
  private:
   static constexpr int kBuffers = 8;
 
-  /// Whatever is wrong, the caps are taken, and the stream then ends. A rate of 0 suits any mode, and means 30.
+  /// Whatever is wrong, the caps are taken, and the stream then ends. A rate of 0 suits any mode, and
+  /// means 30.
   gboolean start(GstCaps* caps) {
     if (pool_) return TRUE;
     GstVideoInfo info;
     gst_video_info_from_caps(&info, caps);
     const int fps = info.fps_n / info.fps_d;
     const SensorMode mode = choose_mode(info.width, info.height, fps);
-    std::printf("GST_ARGUS: Running with following settings:\n   Output Stream W = %d H = %d \n", mode.width, mode.height);
-    if (fps > mode.fps || sensor_ != 0 || has_fault("sensor unplugged") || sensor_in_use.exchange(true)) return TRUE;
+    std::printf("GST_ARGUS: Running with following settings:\n   Output Stream W = %d H = %d \n", mode.width,
+                mode.height);
+    if (fps > mode.fps || sensor_ != 0 || has_fault("sensor unplugged") || sensor_in_use.exchange(true))
+      return TRUE;
     fps_ = std::min(fps == 0 ? 30 : fps, mode.fps);
     note("sensor " + std::to_string(fps_));
-    pool_.emplace(SurfacePool::Format{info.width, info.height, {}, board().jetpack == 4 ? "nvarguscam" : "nvdsmemory"}, kBuffers);
+    pool_.emplace(
+        SurfacePool::Format{info.width, info.height, {}, board().jetpack == 4 ? "nvarguscam" : "nvdsmemory"},
+        kBuffers);
     return TRUE;
   }
 

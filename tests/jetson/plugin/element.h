@@ -14,8 +14,8 @@ using Caps = std::unique_ptr<GstCaps, CapsUnref>;
 
 constexpr const char* kNvmmCaps = "video/x-raw(memory:NVMM),format=NV12";
 
-/// A subtype of `Parent`, each instance of which owns a `Behaviour`. That has `static void init_class(gpointer)`,
-/// and a constructor from `Parent*`.
+/// A subtype of `Parent`, each instance of which owns a `Behaviour`. That has `static void
+/// init_class(gpointer)`, and a constructor from `Parent*`.
 template <class Behaviour, class Parent>
 struct Subtype {
   static GType define(const char* name, GType parent_type) {
@@ -33,8 +33,8 @@ struct Subtype {
       auto* self = reinterpret_cast<Subtype*>(object);
       self->behaviour = new Behaviour(&self->parent);
     };
-    return g_type_register_static_simple(parent_type, name, sizes.class_size, init_class, sizeof(Subtype), init,
-                                         GTypeFlags());
+    return g_type_register_static_simple(parent_type, name, sizes.class_size, init_class, sizeof(Subtype),
+                                         init, GTypeFlags());
   }
 
   static Behaviour& of(gpointer object) { return *static_cast<Subtype*>(object)->behaviour; }

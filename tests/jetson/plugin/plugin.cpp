@@ -9,7 +9,8 @@ void describe_element(gpointer type, const char* kind, const char* sink, const c
   gst_element_class_set_static_metadata(element, "Stand-in", kind, "A stand-in", "saccade");
   const auto add = [&](const char* name, GstPadDirection direction, const char* caps) {
     const Caps parsed(gst_caps_from_string(caps));
-    gst_element_class_add_pad_template(element, gst_pad_template_new(name, direction, GST_PAD_ALWAYS, parsed.get()));
+    gst_element_class_add_pad_template(element,
+                                       gst_pad_template_new(name, direction, GST_PAD_ALWAYS, parsed.get()));
   };
   if (sink != nullptr) add("sink", GST_PAD_SINK, sink);
   add("src", GST_PAD_SRC, source);

@@ -31,7 +31,9 @@ struct Allocator {
       gst_memory_init(&made->memory, GST_MEMORY_FLAG_NO_SHARE, self, nullptr, size, 0, 0, size);
       return &made->memory;
     };
-    GST_ALLOCATOR_CLASS(type)->free = [](GstAllocator*, GstMemory* memory) { delete as_surface_memory(memory); };
+    GST_ALLOCATOR_CLASS(type)->free = [](GstAllocator*, GstMemory* memory) {
+      delete as_surface_memory(memory);
+    };
   }
 
   std::function<std::shared_ptr<Surface>()> next_surface;
