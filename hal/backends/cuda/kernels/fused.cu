@@ -14,7 +14,6 @@
 namespace saccade {
 namespace hal {
 namespace cuda {
-namespace {
 
 /// In place of a pixel's number: one that another tile owns, and one that is not in the image.
 constexpr int kHaloPixel = -1, kOutsidePixel = -2;
@@ -425,8 +424,6 @@ Kernel of_size(int item_size) {
                                   : item_size == 2 ? fused<Mul, 2>
                                                    : fused<Mul, 4>);
 }
-
-}  // namespace
 
 Kernel fused_kernel(Multiply multiply, int item_size) {
   switch (multiply) {
