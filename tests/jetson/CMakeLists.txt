@@ -23,6 +23,12 @@ saccade_unite(gstjetpack)
 set_target_properties(gstjetpack PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugins)
 target_link_libraries(gstjetpack PRIVATE library::gstreamer stand_in_cuda)
 
+# Like the real ones, they are not instrumented: GStreamer's scanner loads them too, and it has no sanitizer's runtime.
+foreach(target stand_in_cuda stand_in_nvbufsurface stand_in_nvbuf_utils gstjetpack)
+  target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  target_link_options(${target} PRIVATE -fno-sanitize=all)
+endforeach()
+
 saccade_suite(jetson saccade_pipelines stand_in_cuda)
 
 # gpu.cpp comes ahead of the libraries, so the linker never looks in them for the CUDA backend.

@@ -81,7 +81,8 @@ class Converter {
       const std::uint8_t *luma = surface.luma(static_cast<int>(y)),
                          *chroma = surface.chroma(static_cast<int>(y / 2));
       for (std::size_t x = 0; x < width; ++x) {
-        const auto yuv = to_bt601(surface.colour, luma[x], chroma[x / 2 * 2], chroma[x / 2 * 2 + 1]);
+        const std::size_t pair = x / 2 * 2;
+        const auto yuv = to_bt601(surface.colour, luma[x], chroma[pair], chroma[pair + 1]);
         const std::size_t u = luma_pitch * rows + y / 2 * chroma_pitch + x / 2 * (nv12 ? 2 : 1);
         bytes[y * luma_pitch + x] = yuv[0];
         bytes[u] = yuv[1];
