@@ -1,5 +1,5 @@
 // Times the tracker on crowds of objects that wander over a 1080p picture, with noisy and missing boxes.
-#include "pipelines/stages/tracking/tracker.h"
+#include "runtime/tracking/tracker.h"
 
 #include <fmt/core.h>
 

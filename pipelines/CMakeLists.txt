@@ -1,4 +1,4 @@
-saccade_sources(sources core health sources/common sources/gst sources/v4l2 sources batching drawing stages/tracking stages/rules
+saccade_sources(sources core health sources/common sources/gst sources/v4l2 sources batching drawing stages/rules
                 stages/clips stages/preview stages outputs config/reader config http analysis page service doctor)
 set(with_gstreamer "^(sources/gst/.*|stages/clips/(encoder|fed_pipeline|muxer)|drawing/video_writer)\\.cpp$")
 set(without_gstreamer sources/gst/absent.cpp stages/clips/no_media.cpp drawing/no_video_writer.cpp)

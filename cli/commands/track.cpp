@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "cli/support/command.h"
-#include "pipelines/stages/tracking/mot.h"
+#include "runtime/tracking/mot.h"
 
 namespace saccade::cli::track_command {
 namespace {

@@ -14,10 +14,10 @@
 #include "pipelines/config/parse.h"
 #include "pipelines/core/stop.h"
 #include "pipelines/sources/inputs.h"
-#include "pipelines/stages/tracking/tracker.h"
 #include "runtime/engine/engine.h"
 #include "runtime/load/open.h"
 #include "runtime/load/option_table.h"
+#include "runtime/tracking/tracker.h"
 
 namespace saccade::service {
 namespace {

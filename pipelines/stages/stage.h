@@ -17,8 +17,8 @@
 #include "pipelines/stages/clips/writer.h"
 #include "pipelines/stages/rules/counts.h"
 #include "pipelines/stages/rules/event.h"
-#include "pipelines/stages/tracking/tracker.h"
 #include "pipelines/stages/view.h"
+#include "runtime/tracking/tracker.h"
 
 namespace saccade::stages {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <random>
 
-#include "pipelines/stages/tracking/assignment.h"
-#include "pipelines/stages/tracking/tracker.h"
+#include "runtime/tracking/assignment.h"
+#include "runtime/tracking/tracker.h"
 #include "tests/support/support.h"
 
 namespace saccade {

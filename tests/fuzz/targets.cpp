@@ -8,7 +8,6 @@
 
 #include "pipelines/config/parse.h"
 #include "pipelines/sources/truncation.h"
-#include "pipelines/stages/tracking/mot.h"
 #include "runtime/engine/engine.h"
 #include "runtime/engine/samples.h"
 #include "runtime/eval/annotations.h"
@@ -19,6 +18,7 @@
 #include "runtime/load/load.h"
 #include "runtime/load/open.h"
 #include "runtime/synthetic/random_weights.h"
+#include "runtime/tracking/mot.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/service.h"
 

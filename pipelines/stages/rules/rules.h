@@ -11,7 +11,7 @@
 #include "pipelines/core/result.h"
 #include "pipelines/stages/rules/event.h"
 #include "pipelines/stages/rules/settings.h"
-#include "pipelines/stages/tracking/tracker.h"
+#include "runtime/tracking/tracker.h"
 
 namespace saccade::rules {
 

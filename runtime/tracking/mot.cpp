@@ -1,4 +1,4 @@
-#include "pipelines/stages/tracking/mot.h"
+#include "runtime/tracking/mot.h"
 
 #include <fmt/core.h>
 
@@ -10,7 +10,7 @@
 #include "base/files.h"
 #include "base/problems.h"
 #include "base/text.h"
-#include "pipelines/stages/tracking/tracker.h"
+#include "runtime/tracking/tracker.h"
 
 namespace saccade::tracking {
 namespace {

@@ -1,11 +1,11 @@
-#include "pipelines/stages/tracking/tracker.h"
+#include "runtime/tracking/tracker.h"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "pipelines/stages/tracking/assignment.h"
-#include "pipelines/stages/tracking/box_filter.h"
+#include "runtime/tracking/assignment.h"
+#include "runtime/tracking/box_filter.h"
 
 namespace saccade::tracking {
 namespace {

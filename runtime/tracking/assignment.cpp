@@ -1,6 +1,6 @@
 // Shortest augmenting paths with column prices, as in the Jonker-Volgenant method, on a sparse graph. A cost
 // is a gain negated. Each row has a private column of cost zero, which stands for leaving it unmatched.
-#include "pipelines/stages/tracking/assignment.h"
+#include "runtime/tracking/assignment.h"
 
 #include <algorithm>
 #include <functional>
