@@ -24,9 +24,9 @@ class EventStage final : public Stage {
     for (const rules::ZoneSettings& zone : rules_.settings().zones)
       view.zones.push_back({zone.name, zone.polygon, rules_.occupancy(zone.name)});
     for (const rules::LineSettings& line : rules_.settings().lines)
-      view.lines.push_back({line.name, line.from, line.to,
-                            counts_.crossings(view.name, line.name, rules::Side::left),
-                            counts_.crossings(view.name, line.name, rules::Side::right)});
+      view.lines.push_back(
+          {line.name, line.from, line.to, counts_.crossings(view.name, line.name, rules::Side::left),
+           counts_.crossings(view.name, line.name, rules::Side::right), line.left_name, line.right_name});
   }
 
  private:
@@ -43,6 +43,7 @@ rules::ZoneSettings read_zone(const config::Setting& value, CameraContext& camer
   rules::ZoneSettings zone{value.name(), read_polygon(keys.required("polygon")),
                            read_classes(value, keys, camera)};
   config::assign(zone.dwell, keys["dwell"].duration("30d"));
+  config::assign(zone.enter_after, keys["enter_after"].duration("30d"));
   keys.finish();
   return zone;
 }
@@ -54,6 +55,14 @@ rules::LineSettings read_line(const config::Setting& value, CameraContext& camer
   if (from && to && from->x == to->x && from->y == to->y) value.fail("'from' and 'to' are the same point");
   rules::LineSettings line{value.name(), from.value_or(rules::Point{}), to.value_or(rules::Point{}),
                            read_classes(value, keys, camera)};
+  if (const config::Setting names = keys["names"]) {
+    config::SettingMap sides(names);
+    config::assign(line.left_name, sides["left"].text());
+    config::assign(line.right_name, sides["right"].text());
+    sides.finish();
+    if (!line.left_name.empty() && line.left_name == line.right_name)
+      names.fail("the two sides have the same name");
+  }
   keys.finish();
   return line;
 }

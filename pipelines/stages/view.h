@@ -22,6 +22,7 @@ struct LineView {
   std::string name;
   rules::Point from, to;
   std::int64_t to_left = 0, to_right = 0;  ///< Running totals, of every label.
+  std::string left_name, right_name;
 };
 
 struct CameraView {

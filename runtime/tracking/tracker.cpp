@@ -23,7 +23,6 @@ constexpr float kDoubt = 0.6F;
 constexpr float kMahalanobisGate = 13.3F;
 
 // Seconds.
-constexpr double kPatience = 1.5;  ///< How long a confirmed track may go unseen.
 constexpr double kBrief = 0.15;  ///< How long an unconfirmed one may; and two sightings so far apart confirm.
 /// A track unseen for longer is lost: only a strong box that overlaps finds it.
 constexpr double kFresh = 0.3;
@@ -75,7 +74,9 @@ struct Tracker::Track {
   }
 
   bool fresh() const { return unseen <= kFresh; }
-  bool expired() const { return misses >= 2 && unseen > (confirmed ? kPatience : kBrief); }
+  bool expired(const TrackerSettings& settings) const {
+    return misses >= 2 && unseen > (confirmed ? settings.lost_after : kBrief);
+  }
 
   std::int64_t id;
   BoxFilter filter;
@@ -175,7 +176,7 @@ class Tracker::Matcher {
   std::vector<int> strong_, weak_;  ///< The detections still free.
 };
 
-Tracker::Tracker() = default;
+Tracker::Tracker(TrackerSettings settings) : settings_(settings) {}
 Tracker::Tracker(Tracker&&) noexcept = default;
 Tracker& Tracker::operator=(Tracker&&) noexcept = default;
 Tracker::~Tracker() = default;
@@ -208,11 +209,12 @@ TrackedFrame Tracker::update(double seconds, const Detections& detections, float
       frame.ids[match] = track.id;
     } else {
       track.miss(elapsed);
-      if (track.expired()) frame.ended.push_back(track.id);
+      if (track.expired(settings_)) frame.ended.push_back(track.id);
     }
   }
-  tracks_.erase(std::remove_if(tracks_.begin(), tracks_.end(), [](const Track& t) { return t.expired(); }),
-                tracks_.end());
+  tracks_.erase(
+      std::remove_if(tracks_.begin(), tracks_.end(), [&](const Track& t) { return t.expired(settings_); }),
+      tracks_.end());
   for (const int index : matcher.unmatched()) {
     frame.ids[index] = next_id_;
     tracks_.emplace_back(next_id_++, detections[index], time_);

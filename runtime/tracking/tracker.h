@@ -11,6 +11,12 @@ namespace saccade::tracking {
 /// Boxes down to this score can keep a track alive.
 constexpr float kWeakScore = 0.1F;
 
+/// Seconds for which an object may be hidden and keep its track.
+struct TrackerSettings {
+  double lost_after = 1.5;  ///< One that was moving.
+  double parked_for = 600;  ///< One that stood still.
+};
+
 struct Sighting {
   std::int64_t track_id = 0;
   /// Seen often enough to be believed. An unconfirmed track may still prove to be a flicker.
@@ -32,7 +38,7 @@ struct TrackedFrame {
 
 class Tracker {
  public:
-  Tracker();
+  explicit Tracker(TrackerSettings settings = {});
   Tracker(Tracker&&) noexcept;
   Tracker& operator=(Tracker&&) noexcept;
   ~Tracker();
@@ -52,6 +58,7 @@ class Tracker {
 
   double advance(double seconds);
 
+  TrackerSettings settings_;
   std::vector<Track> tracks_;
   std::int64_t next_id_ = 1;
   bool started_ = false;

@@ -24,7 +24,7 @@ WHOLE = {
         "c": {
             "uri": "rtsp://127.0.0.1:9/a",
             "zones": {"z": {"polygon": TRIANGLE}},
-            "lines": {"l": {"from": [0, 0], "to": [1, 1]}},
+            "lines": {"l": {"from": [0, 0], "to": [1, 1], "names": {"left": "in"}}},
             "masks": [{"polygon": TRIANGLE}],
         }
     },
@@ -42,6 +42,7 @@ PLACES = {
     "camera": ("cameras", "c"),
     "zone": ("cameras", "c", "zones", "z"),
     "line": ("cameras", "c", "lines", "l"),
+    "sides": ("cameras", "c", "lines", "l", "names"),
     "mask": ("cameras", "c", "masks", 0),
     "jsonl": ("outputs", 0),
     "mqtt": ("outputs", 1),

@@ -26,6 +26,7 @@ void add_fields(const Event& event, nlohmann::ordered_json& object) {
   object["type"] = name_of(type);
   if (type != Type::appear && type != Type::disappear) object["name"] = event.name;
   if (type == Type::cross) object["direction"] = name_of(event.direction);
+  if (!event.direction_name.empty()) object["direction_name"] = event.direction_name;
   object["track_id"] = event.track_id;
   object["class_id"] = event.detection.class_id;
   object["label"] = event.label;

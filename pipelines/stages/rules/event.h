@@ -28,6 +28,7 @@ struct Event {
   double pts_ms = 0;            ///< That frame's. Unlike `time`, it does not follow the wall clock.
   std::string name;             ///< The zone or line; empty for appear and disappear.
   Side direction = Side::left;  ///< For cross: the side that it crossed to.
+  std::string direction_name;   ///< The user's word for that side, if there is one.
   std::int64_t track_id = 0;
   Detection detection;  ///< The object as last seen. For occupancy, the one that came or went.
   std::string label;

@@ -113,13 +113,17 @@ void Rules::judge_zone(Object& object, const ZoneSettings& zone) {
   Visit& visit = object.visits[zone.name];
   visit.latch.update(ruler.depth(zone.polygon, object.position), margin_of(object.step.box, ruler));
   if (!visit.latch.positive) return leave(object, zone.name);
-  if (!visit.counted) {
+  if (!visit.inside) {
     if (!applies_to(zone.classes, object.label)) return;
-    visit = {visit.latch, true, false, object.step.time};
+    visit = {visit.latch, true, false, false, object.step.time};
+  }
+  const std::chrono::milliseconds stay = in_milliseconds(object.step.time - visit.since);
+  if (!visit.counted) {
+    if (stay < zone.enter_after) return;
+    visit.counted = true;
     emit(object, EventType::enter, zone.name);
     emit(object, EventType::occupancy, zone.name).count = ++occupancy_[zone.name];
   }
-  const std::chrono::milliseconds stay = in_milliseconds(object.step.time - visit.since);
   if (zone.dwell.count() > 0 && stay >= zone.dwell && !std::exchange(visit.dwelt, true))
     emit(object, EventType::dwell, zone.name).duration = stay;
 }
@@ -137,12 +141,16 @@ void Rules::judge_line(Object& object, const LineSettings& line, Point before) {
   }
   if (std::exchange(passage.right, right) != right)
     passage.through = passes_between_ends(line, before, object.position);
-  if (passage.latch.update(offset, margin) && passage.through && applies_to(line.classes, object.label))
-    emit(object, EventType::cross, line.name).direction = right ? Side::right : Side::left;
+  if (!passage.latch.update(offset, margin) || !passage.through || !applies_to(line.classes, object.label))
+    return;
+  Event& event = emit(object, EventType::cross, line.name);
+  event.direction = right ? Side::right : Side::left;
+  event.direction_name = right ? line.right_name : line.left_name;
 }
 
 void Rules::leave(Object& object, const std::string& zone) {
   Visit& visit = object.visits[zone];
+  visit.inside = false;
   if (!std::exchange(visit.counted, false)) return;
   emit(object, EventType::leave, zone).duration = in_milliseconds(object.step.time - visit.since);
   emit(object, EventType::occupancy, zone).count = --occupancy_[zone];

@@ -53,7 +53,8 @@ class Rules {
 
   struct Visit {
     Latch latch;
-    bool counted = false;  ///< Inside, and of a class that the zone looks for.
+    bool inside = false;   ///< And of a class that the zone looks for.
+    bool counted = false;  ///< It has stayed long enough to have entered.
     bool dwelt = false;
     double since = 0;
   };

@@ -25,13 +25,15 @@ struct ZoneSettings {
   std::string name;
   Polygon polygon;
   std::vector<std::string> classes;
-  std::chrono::milliseconds dwell{0};  ///< 0 for no dwell events.
+  std::chrono::milliseconds dwell{0};        ///< 0 for no dwell events.
+  std::chrono::milliseconds enter_after{0};  ///< A shorter stay is no visit.
 };
 
 struct LineSettings {
   std::string name;
   Point from, to;  ///< Distinct.
   std::vector<std::string> classes;
+  std::string left_name, right_name;  ///< The user's words for its sides; empty where there is none.
 };
 
 struct RuleSettings {
