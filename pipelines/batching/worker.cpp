@@ -122,7 +122,7 @@ void Worker::deliver_oldest() {
     Batcher::Item& item = batch[i];
     const bool usable = account(item, results[i]);
     if (usable) {
-      item.result.detections = std::move(results[i].detections);
+      static_cast<Instances&>(item.result) = engine::instances_of(std::move(results[i]));
       item.result.labels = labels_;
       if (on_result_) on_result_(std::move(item.result));
     }

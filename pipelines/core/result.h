@@ -10,11 +10,11 @@
 #include <string_view>
 #include <vector>
 
-#include "saccade/detector.h"
+#include "runtime/engine/instances.h"
 
 namespace saccade {
 
-struct FrameResult {
+struct FrameResult : Instances {
   std::string camera;
   std::int64_t index = 0;  ///< Counts decoded frames, so a dropped one leaves a gap.
   /// A file's own time, or for a live camera the time since its first frame. It never falls, not even across
@@ -33,10 +33,13 @@ struct FrameResult {
   /// In any memory: read it with `hal::snapshot`. Decoders and cameras have few buffers, so let go of a copy
   /// within a few frames' time.
   Frame frame;
-  Detections detections;
   std::shared_ptr<const std::vector<std::string>> labels;  ///< Of the model that made `detections`.
 
   const std::string& label(const Detection& detection) const { return labels->at(detection.class_id); }
+
+  /// Keeps the detections at these positions, in this order, with all that they carry. It is the only right
+  /// way to drop or reorder detections.
+  void keep(const std::vector<std::size_t>& positions) { engine::keep(*this, positions); }
 };
 
 /// A detection's numbers as all JSON gives them: the score to four decimals, and the box to two.

@@ -43,7 +43,7 @@ std::size_t footprint_of(const Message& message) {
   const std::size_t fixed = sizeof(Message) + camera_of(message).size();
   const auto* frame = std::get_if<FrameReport>(&message);
   if (frame == nullptr) return fixed;
-  return fixed + frame->result.file.size() + frame->result.detections.capacity() * sizeof(Detection) +
+  return fixed + frame->result.file.size() + engine::bytes_of(frame->result) +
          frame->track_ids.capacity() * sizeof(std::int64_t) +
          frame->events.capacity() * sizeof(NumberedEvent);
 }

@@ -131,7 +131,7 @@ void Publisher::finish(const std::string& name, const std::vector<rules::Event>&
   send_events(events);
   Camera& camera = cameras_[name];
   if (!camera.held) {
-    camera.last.detections.clear();
+    camera.last.keep({});
     camera.track_ids.clear();
   }
   if (camera.held || (!camera.events.empty() && camera.last.camera == name)) send_line(camera);

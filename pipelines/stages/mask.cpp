@@ -27,8 +27,7 @@ class MaskStage final : public Stage {
                rules::contains(mask.polygon, rules::foot_of(box, frame.width, frame.height));
       });
     };
-    Detections& boxes = frame.detections;
-    boxes.erase(std::remove_if(boxes.begin(), boxes.end(), is_masked), boxes.end());
+    frame.keep(engine::positions_where(frame, [&](const Detection& box) { return !is_masked(box); }));
   }
 
   void describe(CameraView& view) const override {

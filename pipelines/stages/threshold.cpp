@@ -7,16 +7,10 @@ namespace {
 class ThresholdStage final : public Stage {
  public:
   void process(Observation& observation) override {
-    Detections& detections = observation.frame.detections;
-    std::vector<std::int64_t>& ids = observation.tracked.ids;
-    std::size_t kept = 0;
-    for (std::size_t i = 0; i < detections.size(); ++i) {
-      if (detections[i].score <= observation.score) continue;
-      detections[kept] = detections[i];
-      ids[kept++] = ids[i];
-    }
-    detections.resize(kept);
-    ids.resize(kept);
+    const std::vector<std::size_t> strong = engine::positions_where(
+        observation.frame, [&](const Detection& box) { return box.score > observation.score; });
+    observation.frame.keep(strong);
+    engine::keep_entries(observation.tracked.ids, strong);
   }
 };
 

@@ -23,7 +23,7 @@ inline std::vector<Input> inputs_of(const std::vector<Frame>& frames) {
   return inputs;
 }
 
-/// What each detection carries beyond its box. Each array has an entry for each, in the same order.
+/// Where each detection came from. Each array has an entry for each, in the same order.
 struct Extras {
   enum Side : std::uint8_t { left = 1, top = 2, right = 4, bottom = 8 };
 
@@ -38,19 +38,20 @@ enum class Status {
   overflowed,  ///< The head held an infinity or a NaN, as when FP16 overflows. There are no detections.
 };
 
-struct Result {
+struct Result : Instances {
   Status status = Status::ok;
   std::string error;  ///< Unless `ok`: the cause and its cure.
-  Detections detections;
   Extras extras;
   bool truncated = false;  ///< There were more detections than the head keeps, and these are the best.
   std::vector<FloatTensor> tensors;
 };
 
 /// For a caller that cannot go on without them. Throws Error unless the status is `ok`.
-inline Detections detections_of(Result result) {
+inline Instances instances_of(Result result) {
   if (result.status != Status::ok) throw Error(result.error);
-  return std::move(result.detections);
+  return std::move(static_cast<Instances&>(result));
 }
+
+inline Detections detections_of(Result result) { return instances_of(std::move(result)).detections; }
 
 }  // namespace saccade::engine
