@@ -62,6 +62,9 @@ struct BackendChoice {
   int threads = 1;
   std::string reason;   ///< What was chosen and why, for the log.
   std::string warning;  ///< Not empty when a GPU was passed over.
+  /// For a device that is neither `gpu` nor the host: its name, and its number among its own kind.
+  std::string device_name;
+  int device_index = 0;
 };
 
 /// Probes only the devices that the request could come to. Throws InputError for a request that makes no
