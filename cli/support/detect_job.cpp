@@ -64,7 +64,10 @@ int DetectJob::frames_at_once() const {
 
 int DetectJob::run(std::shared_ptr<engine::Engine> detector, Display display) {
   display_ = std::move(display);
-  batching::Pipeline pipeline({[this](FrameResult&& result) { print(result); }});
+  batching::Pipeline pipeline({[this](FrameResult&& result) {
+    print(result);
+    return batching::Sequel{};
+  }});
   pipeline.set_model(kModel, std::move(detector));
   start_ = sources::SteadyClock::now();
   for (const sources::CameraSettings& camera : cameras_) pipeline.set_camera(camera);

@@ -1,4 +1,5 @@
-// Releasing a frame calls into its driver, so each method that drops some declares `dropped` before its lock.
+// Releasing a frame calls into its driver, and dropping a request wakes another batcher. So each method that
+// drops some declares `dropped` before its lock.
 #include "pipelines/batching/batcher.h"
 
 #include <algorithm>
@@ -10,6 +11,10 @@ namespace {
 
 using Lane = Batcher::Lane;
 using Item = Batcher::Item;
+using ItemPtr = Batcher::ItemPtr;
+
+/// Two in the detector, and one that waits for a second model.
+constexpr std::size_t kFileBatchesInFlight = 3;
 
 /// How many of a live camera's frames may be queued and in flight. Its source needs a buffer to fill, and two
 /// for the frames on their way here.
@@ -22,31 +27,68 @@ void count_drop(Lane& lane) {
   lane.meter->update([](CameraStatus& status) { ++status.drops; });
 }
 
-void drop_oldest(Lane& lane, std::vector<Item>& dropped) {
+void drop_oldest(Lane& lane, std::vector<ItemPtr>& dropped) {
   dropped.push_back(std::move(lane.queue.front()));
   lane.queue.pop_front();
   count_drop(lane);
+  if (!dropped.back()->regions.empty()) lane.missed = dropped.back()->regions;
 }
 
-void drop_stale(Lane& lane, sources::SteadyClock::time_point now, std::vector<Item>& dropped) {
-  const sources::Milliseconds patience =
-      Batcher::kPatience * (lane.priority == sources::Priority::high ? 2 : 1);
-  while (lane.queue.size() > 1 && lane.queue.front().result.live &&
-         now - lane.queue.front().queued > patience)
+void drop_stale(Lane& lane, Batcher::Time now, std::vector<ItemPtr>& dropped) {
+  const auto patience = Batcher::kPatience * (lane.priority == sources::Priority::high ? 2 : 1);
+  while (lane.queue.size() > 1 && lane.queue.front()->result.live &&
+         now - lane.queue.front()->queued > patience)
     drop_oldest(lane, dropped);
 }
 
-/// The greatest goes first. At equal priority a live camera beats a file, which loses nothing by waiting.
-auto rank(const Lane& lane, sources::SteadyClock::time_point now) {
+void drop_expired(Lane& requests, Batcher::Time now, std::vector<ItemPtr>& dropped) {
+  std::deque<ItemPtr>& queue = requests.queue;
+  for (ItemPtr& item : queue)
+    if (item->expires && now > *item->expires) dropped.push_back(std::move(item));
+  queue.erase(std::remove(queue.begin(), queue.end(), nullptr), queue.end());
+}
+
+/// What the lane would give a batch next, or null.
+const Item* next_item(const Lane& lane, bool room_for_files) {
+  if (lane.begun) return lane.begun.get();
+  const Item* front = lane.queue.empty() ? nullptr : lane.queue.front().get();
+  return front != nullptr && (front->result.live || room_for_files) ? front : nullptr;
+}
+
+void begin_next(Lane& lane) {
+  lane.begun = std::move(lane.queue.front());
+  lane.queue.pop_front();
+  if (lane.begun->regions.empty()) lane.begun->regions = lane.missed;
+  lane.missed.clear();
+  lane.taken = 0;
+  ++lane.in_flight;
+}
+
+std::size_t slots_ready(const Lane& lane, bool room_for_files) {
+  std::size_t slots = lane.begun ? lane.begun->regions.size() - lane.taken : 0;
+  for (const ItemPtr& item : lane.queue)
+    if (item->result.live || room_for_files) slots += std::max<std::size_t>(item->regions.size(), 1);
+  return slots;
+}
+
+/// The greatest goes first. At equal priority a live camera beats a file, which loses nothing by waiting, and
+/// a frame that is begun is finished before another.
+auto rank(const Lane& lane, Batcher::Time now) {
   return std::make_tuple(now - lane.served > Batcher::kStarvation, lane.priority,
-                         lane.queue.front().result.live, ~lane.turn);
+                         next_item(lane, true)->result.live, lane.begun != nullptr, ~lane.turn);
 }
 
 }  // namespace
 
+Batcher::Item::~Item() {
+  if (request) request->settle(std::nullopt);
+}
+
 void Batcher::set_batch(int batch) {
   const std::lock_guard<std::mutex> lock(mutex_);
   batch_ = static_cast<std::size_t>(batch);
+  for (Lane& lane : lanes_) lane.taken = 0;
+  requests_.taken = 0;
   left_.notify_all();
 }
 
@@ -63,16 +105,17 @@ void Batcher::set_priority(Lane* lane, sources::Priority priority) {
   lane->priority = priority;
 }
 
-void Batcher::push(Lane* lane, Item item) {
-  std::vector<Item> dropped;
+void Batcher::push(Lane* lane, ItemPtr item) {
+  Dropped dropped;
   std::unique_lock<std::mutex> lock(mutex_);
-  const bool live = item.result.live;
-  const std::size_t limit = live_frame_limit(item.pool_size);
+  const bool live = item->result.live;
+  const std::size_t limit = live_frame_limit(item->pool_size);
   // Together the files hold a little more than a batch, so that the next is ready when this one is taken.
   if (!live) left_.wait(lock, [&] { return lane->closed || lane->queue.size() < batch_ / open_lanes() + 2; });
   if (lane->closed) return;
-  item.lane = lane;
-  item.queued = sources::SteadyClock::now();
+  lane->live = live;
+  item->lane = lane;
+  item->queued = sources::SteadyClock::now();
   lane->queue.push_back(std::move(item));
   if (live && lane->queue.size() + lane->in_flight > limit) drop_oldest(*lane, dropped);
   drop_stale(*lane, sources::SteadyClock::now(), dropped);
@@ -86,14 +129,14 @@ void Batcher::close(Lane* lane) {
   arrived_.notify_one();
 }
 
-bool Batcher::wait_until_empty(Lane* lane, sources::SteadyClock::time_point deadline) {
+bool Batcher::wait_until_empty(Lane* lane, Time deadline) {
   std::unique_lock<std::mutex> lock(mutex_);
   return left_.wait_until(lock, deadline, [&] { return lane->queue.empty() && lane->in_flight == 0; });
 }
 
-void Batcher::drain(Lane* lane, sources::SteadyClock::time_point deadline) {
+void Batcher::drain(Lane* lane, Time deadline) {
   wait_until_empty(lane, deadline);
-  std::vector<Item> dropped;
+  Dropped dropped;
   const std::lock_guard<std::mutex> lock(mutex_);
   while (!lane->queue.empty()) drop_oldest(*lane, dropped);
 }
@@ -104,31 +147,52 @@ void Batcher::remove_lane(Lane* lane) {
   lanes_.remove_if([&](const Lane& other) { return &other == lane; });
 }
 
-std::vector<Item> Batcher::take() {
-  std::vector<Item> dropped;
+std::shared_ptr<Request> Batcher::request(Query query) {
+  const auto item = std::make_shared<Item>();
+  item->regions = query.regions.empty() ? std::vector{hal::whole(query.frame)} : std::move(query.regions);
+  item->result.frame = std::move(query.frame);
+  item->result.still = true;
+  item->lane = &requests_;
+  item->queued = sources::SteadyClock::now();
+  item->expires = query.expires;
+  item->request = std::make_shared<Request>();
+
+  Dropped dropped;
+  const std::lock_guard<std::mutex> lock(mutex_);
+  drop_expired(requests_, item->queued, dropped);
+  if (requests_.queue.size() < kMaxRequests) requests_.queue.push_back(item);
+  arrived_.notify_one();
+  return item->request;
+}
+
+Batcher::Batch Batcher::take(std::optional<Time> limit) {
+  Dropped dropped;
   std::unique_lock<std::mutex> lock(mutex_);
   while (!std::exchange(interrupted_, false)) {
-    const std::optional<sources::SteadyClock::time_point> when = due();
-    if (!when)
-      arrived_.wait(lock);
-    else if (*when > sources::SteadyClock::now())
-      arrived_.wait_until(lock, *when);
+    const std::optional<Time> when = due();
+    const Time now = sources::SteadyClock::now();
+    if (when && *when <= now) return fill(dropped);
+    if (limit && *limit <= now) break;
+    if (when || limit)
+      arrived_.wait_until(lock, std::min(when.value_or(Time::max()), limit.value_or(Time::max())));
     else
-      return fill(dropped);
+      arrived_.wait(lock);
   }
   return {};
 }
 
-std::vector<Item> Batcher::take_if_full() {
-  std::vector<Item> dropped;
+Batcher::Batch Batcher::take_if_full() {
+  Dropped dropped;
   const std::lock_guard<std::mutex> lock(mutex_);
-  return queued() >= batch_ ? fill(dropped) : std::vector<Item>();
+  return ready() >= batch_ ? fill(dropped) : Batch();
 }
 
-void Batcher::finish(Item item, bool delivered) {
+void Batcher::finish(Item& item, bool delivered) {
   item.result.frame = {};
-  Lane& lane = *item.lane;
-  if (delivered)
+  Lane& lane = *std::exchange(item.lane, nullptr);
+  if (item.request)
+    item.request->settle(std::nullopt);
+  else if (delivered)
     lane.meter->count_result(sources::SteadyClock::now() - item.captured);
   else
     count_drop(lane);
@@ -146,39 +210,63 @@ std::size_t Batcher::open_lanes() const {
   return std::count_if(lanes_.begin(), lanes_.end(), [](const Lane& lane) { return !lane.closed; });
 }
 
-std::size_t Batcher::queued() const {
-  std::size_t count = 0;
-  for (const Lane& lane : lanes_) count += lane.queue.size();
-  return count;
+bool Batcher::has_room_for_files() const {
+  std::size_t frames = 0;
+  for (const Lane& lane : lanes_) frames += lane.live ? 0 : lane.in_flight;
+  return frames < kFileBatchesInFlight * batch_;
 }
 
-std::optional<sources::SteadyClock::time_point> Batcher::due() const {
-  std::optional<sources::SteadyClock::time_point> oldest;
+std::size_t Batcher::ready() const {
+  const bool room = has_room_for_files();
+  std::size_t slots = slots_ready(requests_, true);
+  for (const Lane& lane : lanes_) slots += slots_ready(lane, room);
+  return slots;
+}
+
+std::optional<Batcher::Time> Batcher::due() const {
+  // Someone waits for a request. Those that come while the model is busy make up the next batch.
+  if (const Item* item = next_item(requests_, true)) return item->queued;
+  const bool room = has_room_for_files();
+  std::optional<Time> oldest;
   bool more_soon = false;  // A live camera that has just given a frame will not give another in time.
   for (const Lane& lane : lanes_) {
-    more_soon |= !lane.closed && (lane.queue.empty() || !lane.queue.front().result.live);
-    if (!lane.queue.empty() && (!oldest || lane.queue.front().queued < *oldest))
-      oldest = lane.queue.front().queued;
+    const Item* item = next_item(lane, room);
+    more_soon |= !lane.closed && (item == nullptr || !item->result.live);
+    if (item != nullptr && (!oldest || item->queued < *oldest)) oldest = item->queued;
   }
-  if (oldest && more_soon && queued() < batch_)
+  if (oldest && more_soon && ready() < batch_)
     *oldest += std::chrono::duration_cast<sources::SteadyClock::duration>(kDeadline);
   return oldest;
 }
 
-std::vector<Item> Batcher::fill(std::vector<Item>& dropped) {
-  const sources::SteadyClock::time_point now = sources::SteadyClock::now();
+Lane* Batcher::next_lane(Time now) {
+  const bool room = has_room_for_files();
+  Lane* best = nullptr;
+  for (Lane& lane : lanes_)
+    if (next_item(lane, room) != nullptr && (best == nullptr || rank(lane, now) > rank(*best, now)))
+      best = &lane;
+  if (next_item(requests_, true) == nullptr) return best;
+  const bool yields = best != nullptr && (next_item(*best, true)->result.live || best->turn < requests_.turn);
+  const Time since = std::max(requests_.served, next_item(requests_, true)->queued);
+  return yields && now - since <= kRequestStarvation ? best : &requests_;
+}
+
+Batcher::Batch Batcher::fill(Dropped& dropped) {
+  const Time now = sources::SteadyClock::now();
   for (Lane& lane : lanes_) drop_stale(lane, now, dropped);
-  std::vector<Item> batch;
-  while (batch.size() < batch_) {
-    Lane* best = nullptr;
-    for (Lane& lane : lanes_)
-      if (!lane.queue.empty() && (best == nullptr || rank(lane, now) > rank(*best, now))) best = &lane;
-    if (best == nullptr) break;
-    batch.push_back(std::move(best->queue.front()));
-    best->queue.pop_front();
-    ++best->in_flight;
-    best->served = now;
-    best->turn = ++turns_;
+  drop_expired(requests_, now, dropped);
+  Batch batch;
+  for (std::size_t free_slots = batch_; free_slots > 0;) {
+    Lane* lane = next_lane(now);
+    if (lane == nullptr) break;
+    if (!lane->begun) begin_next(*lane);
+    const std::size_t count = std::min(lane->begun->regions.size() - lane->taken, free_slots);
+    batch.push_back({lane->begun, lane->taken, count});
+    lane->taken += count;
+    free_slots -= count;
+    if (batch.back().is_last()) lane->begun.reset();
+    lane->served = now;
+    lane->turn = ++turns_;
   }
   left_.notify_all();
   return batch;

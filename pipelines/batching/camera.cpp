@@ -138,10 +138,10 @@ void Camera::take(sources::Capture&& capture, const sources::SourceInfo& info, b
   if (first || (!capture.file.empty() && capture.file_index == 0)) announce(capture, info);
   pts_ms_ = std::max(pts_ms_, capture.pts_ms);
 
-  Batcher::Item item;
-  item.captured = capture.captured;
-  item.pool_size = capture.pool_size;
-  FrameResult& result = item.result;
+  auto item = std::make_shared<Batcher::Item>();
+  item->captured = capture.captured;
+  item->pool_size = capture.pool_size;
+  FrameResult& result = item->result;
   result.camera = settings_.name;
   result.index = index_++;
   result.pts_ms = pts_ms_;
@@ -156,6 +156,8 @@ void Camera::take(sources::Capture&& capture, const sources::SourceInfo& info, b
   result.frame.rotation = (result.frame.rotation + settings_.rotate) % 360;
   const int width = result.width = result.frame.upright_width();
   const int height = result.height = result.frame.upright_height();
+
+  item->regions = {hal::whole(result.frame)};
 
   const bool kept = limit_.admit(pts_ms_, fps_);
   if (kept) batcher_.push(lane_, std::move(item));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "hal/frames/layout.h"
 #include "pipelines/batching/camera.h"
 #include "pipelines/batching/worker.h"
 #include "pipelines/sources/common/driver_call.h"
@@ -127,6 +128,19 @@ void Pipeline::remove_camera(const std::string& name) {
   const std::lock_guard<std::mutex> lock(state_->mutex);
   state_->cameras.erase(name);
   state_->changed.notify_all();
+}
+
+std::shared_ptr<Request> Pipeline::request(const std::string& model, Query query) const {
+  hal::frames::check_frame(query.frame);
+  for (const hal::Region& region : query.regions) hal::frames::check_slot({query.frame, region});
+  const std::lock_guard<std::mutex> lock(state_->mutex);
+  const auto worker = state_->workers.find(model);
+  // During a reload, a model may have moved to the CPU while frames for the GPU are still on their way.
+  if (worker != state_->workers.end() && (query.frame.memory == Memory::host || worker->second->gpu() >= 0))
+    return worker->second->batcher().request(std::move(query));
+  auto dropped = std::make_shared<Request>();
+  dropped->settle(std::nullopt);
+  return dropped;
 }
 
 bool Pipeline::wait(std::chrono::milliseconds timeout) const {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "pipelines/batching/request.h"
 #include "pipelines/core/packet.h"
 #include "pipelines/core/result.h"
 #include "pipelines/core/status.h"
@@ -19,8 +20,9 @@ class Pipeline {
  public:
   struct Callbacks {
     /// On the model's thread, in order for each camera; two models' calls may overlap. A slow one slows the
-    /// model: files wait and live cameras drop. An exception is fatal, and `wait` rethrows it.
-    std::function<void(FrameResult&&)> on_result;
+    /// model: files wait and live cameras drop. An exception is fatal, and `wait` rethrows it. All of this
+    /// holds for its sequel too, which runs before the camera's next result.
+    std::function<Sequel(FrameResult&&)> on_result;
     /// On a decoder's thread, ahead of the result for the same picture, for cameras with `packets`. A raw
     /// camera has none. It must be quick and must not throw.
     std::function<void(const std::string& camera, const Packet&)> on_packet;
@@ -46,6 +48,10 @@ class Pipeline {
   void set_camera(const sources::CameraSettings& settings);
   /// Delivers what it has queued. No callback names the camera after this returns.
   void remove_camera(const std::string& name);
+
+  /// Queues a picture, or regions of one, for a model, behind its live cameras. It never blocks. The request
+  /// is dropped if there is no such model, or too many wait. Throws InputError for a bad frame or region.
+  std::shared_ptr<Request> request(const std::string& model, Query query) const;
 
   /// Waits at most `timeout`, and returns whether there are cameras and all are files that have ended or
   /// failed. Rethrows a fatal error: a detector's, such as DeviceError, or one from `on_result`.

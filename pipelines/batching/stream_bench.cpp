@@ -87,6 +87,7 @@ Run detect(const std::shared_ptr<engine::Engine>& detector, const std::string& v
   Pipeline pipeline({[&](FrameResult&& result) {
     run.span.times.push_back(sources::SteadyClock::now());
     on_result(result);
+    return Sequel{};
   }});
   pipeline.set_model(kTimedModel, detector);
   for (int i = 0; i < streams; ++i) pipeline.set_camera(stream_of(video, i, repeats));

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/log.h"
@@ -15,7 +16,7 @@ int gpu_of(const engine::Engine& detector) {
 
 Worker::Worker(const std::string& name, std::shared_ptr<engine::Engine> detector, OnResult on_result,
                OnFatal on_fatal)
-    : on_result_(std::move(on_result)), on_fatal_(std::move(on_fatal)) {
+    : on_fatal_(std::move(on_fatal)), dispatcher_(batcher_, std::move(on_result)) {
   status_.name = name;
   adopt(detector);
   thread_ = std::thread([this] { run(); });
@@ -79,18 +80,24 @@ void Worker::run() {
       failed_ = true;
       on_fatal_(std::current_exception());
       for (; !in_flight_.empty(); in_flight_.pop_front()) abandon(in_flight_.front());
+      dispatcher_.abandon();
     }
   }
 }
 
 /// A second batch hides the GPU's launch time, but only a full one is worth it. On the CPU it would just
-/// wait.
+/// wait, and a classifier's would overwrite the scores of the first.
 void Worker::step(bool may_start) {
+  if (!dispatcher_.idle()) {
+    enter(&ModelStatus::delivering_s);
+    dispatcher_.advance();
+  }
   Batch batch;
   if (in_flight_.empty()) {
     enter(&ModelStatus::starved_s);
-    batch = batcher_.take();
-  } else if (may_start && gpu_ >= 0 && in_flight_.size() < hal::Executable::kMaxInFlight) {
+    batch = batcher_.take(dispatcher_.deadline());
+  } else if (may_start && gpu_ >= 0 && detector_->model().head &&
+             in_flight_.size() < hal::Executable::kMaxInFlight) {
     batch = batcher_.take_if_full();
   }
   if (failed_)
@@ -104,9 +111,11 @@ void Worker::step(bool may_start) {
 void Worker::submit(Batch batch) {
   enter(&ModelStatus::detecting_s);
   std::vector<engine::Input> inputs;
-  inputs.reserve(batch.size());
-  for (const Batcher::Item& item : batch) inputs.push_back({item.result.frame, !item.result.still});
+  for (const auto& [item, first, count] : batch)
+    for (std::size_t i = first; i < first + count; ++i)
+      inputs.push_back({{item->result.frame, item->regions[i]}, !item->result.still});
   in_flight_.push_back(std::move(batch));
+  if (inputs.empty()) return;
   detector_->submit(inputs);
   const std::lock_guard<std::mutex> lock(mutex_);
   ++status_.batches;
@@ -116,44 +125,57 @@ void Worker::submit(Batch batch) {
 void Worker::deliver_oldest() {
   enter(&ModelStatus::detecting_s);
   Batch& batch = in_flight_.front();
-  std::vector<engine::Result> results = detector_->collect();
-  for (std::size_t i = 0; i < results.size(); ++i) {
+  std::vector<engine::Result> results;
+  if (std::any_of(batch.begin(), batch.end(), [](const Batcher::Share& share) { return share.count > 0; }))
+    results = detector_->collect();
+  auto next = results.begin();
+  for (Batcher::Share& share : batch) {
     enter(&ModelStatus::delivering_s);
-    Batcher::Item& item = batch[i];
-    const bool usable = account(item, results[i]);
-    if (usable) {
-      static_cast<Instances&>(item.result) = engine::instances_of(std::move(results[i]));
-      item.result.labels = labels_;
-      if (on_result_) on_result_(std::move(item.result));
-    }
-    batcher_.finish(std::exchange(item, {}), usable);
+    share.item->found.resize(share.first);  // It may have been begun on the model that this one replaced.
+    for (std::size_t i = 0; i < share.count; ++i) share.item->found.push_back(std::move(*next++));
+    if (share.is_last()) complete(std::move(share.item));
   }
   in_flight_.pop_front();
 }
 
-/// A live camera can bear to lose a frame. A file goes on too, but ends as failed, since it is not whole.
-bool Worker::account(const Batcher::Item& item, const engine::Result& result) {
-  const FrameResult& frame = item.result;
-  const bool usable = result.status == engine::Status::ok;
-  {
-    const std::lock_guard<std::mutex> lock(mutex_);
-    status_.truncated += result.truncated ? 1 : 0;
-    status_.overflowed += usable ? 0 : 1;
+void Worker::complete(Batcher::ItemPtr item) {
+  if (item->request) {
+    for (const engine::Result& result : item->found) count(result);
+    item->request->settle(Answer{std::move(item->found), labels_});
+    return batcher_.finish(*item, true);
   }
-  if (usable) return true;
+  engine::Result& result = item->found.front();
+  count(result);
+  if (result.status != engine::Status::ok) {
+    report_loss(*item, result.error);
+    return batcher_.finish(*item, false);
+  }
+  static_cast<Instances&>(item->result) = engine::instances_of(std::move(result));
+  item->result.labels = labels_;
+  dispatcher_.add(std::move(item));
+}
+
+void Worker::count(const engine::Result& result) {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  status_.truncated += result.truncated ? 1 : 0;
+  status_.overflowed += result.status == engine::Status::ok ? 0 : 1;
+}
+
+/// A live camera can bear to lose a frame. A file goes on too, but ends as failed, since it is not whole.
+void Worker::report_loss(const Batcher::Item& item, const std::string& cause) {
+  const FrameResult& frame = item.result;
   const std::string& source = frame.file.empty() ? frame.camera : frame.file;
   const std::string place =
       frame.still ? source
                   : fmt::format("{}: frame {}", source, frame.file.empty() ? frame.index : frame.file_index);
-  const std::string message = fmt::format("{} has no result, since {}", place, result.error);
+  const std::string message = fmt::format("{} has no result, since {}", place, cause);
   if (frame.still || overflows_logged_.insert(source).second) log::error("{}", message);
   if (!frame.live) item.lane->meter->update([&](CameraStatus& status) { status.error = message; });
-  return false;
 }
 
 void Worker::abandon(Batch& batch) {
-  for (Batcher::Item& item : batch)
-    if (item.lane != nullptr) batcher_.finish(std::exchange(item, {}), false);
+  for (const Batcher::Share& share : batch)
+    if (share.item && share.is_last()) batcher_.finish(*share.item, false);
 }
 
 void Worker::enter(double ModelStatus::*stage) {

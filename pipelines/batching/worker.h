@@ -5,7 +5,7 @@
 #include <set>
 #include <thread>
 
-#include "pipelines/batching/batcher.h"
+#include "pipelines/batching/dispatcher.h"
 #include "runtime/engine/engine.h"
 
 namespace saccade::batching {
@@ -15,7 +15,7 @@ int gpu_of(const engine::Engine& detector);
 
 class Worker {
  public:
-  using OnResult = std::function<void(FrameResult&&)>;
+  using OnResult = Dispatcher::OnResult;
   /// After it, the worker drops every frame.
   using OnFatal = std::function<void(std::exception_ptr)>;
 
@@ -35,24 +35,26 @@ class Worker {
   sources::Milliseconds stalled_for() const;
 
  private:
-  using Batch = std::vector<Batcher::Item>;
+  using Batch = Batcher::Batch;
 
   void run();
   void adopt(std::shared_ptr<engine::Engine>& detector);
   void step(bool may_start);
   void submit(Batch batch);
   void deliver_oldest();
-  /// Counts and reports what is amiss with a result, and returns whether it can be delivered.
-  bool account(const Batcher::Item& item, const engine::Result& result);
+  /// For an item whose every region has its result.
+  void complete(Batcher::ItemPtr item);
+  void count(const engine::Result& result);
+  void report_loss(const Batcher::Item& item, const std::string& cause);
   void abandon(Batch& batch);
   /// Charges the time since the last call to the stage then named, and begins `stage`.
   void enter(double ModelStatus::*stage);
 
-  const OnResult on_result_;
   const OnFatal on_fatal_;
   Batcher batcher_;
 
   // The thread's own.
+  Dispatcher dispatcher_;
   std::shared_ptr<engine::Engine> detector_;
   std::shared_ptr<const std::vector<std::string>> labels_;
   std::deque<Batch> in_flight_;

@@ -52,7 +52,10 @@ Application::Application(const std::string& state_directory, std::string version
       publisher_(state_directory, ledger_),
       analysis_(state_directory, ledger_),
       pipeline_(
-          {[this](FrameResult&& result) { take(std::move(result)); },
+          {[this](FrameResult&& result) {
+             take(std::move(result));
+             return batching::Sequel{};
+           },
            [this](const std::string& camera, const Packet& packet) { analysis_.on_packet(camera, packet); },
            [this](const std::string& camera) { finish(camera); }}) {
   facts_.version = std::move(version);

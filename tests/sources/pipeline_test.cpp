@@ -110,6 +110,7 @@ TEST_CASE("a file loses no frame while models are swapped and other cameras come
   callbacks.on_result = [&](FrameResult&& result) {
     const std::lock_guard<std::mutex> lock(mutex);
     seen[result.camera].push_back(result.index);
+    return batching::Sequel{};
   };
   callbacks.on_end = [&](const std::string& name) {
     const std::lock_guard<std::mutex> lock(mutex);
@@ -136,6 +137,44 @@ TEST_CASE("a file loses no frame while models are swapped and other cameras come
   CHECK(pipeline.cameras().at(0).state == CameraState::ended);
 }
 
+TEST_CASE("frames that wait for requests stay in order, even where their own model answers" * needs_video()) {
+  for (const char* second : {"m", "other", "none such"}) {
+    std::vector<std::int64_t> order;
+    int answered = 0;
+    const batching::Pipeline* models = nullptr;
+    batching::Pipeline pipeline({[&](FrameResult&& result) {
+      const hal::Region whole = hal::whole(result.frame);
+      const auto request = models->request(second, {result.frame, {{0, 0, 99, 99}, {9, 9, 9, 9}, whole}});
+      return batching::Sequel{
+          {request}, [&, request, index = result.index, found = result.detections.size()] {
+            order.push_back(index);
+            const batching::Answer* answer = request->answer();
+            answered += answer && answer->results.at(2).detections.size() == found ? 1 : 0;
+          }};
+    }});
+    models = &pipeline;
+    pipeline.set_model("m", sample_detector("cpu", 2, "64x64"));
+    pipeline.set_model("other", sample_detector("cpu", 4, "64x64"));
+    pipeline.set_camera(camera("file", kClip));
+    REQUIRE(pipeline.wait(std::chrono::minutes(2)));
+    CHECK(order.size() == kClipFrames);
+    CHECK(std::is_sorted(order.begin(), order.end()));
+    CHECK(answered == (std::string(second) == "none such" ? 0 : kClipFrames));
+  }
+}
+
+TEST_CASE("a live camera goes on without an answer that never comes" * needs_video()) {
+  std::atomic<int> resumed{0};
+  batching::Pipeline pipeline({[&](FrameResult&&) {
+    return batching::Sequel{{std::make_shared<batching::Request>()}, [&] { ++resumed; }};
+  }});
+  pipeline.set_model("m", sample_detector("cpu", 1, "64x64"));
+  pipeline.set_camera(camera("live", "", "videotestsrc is-live=true ! video/x-raw,width=32,height=32"));
+  while (resumed < 5) REQUIRE(!pipeline.wait(std::chrono::milliseconds(5)));
+  pipeline.drain();
+  CHECK(pipeline.cameras().at(0).frames == resumed);
+}
+
 TEST_CASE("packets come ahead of their frames, on the same clock" * needs_video()) {
   std::mutex mutex;
   std::vector<Packet> packets;
@@ -148,6 +187,7 @@ TEST_CASE("packets come ahead of their frames, on the same clock" * needs_video(
   callbacks.on_result = [&](FrameResult&& result) {
     const std::lock_guard<std::mutex> lock(mutex);
     for (const Packet& packet : packets) matched += std::abs(packet.pts_ms - result.pts_ms) < 0.01 ? 1 : 0;
+    return batching::Sequel{};
   };
   batching::Pipeline pipeline(callbacks);
   pipeline.set_model("m", sample_detector("cpu", 1, "64x64"));
@@ -167,7 +207,7 @@ TEST_CASE("packets come ahead of their frames, on the same clock" * needs_video(
 
 TEST_CASE("a stuck callback shows as a stall, and one that throws is fatal") {
   std::atomic<bool> released{false};
-  batching::Pipeline pipeline({[&](FrameResult&&) {
+  batching::Pipeline pipeline({[&](FrameResult&&) -> batching::Sequel {
     while (!released) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     throw Error("no room");
   }});

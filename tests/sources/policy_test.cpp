@@ -82,12 +82,13 @@ struct Queue {
   Queue(batching::Batcher& owner, const char* camera, sources::Priority priority, bool is_live = true)
       : batcher(owner), name(camera), live(is_live), lane(owner.add_lane(meter, priority)) {}
 
-  void push(int count = 1) {
+  void push(int count = 1, int regions = 1) {
     for (int i = 0; i < count; ++i) {
-      batching::Batcher::Item item;
-      item.result.camera = name;
-      item.result.index = next++;
-      item.result.live = live;
+      auto item = std::make_shared<batching::Batcher::Item>();
+      item->result.camera = name;
+      item->result.index = next++;
+      item->result.live = live;
+      item->regions.resize(regions);
       batcher.push(lane, std::move(item));
     }
   }
@@ -100,14 +101,53 @@ struct Queue {
   int next = 0;
 };
 
-/// Such as "a0 b0 a1".
+/// Such as "a0 b0 a1". A request is "?", and a share of other than one region has its count: "a0*3".
 std::string take(batching::Batcher& batcher) {
   std::string names;
-  for (batching::Batcher::Item& item : batcher.take()) {
-    names += (names.empty() ? "" : " ") + item.result.camera + std::to_string(item.result.index);
-    batcher.finish(std::move(item), true);
+  for (const batching::Batcher::Share& share : batcher.take()) {
+    const FrameResult& frame = share.item->result;
+    names += names.empty() ? "" : " ";
+    names += share.item->request ? "?" : frame.camera + std::to_string(frame.index);
+    if (share.count != 1) names += "*" + std::to_string(share.count);
+    if (share.is_last()) batcher.finish(*share.item, true);
   }
   return names;
+}
+
+TEST_CASE("a frame's regions span batches, and a still frame keeps its place and takes no slot") {
+  batching::Batcher batcher;
+  batcher.set_batch(4);
+  Queue file(batcher, "f", sources::Priority::normal, false);
+  for (const int regions : {6, 0, 3}) file.push(1, regions);
+  CHECK(take(batcher) == "f0*4");
+  batcher.set_batch(4);  // Another model must not finish what this one began.
+  CHECK(take(batcher) == "f0*4");
+  CHECK(take(batcher) == "f0*2 f1*0 f2*2");
+  CHECK(take(batcher) == "f2");
+  CHECK(file.meter.read().frames == 3);
+}
+
+TEST_CASE("a still frame is read after all, if the one that moved was dropped") {
+  batching::Batcher batcher;
+  batcher.set_batch(64);
+  Queue camera(batcher, "c", sources::Priority::normal);
+  camera.push(1, 2);
+  camera.push(50, 0);
+  std::this_thread::sleep_for(batching::Batcher::kPatience * 1.1);
+  CHECK(take(batcher) == "c50*2");
+}
+
+TEST_CASE("requests yield to live cameras, take turns with files, and expire") {
+  batching::Batcher batcher;
+  batcher.set_batch(8);
+  Queue live(batcher, "l", sources::Priority::low), file(batcher, "f", sources::Priority::low, false);
+  const auto expired = batcher.request({{}, {}, sources::SteadyClock::now() - std::chrono::seconds(1)});
+  file.push(2);
+  live.push();
+  for (int i = 0; i < 2; ++i) batcher.request({});
+  CHECK(take(batcher) == "l0 ? f0 ? f1");
+  CHECK(expired->settled());
+  CHECK(expired->answer() == nullptr);
 }
 
 TEST_CASE("a batch takes high priority first, and equals in turn") {
