@@ -14,8 +14,8 @@ std::shared_ptr<clips::ClipStore> Analysis::store_for(const config::Config& conf
   if (!config.clips) return nullptr;
   std::shared_ptr<clips::ClipStore> store = clips_.store();
   if (!store || store->directory() != config.clips->directory || store->device() != config.device)
-    return std::make_shared<clips::ClipStore>(config.clips->directory, config.device, config.clips->quota);
-  store->set_quota(config.clips->quota);
+    store = std::make_shared<clips::ClipStore>(config.clips->directory, config.device, config.clips->quota);
+  store->set_limits(config.clips->quota, config.clips->max_age);
   return store;
 }
 

@@ -73,11 +73,15 @@ CameraConfig read_camera(const Setting& value, const std::vector<std::string>& m
   source.rotate = 90 * section["rotate"].choice<int>({"0", "90", "180", "270"}).value_or(0);
   assign(source.record_uri, read_uri(section["record_uri"]));
 
-  source.packets = config.clips.has_value();
+  source.packets = config.clips && rules::applies_to(config.clips->only.cameras, source.name);
 
-  stages::CameraContext context{source, config.clips, config.http.has_value()};
+  stages::CameraContext context{source, source.packets ? config.clips : std::nullopt,
+                                config.http.has_value()};
   camera.stages = stages::read_stages(section, context);
   camera.class_lists = std::move(context.class_lists);
+  for (const char* kind : {"zones", "lines"})
+    if (const Setting rules = SettingMap(section)[kind]; rules.is(YamlNode::Kind::map))
+      for (const Setting& rule : rules.members(SIZE_MAX)) camera.rule_names.push_back(rule.name());
   section.finish();
 
   if (uri && gstreamer)

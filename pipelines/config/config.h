@@ -25,12 +25,14 @@ struct CameraConfig {
   sources::CameraSettings source;  ///< With its name and its model's. `packets` is set when there are clips.
   std::vector<stages::StageSettings> stages;
   std::vector<stages::ClassList> class_lists;
+  std::vector<std::string> rule_names;  ///< Of its zones and lines.
 };
 
 struct HttpSettings {
   std::string host = "127.0.0.1";
   int port = 8640;
-  std::string token;  ///< Empty only on loopback.
+  std::string token;        ///< Empty only on loopback.
+  std::string admin_token;  ///< Empty where nothing may be changed.
 };
 
 /// Paths are absolute, and variables are expanded.

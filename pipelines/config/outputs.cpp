@@ -17,9 +17,10 @@ clips::ClipSettings read_clips(SettingMap& keys) {
   assign(clips.before, keys["before"].duration("5min"));
   assign(clips.after, keys["after"].duration("1h"));
   assign(clips.quota, keys["quota"].size("1kB"));
-  for (const Setting& item : keys["events"].items(kMaxOutputs))
-    if (const auto type = item.choice<rules::EventType>(rules::event_type_names()))
-      clips.events.push_back(*type);
+  assign(clips.max_age, read_max_age(keys["max_age"]));
+  clips.events = rules::read_event_types(keys["events"]);
+  clips.only = rules::read_selection(keys["only"]);
+  if (clips.events.empty()) clips.events = clips.only.types;
   return clips;
 }
 
@@ -69,6 +70,11 @@ void read_output(const Setting& value, Config& config) {
 }
 
 }  // namespace
+
+std::optional<std::chrono::milliseconds> read_max_age(const Setting& value) {
+  const std::optional<std::chrono::milliseconds> age = value.duration("3650d");
+  return age && *age < std::chrono::seconds(1) ? value.expected("at least 1s") : age;
+}
 
 void read_outputs(const Setting& value, Config& config) {
   for (const Setting& item : value.items(kMaxOutputs)) read_output(item, config);

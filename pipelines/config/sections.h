@@ -17,6 +17,8 @@ std::optional<std::string> read_uri(const Setting& value);
 /// WIDTHxHEIGHT.
 std::optional<std::pair<int, int>> read_picture_size(const Setting& value);
 
+std::optional<std::chrono::milliseconds> read_max_age(const Setting& value);
+
 /// `config` has its outputs and `http` already.
 CameraConfig read_camera(const Setting& value, const std::vector<std::string>& model_names,
                          const Config& config);

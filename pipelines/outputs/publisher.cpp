@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "pipelines/core/stop.h"
+#include "pipelines/outputs/only.h"
 #include "pipelines/outputs/outbox.h"
 
 namespace saccade::outputs {
@@ -140,8 +141,10 @@ void Publisher::finish(const std::string& name, const std::vector<rules::Event>&
 
 void Publisher::send(Message message) {
   const auto shared = std::make_shared<const Message>(std::move(message));
-  for (const auto& output : outputs_)
-    if (output->wants(kind_of(*shared))) output->push(shared);
+  for (const auto& output : outputs_) {
+    if (!output->wants(kind_of(*shared))) continue;
+    if (auto part = selected(output->settings().only, shared)) output->push(std::move(part));
+  }
 }
 
 void Publisher::send_events(const std::vector<rules::Event>& events) {
@@ -162,7 +165,7 @@ void Publisher::send_line(Camera& camera) {
 
 void Publisher::tick(const std::vector<stages::CameraView>& cameras) {
   sequence_.reserve();
-  for (const auto& output : outputs()) output->sink().observe(cameras);
+  for (const auto& output : outputs()) output->sink().observe(selected(output->settings().only, cameras));
 }
 
 std::vector<OutputStatus> Publisher::status() const {

@@ -36,6 +36,7 @@ OutputSettings read_output(const std::string& type, const std::string& name, con
   for (const OutputType& each : kOutputTypes)
     if (type == each.name) each.read(keys, output);
   config::assign(output.send, keys["send"].choice<Send>({"events", "frames", "both"}));
+  output.only = rules::read_selection(keys["only"]);
   return output;
 }
 

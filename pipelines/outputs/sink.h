@@ -13,6 +13,7 @@
 #include "pipelines/config/reader/setting.h"
 #include "pipelines/health/ledger.h"
 #include "pipelines/outputs/message.h"
+#include "pipelines/stages/rules/selection.h"
 #include "pipelines/stages/view.h"
 
 namespace saccade::outputs {
@@ -72,6 +73,7 @@ struct OutputSettings {
   std::string name;  ///< In logs and metrics, and of its files. It holds no secret.
   /// Differs if any of its keys does, so a reload cannot overlook one.
   std::string signature;
+  rules::Selection only;
 
   // The type's reader sets these.
 

@@ -139,6 +139,38 @@ void check_class_lists(const config::CameraConfig& camera, const LoadedModel& mo
   }
 }
 
+/// A misspelt name would silence an output. But where cameras can be changed over HTTP, it may be one that is
+/// yet to be added, or has been removed.
+void check_selections(const Setup& setup, Problems& problems) {
+  const config::Config& config = setup.config;
+  std::vector<std::string> cameras, names, labels;
+  for (const config::CameraConfig& camera : config.cameras) {
+    cameras.push_back(camera.source.name);
+    names.insert(names.end(), camera.rule_names.begin(), camera.rule_names.end());
+  }
+  for (const auto& model : setup.models)
+    labels.insert(labels.end(), model.second.labels.begin(), model.second.labels.end());
+
+  const auto check_names = [&](const std::string& key, const char* kind,
+                               const std::vector<std::string>& given, const std::vector<std::string>& known) {
+    for (const std::string& name : given) {
+      if (contains(known, name)) continue;
+      const std::string cause = fmt::format("no {} is named '{}'; {}", kind, name, suggestion(name, known));
+      if (config.http && !config.http->admin_token.empty())
+        log::warn("{}: {}", key, printable(cause));
+      else
+        problems.add(key, cause);
+    }
+  };
+  const auto check = [&](const rules::Selection& only) {
+    check_names(only.key + ".cameras", "camera", only.cameras, cameras);
+    check_names(only.key + ".names", "zone or line", only.names, names);
+    if (!problems.any_at("models")) check_classes(only.classes, labels, only.key, problems);
+  };
+  for (const outputs::OutputSettings& output : config.outputs) check(output.only);
+  if (config.clips) check(config.clips->only);
+}
+
 enum class Missing { leave, make };
 
 /// `folder`, or the one in which making it would begin.
@@ -217,6 +249,7 @@ Setup load_setup(const std::string& config_path, Purpose purpose, const Setup* r
     if (const auto model = setup.models.find(camera.source.model);
         model != setup.models.end() && !model->second.labels.empty())
       check_class_lists(camera, model->second, problems);
+  check_selections(setup, problems);
   problems.throw_if_any();
   if (purpose == Purpose::run) check_folders(config, Missing::make, problems);  // Only for a sound file.
   problems.throw_if_any();

@@ -20,7 +20,7 @@ class RecordStage final : public Stage {
 
   void process(Observation& observation) override {
     streaming_ = true;
-    recorder_.on_frame(observation.frame, observation.events);
+    recorder_.on_frame(observation.frame, observation.tracked.ids, observation.events);
   }
 
   void on_packet(const Packet& packet) override {

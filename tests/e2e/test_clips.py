@@ -1,7 +1,9 @@
 """Clips, as FFmpeg (through OpenCV) reads them."""
 
+import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import cv2
@@ -9,7 +11,7 @@ import numpy as np
 import pytest
 import scenes
 from cameras import RtspCamera
-from running import eventually, model, read_lines, still_camera
+from running import blank_camera, eventually, model, read_lines, still_camera
 
 DOOR = {"door": {"from": [0.5, 0], "to": [0.5, 1]}}
 X264 = "x264enc speed-preset=veryfast threads=1 option-string=scenecut=0:b-adapt=0 key-int-max=10"
@@ -106,7 +108,51 @@ def test_overlapping_events_share_a_clip(record, tmp_path):
     assert first == second != third
     assert frames_of(tmp_path / "clips" / first)[:43] == frames_of(source)[:43]
     assert frames_of(tmp_path / "clips" / third) == frames_of(source)[50:]
-    assert len(list((tmp_path / "clips").iterdir())) == 4
+    assert len(list((tmp_path / "clips").glob("*.mp4"))) == 2
+
+
+def test_each_event_has_its_own_picture_and_its_own_moment(record, tmp_path):
+    """Three shapes pass in turn, close enough to share one clip."""
+    shapes = [
+        [scenes.standing(label, 80 + 16 * step, 70 + 75 * row, 48)] if step < 11 else []
+        for row, label in enumerate(scenes.LABELS)
+        for step in range(14)
+    ]
+    source, crossings = record([[]] * 25 + shapes + [[]] * 12, after="4s")
+    assert [event["label"] for event in crossings] == list(scenes.LABELS)
+    assert len({event["clip"] for event in crossings}) == 1
+    original, clip = frames_of(source), frames_of(tmp_path / "clips" / crossings[0]["clip"])
+    assert len(clip) < len(original)
+    events = [event for line in read_lines(tmp_path / "lines.jsonl") for event in line["events"]]
+    assert len(events) == 9
+    for event in events[1:]:  # The first came before there was a clip.
+        assert event["pts_ms"] == 100 * event["frame"]
+        assert clip[round(event["clip_offset_ms"] / 100)] == original[event["frame"]]
+        picture = cv2.imread(str(tmp_path / "clips" / event["snapshot"]))[..., ::-1].astype(int)
+        rows, columns = np.nonzero(abs(picture - scenes.COLOURS[event["label"]]).sum(2) < 30)
+        row = scenes.LABELS.index(event["label"])
+        assert np.median(rows) == pytest.approx(46 + 75 * row, abs=14), event
+        if event["type"] == "cross":
+            assert np.median(columns) == pytest.approx(184, abs=20)
+            bare = np.frombuffer(original[event["frame"] + 1], np.uint8).reshape(240, 320, 3)[..., ::-1]
+            drawn = abs(picture - bare).sum(2)[8 + 75 * row : 20 + 75 * row, 150:230] > 150
+            assert drawn.mean() > 0.5, "the caption of its box"
+
+
+def test_an_object_that_has_gone_keeps_its_picture(record, tmp_path):
+    record([[scenes.standing("circle", 80, 100, 48)]] * 30 + [[]] * 5, events=["disappear"], before="0s")
+    appear, gone = [event for line in read_lines(tmp_path / "lines.jsonl") for event in line["events"]]
+    assert "clip" not in appear and "clip" in gone
+    assert gone["snapshot"] == appear["snapshot"] and (tmp_path / "clips" / gone["snapshot"]).exists()
+
+
+def test_clips_are_kept_by_age(record, service, tmp_path):
+    _, [old, new] = record(scene(10, 45, frames=55))
+    for name in (old["clip"], old["snapshot"]):
+        os.utime(tmp_path / "clips" / name, (time.time() - 15 * 86400,) * 2)
+    service(config_for(blank_camera(), max_age="14 days"))
+    eventually(lambda: not any((tmp_path / "clips" / old[key]).exists() for key in ("clip", "snapshot")))
+    assert all((tmp_path / "clips" / new[key]).exists() for key in ("clip", "snapshot"))
 
 
 def test_a_raw_camera_gets_an_encoded_clip(record, tmp_path):

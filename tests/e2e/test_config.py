@@ -29,7 +29,7 @@ WHOLE = {
         }
     },
     "outputs": [
-        {"type": "jsonl"},
+        {"type": "jsonl", "only": {"names": ["z"]}},
         {"type": "mqtt", "url": "mqtt://127.0.0.1:9"},
         {"type": "webhook", "url": "http://127.0.0.1:9"},
         {"type": "clips", "directory": "clips"},
@@ -45,6 +45,7 @@ PLACES = {
     "sides": ("cameras", "c", "lines", "l", "names"),
     "mask": ("cameras", "c", "masks", 0),
     "jsonl": ("outputs", 0),
+    "only": ("outputs", 0, "only"),
     "mqtt": ("outputs", 1),
     "webhook": ("outputs", 2),
     "clips": ("outputs", 3),

@@ -22,14 +22,14 @@ class RecordedCamera {
   std::string next_second(bool event) {
     FrameResult frame;
     frame.pts_ms = 1000.0 * second_;
-
+    frame.width = frame.height = 16;
     frame.frame = to_frame(Image(16, 16));
     const auto bytes = std::make_shared<std::string>(encode_jpeg(frame.frame) + mark(second_++));
     recorder_.on_packet({reinterpret_cast<const std::uint8_t*>(bytes->data()), bytes->size(), bytes, caps_,
                          frame.pts_ms, frame.pts_ms, true});
     std::vector<rules::Event> events(event ? 1 : 0,
                                      rules::Event{rules::EventType::cross, "gate", {}, frame.pts_ms});
-    recorder_.on_frame(frame, events);
+    recorder_.on_frame(frame, {}, events);
     return event ? events[0].clip : "";
   }
 

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/files.h"
+#include "pipelines/drawing/annotate.h"
 #include "pipelines/health/disk.h"
 #include "pipelines/stages/clips/media.h"
 #include "runtime/image/image.h"
@@ -16,19 +17,23 @@ namespace {
 
 constexpr double kMeasureEveryMs = 1000;
 constexpr double kLargeShare = 0.25;
+/// What a file lets one clip fall behind by.
+constexpr std::size_t kSnapshotsAhead = 2;
 
 }  // namespace
 
-Clip::Clip(Destination destination, std::string stem, bool video, std::optional<Frame> picture,
+Clip::Clip(Destination destination, std::string stem, bool video, std::optional<Snapshot> first,
            Backlog& backlog, health::Alarms& alarms)
     : destination_(std::move(destination)),
       stem_(std::move(stem)),
       video_(video),
-      picture_(std::move(picture)),
       backlog_(backlog),
       alarms_(alarms),
-      video_due_(video),
-      snapshot_due_(picture_.has_value()) {}
+      video_due_(video) {
+  if (!first) return;
+  first->stem = stem_;
+  backlog_.pictures += snapshots_.emplace_back(std::move(*first)).bytes;
+}
 
 std::string Clip::path(const char* extension) const {
   return destination_.store->directory() + "/" + stem_ + extension;
@@ -59,6 +64,21 @@ void Clip::push(const Packet& packet) {
   changed_.notify_all();
 }
 
+std::string Clip::add(Snapshot snapshot) {
+  destination_.snapshots->accept();
+  std::unique_lock lock(mutex_);
+  if (!snapshot.view.live)
+    changed_.wait_for(lock, kDiskPatience, [&] { return snapshots_.size() < kSnapshotsAhead; });
+  if (closed_ || backlog_.pictures + snapshot.bytes > Backlog::kLimit) {
+    destination_.snapshots->drop(health::Loss::queue_full);
+    return "";
+  }
+  snapshot.stem = destination_.store->begin(snapshot.view.camera, snapshot.view.time);
+  backlog_.pictures += snapshot.bytes;
+  changed_.notify_all();
+  return snapshots_.emplace_back(std::move(snapshot)).stem;
+}
+
 void Clip::close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
@@ -67,18 +87,30 @@ void Clip::close() {
 
 void Clip::give_up(health::Loss reason) {
   if (video_due_.exchange(false)) destination_.videos->drop(reason);
-  if (snapshot_due_.exchange(false)) destination_.snapshots->drop(reason);
   const std::lock_guard lock(mutex_);
+  drop_snapshots(reason);
   closed_ = failed_ = true;
   for (; !queue_.empty(); queue_.pop_front())
     backlog_.queued -= static_cast<std::int64_t>(queue_.front().size);
   changed_.notify_all();
 }
 
+void Clip::drop_snapshots(health::Loss reason) {
+  for (; !snapshots_.empty(); snapshots_.pop_front()) {
+    destination_.snapshots->drop(reason);
+    backlog_.pictures -= snapshots_.front().bytes;
+    if (snapshots_.front().stem != stem_) unwritten_.push_back(snapshots_.front().stem);
+  }
+}
+
+/// Writes the snapshots that come meanwhile.
 std::optional<Packet> Clip::next() {
-  disk_wait_.end();
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return closed_ || !queue_.empty(); });
+  do {
+    disk_wait_.end();
+    changed_.wait(lock, [&] { return closed_ || !queue_.empty() || !snapshots_.empty(); });
+    write_snapshots(lock);
+  } while (!closed_ && queue_.empty());
   disk_wait_.begin();
   if (queue_.empty()) return std::nullopt;
   Packet packet = std::move(queue_.front());
@@ -92,15 +124,18 @@ void Clip::write() {
   disk_wait_.begin();
   try {
     Descriptor file = open_files();
-    if (snapshot_due_) write_snapshot();
-    picture_.reset();
     if (file) write_video(std::move(file));
+    while (next()) continue;
   } catch (const std::exception& error) {
     const std::optional<health::DiskSpace> space = health::disk_space(store.directory());
     alarms_.pulse(space && space->full() ? health::Alarm::disk_full : health::Alarm::write_failed,
                   error.what());
     give_up(health::Loss::write_failed);
   }
+  std::unique_lock lock(mutex_);
+  const std::vector<std::string> unwritten = std::move(unwritten_);
+  lock.unlock();
+  for (const std::string& stem : unwritten) store.end(stem);
   store.end(stem_);
   complete_ = true;
 }
@@ -121,10 +156,27 @@ Descriptor Clip::open_files() {
   return file;
 }
 
-void Clip::write_snapshot() {
-  write_file(path(".jpg"), encode_jpeg(*picture_));
-  destination_.store->measure(stem_);
-  if (snapshot_due_.exchange(false)) destination_.snapshots->deliver();
+void Clip::write_snapshots(std::unique_lock<std::mutex>& lock) {
+  ClipStore& store = *destination_.store;
+  while (!snapshots_.empty()) {
+    const Snapshot snapshot = snapshots_.front();
+    lock.unlock();
+    disk_wait_.begin();
+    const Frame& small = snapshot.view.frame;
+    store.make_room();
+    write_file(store.directory() + "/" + snapshot.stem + ".jpg",
+               encode_jpeg(to_frame(drawing::annotate(snapshot.view, small.width, small.height))));
+    if (snapshot.stem == stem_)
+      store.measure(stem_);
+    else
+      store.end(snapshot.stem);
+    lock.lock();
+    if (snapshots_.empty()) return;  // It was given up meanwhile.
+    snapshots_.pop_front();
+    backlog_.pictures -= snapshot.bytes;
+    destination_.snapshots->deliver();
+    changed_.notify_all();
+  }
 }
 
 void Clip::write_video(Descriptor file) {

@@ -1,6 +1,7 @@
 #include "pipelines/stages/clips/recorder.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/log.h"
@@ -18,6 +19,8 @@ constexpr double kStaleMs = 3000;
 constexpr double kLongestClipMs = 300'000;
 constexpr double kSpansInAClip = 8;
 constexpr int kSnapshotSide = 1280;
+/// For how long an event's box will do for an object that is too faint to have one of its own.
+constexpr double kFreshBoxMs = 250;
 // A raw camera is encoded all the time, for the sake of the pre-roll, so it is kept cheap.
 constexpr int kEncodedSide = 960;
 constexpr double kEncodedIntervalMs = 1000.0 / 15;
@@ -52,14 +55,16 @@ void Recorder::on_packet(const Packet& packet) {
   if (has_packets_) take(packet);
 }
 
-void Recorder::on_frame(const FrameResult& frame, std::vector<rules::Event>& events) {
+void Recorder::on_frame(const FrameResult& frame, const std::vector<std::int64_t>& track_ids,
+                        std::vector<rules::Event>& events) {
   if (has_packets_ || own_stream_)
     encoder_.reset();
   else if (!frame.still && !no_encoder_)
     encode(frame);
   now_ms_ = frame.pts_ms;
   live_ = frame.live;
-  mark(events, &frame);
+  Scene scene{frame, track_ids};
+  mark(events, &scene);
 
   const std::lock_guard lock(mutex_);
   const double before_ms = count_ms(settings_.before);
@@ -75,6 +80,7 @@ void Recorder::finish(std::vector<rules::Event>& events) {
   if (encoder_) take_encoded(encoder_->finish());
   mark(events, nullptr);
   encoder_.reset();
+  portraits_.clear();
   next_encoded_ms_ = now_ms_ = 0;
   clear();
 }
@@ -112,25 +118,95 @@ void Recorder::take_encoded(const std::vector<Packet>& packets) {
     if (!has_packets_) take(packet);
 }
 
-void Recorder::mark(std::vector<rules::Event>& events, const FrameResult* frame) {
+void Recorder::mark(std::vector<rules::Event>& events, Scene* scene) {
   const auto time_of = [&](const rules::Event& event) {
     return std::clamp(event.pts_ms, now_ms_ - kLatenessMs, now_ms_);
   };
-  for (const rules::Event& event : events) {
-    const bool calls_for_clip = std::count(settings_.events.begin(), settings_.events.end(), event.type) != 0;
-    if (calls_for_clip && !lengthen(time_of(event))) start(event, time_of(event), frame);
+  for (const rules::Event& event : events)
+    if (calls_for_clip(event) && !lengthen(time_of(event))) start(event, time_of(event), scene);
+  for (rules::Event& event : events) {
+    const std::shared_ptr<Clip> clip = name_clip_in(event, time_of(event));
+    // One that called for a clip and has none has been counted as lost.
+    if (clip ? settings_.only.admits(event) : !calls_for_clip(event) && may_call_when_gone(event))
+      photograph(event, clip.get(), scene);
+    const auto portrait = portraits_.find(event.track_id);
+    if (portrait == portraits_.end()) continue;
+    if (clip || calls_for_clip(event) || portrait->second.pts_ms == now_ms_)
+      event.snapshot = portrait->second.name;
+    if (event.type == rules::EventType::disappear) portraits_.erase(portrait);
   }
-  for (rules::Event& event : events) name_clip_in(event, time_of(event));
 }
 
-void Recorder::name_clip_in(rules::Event& event, double at_ms) {
+bool Recorder::calls_for_clip(const rules::Event& event) const {
+  return std::count(settings_.events.begin(), settings_.events.end(), event.type) != 0 &&
+         settings_.only.admits(event);
+}
+
+/// By the time of a `leave` or a `disappear` there may be nothing to see, so their picture is taken at the
+/// beginning.
+bool Recorder::may_call_when_gone(rules::Event event) const {
+  using rules::EventType;
+  if (event.type != EventType::appear && event.type != EventType::enter) return false;
+  event.type = event.type == EventType::appear ? EventType::disappear : EventType::leave;
+  return calls_for_clip(event);
+}
+
+std::shared_ptr<Clip> Recorder::name_clip_in(rules::Event& event, double at_ms) {
   const std::lock_guard lock(mutex_);
   const auto shows = std::find_if(recordings_.rbegin(), recordings_.rend(), [&](const Recording& recording) {
     return recording.clip->sound() && at_ms >= recording.start_ms && at_ms <= recording.end_ms;
   });
-  if (shows == recordings_.rend()) return;
-  if (shows->video && has_video_at(at_ms)) event.clip = shows->clip->stem() + ".mp4";
-  if (shows->picture) event.snapshot = shows->clip->stem() + ".jpg";
+  if (shows == recordings_.rend()) return nullptr;
+  if (shows->video && has_video_at(at_ms)) {
+    event.clip = shows->clip->stem() + ".mp4";
+    event.clip_offset_ms = shows->started ? std::llround(std::max(event.pts_ms - shows->origin_ms, 0.0)) : 0;
+  }
+  return shows->clip;
+}
+
+/// An event comes a frame or two late, and its own frame has gone back to the decoder. So the picture is of
+/// the present frame, with the box that the object has now.
+std::optional<Snapshot> Recorder::take_picture(const rules::Event& event, Scene* scene) {
+  const auto portrait = portraits_.find(event.track_id);
+  if (scene == nullptr || (portrait != portraits_.end() && portrait->second.pts_ms == now_ms_))
+    return std::nullopt;
+  const FrameResult& frame = scene->frame;
+  const auto seen = std::find(scene->track_ids.begin(), scene->track_ids.end(), event.track_id);
+  const bool in_sight = seen != scene->track_ids.end();
+  if (!in_sight && now_ms_ - event.pts_ms > kFreshBoxMs) return std::nullopt;
+
+  Snapshot snapshot;
+  if (!scene->thumbnail) {
+    scene->thumbnail = thumbnail(frame.frame, kSnapshotSide);
+    snapshot.bytes = std::int64_t{3} * scene->thumbnail->width * scene->thumbnail->height;
+    ++snapshots_;
+  }
+  FrameResult& view = snapshot.view;
+  view.camera = camera_;
+  view.time = event.time;
+  view.live = frame.live;
+  view.width = frame.width;
+  view.height = frame.height;
+  view.frame = *scene->thumbnail;
+  view.detections = {in_sight ? frame.detections[seen - scene->track_ids.begin()] : event.detection};
+  view.detections[0].class_id = event.detection.class_id;
+  view.labels = std::make_shared<std::vector<std::string>>(event.detection.class_id + 1, event.label);
+  return snapshot;
+}
+
+void Recorder::note_picture(const rules::Event& event, const std::string& stem) {
+  if (!stem.empty()) portraits_[event.track_id] = {stem + ".jpg", now_ms_};
+}
+
+/// With no `clip` to write it, the picture goes by itself.
+void Recorder::photograph(const rules::Event& event, Clip* clip, Scene* scene) {
+  std::optional<Snapshot> picture = take_picture(event, scene);
+  if (!picture) return;
+  if (clip != nullptr) return note_picture(event, clip->add(std::move(*picture)));
+  if (const auto alone = writer_.begin({camera_, event.time, live_, false, false, std::move(picture)})) {
+    alone->close();
+    note_picture(event, alone->stem());
+  }
 }
 
 bool Recorder::lengthen(double at_ms) {
@@ -149,19 +225,17 @@ bool Recorder::lengthen(double at_ms) {
   return true;
 }
 
-void Recorder::start(const rules::Event& event, double at_ms, const FrameResult* frame) {
+void Recorder::start(const rules::Event& event, double at_ms, Scene* scene) {
   ClipWriter::Request request{camera_, event.time, live_};
   std::unique_lock lock(mutex_);
   request.video = has_video_at(at_ms);
   request.video_is_missing = own_stream_ && !request.video;
   lock.unlock();
-  if (frame != nullptr) {
-    request.picture = thumbnail(frame->frame, kSnapshotSide);
-    ++snapshots_;
-  }
+  request.picture = take_picture(event, scene);
   Recording recording{writer_.begin(request), at_ms - count_ms(settings_.before),
-                      at_ms + count_ms(settings_.after), request.video, request.picture.has_value()};
+                      at_ms + count_ms(settings_.after), request.video};
   if (!recording.clip) return;
+  if (request.picture) note_picture(event, recording.clip->stem());
   lock.lock();
   recording.next = pre_roll_.keyframe_before(recording.start_ms);
   recordings_.push_back(std::move(recording));
@@ -192,8 +266,8 @@ void Recorder::feed() {
     if (!recording.video) continue;
     recording.next = std::max(recording.next, pre_roll_.begin());
     while (recording.next < pre_roll_.end() && pre_roll_[recording.next].dts_ms <= recording.end_ms) {
+      if (!std::exchange(recording.started, true)) recording.origin_ms = pre_roll_[recording.next].pts_ms;
       recording.clip->push(pre_roll_[recording.next++]);
-      recording.started = true;
     }
   }
 }

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -28,8 +29,10 @@ class Recorder {
 
   void on_packet(const Packet& packet);
 
-  /// Starts or lengthens a clip for the events that call for one, and names it in every event that it shows.
-  void on_frame(const FrameResult& frame, std::vector<rules::Event>& events);
+  /// Starts or lengthens a clip for the events that call for one. Every event that a clip shows is given its
+  /// name, its place in it, and a picture of its own object. `track_ids` are those of the detections.
+  void on_frame(const FrameResult& frame, const std::vector<std::int64_t>& track_ids,
+                std::vector<rules::Event>& events);
 
   /// The stream is over, and these are its last events. Another stream may follow, on a new clock.
   void finish(std::vector<rules::Event>& events);
@@ -41,17 +44,38 @@ class Recorder {
   struct Recording {
     std::shared_ptr<Clip> clip;
     double start_ms = 0, end_ms = 0;
-    bool video = false, picture = false;
+    bool video = false;
     std::int64_t next = 0;  ///< The number of the next packet for it.
     bool started = false;   ///< It has had its first keyframe.
+    double origin_ms = 0;   ///< That keyframe's time, which is the clip's 0:00.
+  };
+
+  /// The frame that events have come with.
+  struct Scene {
+    const FrameResult& frame;
+    const std::vector<std::int64_t>& track_ids;
+    std::optional<Frame> thumbnail;
+  };
+
+  /// An object's newest snapshot.
+  struct Portrait {
+    std::string name;
+    double pts_ms = 0;
   };
 
   void encode(const FrameResult& frame);
   void take_encoded(const std::vector<Packet>& packets);
-  void mark(std::vector<rules::Event>& events, const FrameResult* frame);
-  void name_clip_in(rules::Event& event, double at_ms);
+  void mark(std::vector<rules::Event>& events, Scene* scene);
+  bool calls_for_clip(const rules::Event& event) const;
+  bool may_call_when_gone(rules::Event event) const;
+  /// Returns the clip that shows the event, if any.
+  std::shared_ptr<Clip> name_clip_in(rules::Event& event, double at_ms);
+  /// Nothing where the object is out of sight, or has a picture of this frame already.
+  std::optional<Snapshot> take_picture(const rules::Event& event, Scene* scene);
+  void note_picture(const rules::Event& event, const std::string& stem);
   bool lengthen(double at_ms);
-  void start(const rules::Event& event, double at_ms, const FrameResult* frame);
+  void start(const rules::Event& event, double at_ms, Scene* scene);
+  void photograph(const rules::Event& event, Clip* clip, Scene* scene);
   void clear();
   // These need the mutex.
   bool has_video_at(double at_ms) const;
@@ -70,6 +94,7 @@ class Recorder {
   bool no_encoder_ = false;
   std::pair<int, int> encoded_size_;
   double next_encoded_ms_ = 0;
+  std::map<std::int64_t, Portrait> portraits_;  ///< By track.
   std::atomic<std::int64_t> snapshots_{0};
   std::atomic<bool> has_packets_{false};
 

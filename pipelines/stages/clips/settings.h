@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "pipelines/stages/rules/event.h"
+#include "pipelines/stages/rules/selection.h"
 
 namespace saccade::clips {
 
@@ -18,6 +18,8 @@ struct ClipSettings {
   /// The types that start a clip. Empty means enter, dwell and cross; or appear, on a camera with no zone
   /// and no line.
   std::vector<rules::EventType> events;
+  std::chrono::milliseconds max_age{0};  ///< 0 for no limit.
+  rules::Selection only;
 };
 
 }  // namespace saccade::clips

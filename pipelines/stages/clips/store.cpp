@@ -19,6 +19,7 @@
 #include "base/log.h"
 #include "base/unfinished_files.h"
 #include "base/utf8.h"
+#include "pipelines/core/wall_clock.h"
 #include "pipelines/health/disk.h"
 
 namespace saccade::clips {
@@ -100,16 +101,17 @@ ClipStore::ClipStore(std::string directory, std::string device, std::int64_t quo
     }
   }
   for (const auto& [stem, facts] : found) {
-    entries_.push_back({stem, facts.second});
+    by_stem_[stem] = entries_.insert(entries_.end(), {stem, facts.second, false, {}, facts.first});
     bytes_ += facts.second;
   }
-  entries_.sort([&](const Entry& a, const Entry& b) { return found[a.stem].first < found[b.stem].first; });
+  entries_.sort([](const Entry& a, const Entry& b) { return a.written < b.written; });
   prune();
 }
 
-void ClipStore::set_quota(std::int64_t quota) {
+void ClipStore::set_limits(std::int64_t quota, std::chrono::milliseconds max_age) {
   const std::lock_guard lock(mutex_);
   quota_ = quota;
+  max_age_ = max_age;
 }
 
 int ClipStore::check_folder() const {
@@ -126,8 +128,9 @@ std::string ClipStore::begin(const std::string& camera, std::chrono::system_cloc
   for (;; time += std::chrono::milliseconds(1)) {
     std::string stem = plain_name(camera) + "-" + timestamp(time) + "-";
     stem += code_of(stem);
-    if (entry_of(stem) == nullptr)
-      return entries_.emplace_back(Entry{stem, 0, true, newest_ += kTimeStep}).stem;
+    if (entry_of(stem) != nullptr) continue;
+    by_stem_[stem] = entries_.insert(entries_.end(), {stem, 0, true, newest_ += kTimeStep});
+    return stem;
   }
 }
 
@@ -151,7 +154,10 @@ double ClipStore::measure(const std::string& stem) {
 
   lock.lock();
   newest_ = std::max(newest_, written);
-  if (Entry* entry = entry_of(stem)) bytes_ += size - std::exchange(entry->bytes, size);
+  if (Entry* entry = entry_of(stem)) {
+    bytes_ += size - std::exchange(entry->bytes, size);
+    entry->written = written;
+  }
   const std::int64_t room =
       space ? std::min(quota_, bytes_ + std::max<std::int64_t>(spare_bytes(*space), 0)) : quota_;
   const double share = static_cast<double>(size) / static_cast<double>(std::max<std::int64_t>(room, 1));
@@ -167,8 +173,10 @@ void ClipStore::end(const std::string& stem) {
   if (share > 1) log::warn("the clip {} is larger than the whole quota, and is deleted", stem);
   {
     const std::lock_guard lock(mutex_);
-    if (Entry* entry = entry_of(stem)) entry->open = false;
-    if (share == 0) entries_.remove_if([&](const Entry& entry) { return entry.stem == stem; });
+    if (Entry* entry = entry_of(stem)) {
+      entry->open = false;
+      if (share == 0) forget(by_stem_.at(stem));
+    }
   }
   prune();
 }
@@ -194,17 +202,32 @@ std::string ClipStore::stem_of(const std::string& name) const {
 }
 
 ClipStore::Entry* ClipStore::entry_of(const std::string& stem) {
-  const auto found = std::find_if(entries_.rbegin(), entries_.rend(),
-                                  [&](const Entry& entry) { return entry.stem == stem; });
-  return found == entries_.rend() ? nullptr : &*found;
+  const auto found = by_stem_.find(stem);
+  return found == by_stem_.end() ? nullptr : &*found->second;
+}
+
+void ClipStore::forget(std::list<Entry>::iterator entry) {
+  bytes_ -= entry->bytes;
+  by_stem_.erase(entry->stem);
+  entries_.erase(entry);
+}
+
+/// One that was written before the clock was set is as old as the next.
+bool ClipStore::oldest_has_expired() const {
+  if (max_age_.count() == 0) return false;
+  const auto dated = std::find_if(entries_.begin(), entries_.end(), [](const Entry& entry) {
+    return !entry.open && entry.written >= kClockIsSet;
+  });
+  return dated != entries_.end() &&
+         std::chrono::system_clock::now().time_since_epoch() - dated->written > max_age_;
 }
 
 void ClipStore::prune() {
-  const auto over_quota = [&] {
+  const auto over_a_limit = [&] {
     const std::lock_guard lock(mutex_);
-    return bytes_ > quota_;
+    return bytes_ > quota_ || oldest_has_expired();
   };
-  while (over_quota() && delete_oldest()) continue;
+  while (over_a_limit() && delete_oldest()) continue;
 }
 
 void ClipStore::make_room() {
@@ -224,8 +247,7 @@ bool ClipStore::delete_oldest() {
       std::find_if(entries_.begin(), entries_.end(), [](const Entry& entry) { return !entry.open; });
   if (oldest == entries_.end()) return false;
   const Entry doomed = *oldest;
-  bytes_ -= doomed.bytes;
-  entries_.erase(oldest);
+  forget(oldest);
   lock.unlock();
   for (const char* extension : kExtensions) {
     const std::string path = find(doomed.stem + extension);
@@ -234,7 +256,8 @@ bool ClipStore::delete_oldest() {
     log::warn("cannot delete {}: {}", path, std::strerror(error));
     if (error != EROFS) continue;
     lock.lock();  // It is still there when the disk is mended.
-    bytes_ += entries_.emplace_front(doomed).bytes;
+    by_stem_[doomed.stem] = entries_.insert(entries_.begin(), doomed);
+    bytes_ += doomed.bytes;
     return false;
   }
   return true;

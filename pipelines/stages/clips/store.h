@@ -6,12 +6,13 @@
 #include <list>
 #include <mutex>
 #include <string>
+#include <unordered_map>
 
 namespace saccade::clips {
 
-/// A clip is STEM.mp4 and STEM.jpg. A stem ends in a check code of the rest of it and of the device's name.
-/// That code is how we know our own files, with no index to lose: anything else in the directory, a clip that
-/// someone has renamed included, is never counted, served or deleted. For any thread.
+/// A clip is STEM.mp4, and a snapshot STEM.jpg. A stem ends in a check code of the rest of it and of the
+/// device's name. That code is how we know our own files, with no index to lose: anything else in the
+/// directory, a clip that someone has renamed included, is never counted, served or deleted. For any thread.
 class ClipStore {
  public:
   /// Takes stock of the directory, clears away what a crash left unfinished, and brings it under the quota.
@@ -19,12 +20,12 @@ class ClipStore {
 
   const std::string& directory() const { return directory_; }
   const std::string& device() const { return device_; }
-  /// It takes effect at the next `prune`.
-  void set_quota(std::int64_t quota);
+  /// They take effect at the next `prune`. A `max_age` of 0 is no limit.
+  void set_limits(std::int64_t quota, std::chrono::milliseconds max_age);
 
   /// Makes the directory if it has gone. Returns why it cannot be written, as an errno, or 0.
   int check_folder() const;
-  /// Deletes the oldest until the rest are within the quota.
+  /// Deletes the oldest until the rest are within the quota and the age.
   void prune();
   /// Deletes the oldest while the disk is nearly full.
   void make_room();
@@ -45,20 +46,25 @@ class ClipStore {
     std::int64_t bytes = 0;
     bool open = false;
     std::chrono::nanoseconds earliest{0};  ///< That its files may seem to have been written.
+    std::chrono::nanoseconds written{0};
   };
 
   std::string code_of(const std::string& text) const;
   std::string stem_of(const std::string& name) const;
 
   Entry* entry_of(const std::string& stem);
+  void forget(std::list<Entry>::iterator entry);
+  bool oldest_has_expired() const;
   /// False when there is none.
   bool delete_oldest();
 
   const std::string directory_, device_;
   std::mutex mutex_;          ///< Never held while the disk is used.
   std::list<Entry> entries_;  ///< Oldest first.
+  std::unordered_map<std::string, std::list<Entry>::iterator> by_stem_;
   std::int64_t bytes_ = 0;
   std::int64_t quota_;
+  std::chrono::milliseconds max_age_{0};
   /// The latest time of any of our files. Those times give the order at the next start, so while the clock is
   /// behind this, new files are given later ones.
   std::chrono::nanoseconds newest_{0};

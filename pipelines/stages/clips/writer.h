@@ -22,7 +22,7 @@ class ClipWriter {
     bool live = false;
     bool video = false;
     bool video_is_missing = false;  ///< The stream that should give it is down.
-    std::optional<Frame> picture;
+    std::optional<Snapshot> picture;
   };
 
   explicit ClipWriter(health::Ledger& ledger) : ledger_(ledger), hang_(ledger.alarms()) {}

@@ -1,5 +1,6 @@
 #include "pipelines/stages/rules/event.h"
 
+#include <cmath>
 #include <iterator>
 #include <nlohmann/json.hpp>
 
@@ -36,7 +37,12 @@ void add_fields(const Event& event, nlohmann::ordered_json& object) {
   if (type == Type::occupancy) object["count"] = event.count;
   if (type == Type::dwell || type == Type::leave || type == Type::disappear)
     object["duration_ms"] = event.duration.count();
-  if (!event.clip.empty()) object["clip"] = event.clip;
+  object["frame"] = event.frame;
+  object["pts_ms"] = std::round(event.pts_ms * 1000) / 1000;
+  if (!event.clip.empty()) {
+    object["clip"] = event.clip;
+    object["clip_offset_ms"] = event.clip_offset_ms;
+  }
   if (!event.snapshot.empty()) object["snapshot"] = event.snapshot;
 }
 

@@ -36,7 +36,9 @@ struct Event {
   std::int64_t count = 0;
   /// For dwell and leave, the time in the zone. For disappear, the time in view.
   std::chrono::milliseconds duration{0};
-  std::string clip, snapshot;  ///< Relative to the clips' directory; empty when there is none.
+  std::string clip, snapshot;       ///< Relative to the clips' directory; empty when there is none.
+  std::int64_t clip_offset_ms = 0;  ///< From the start of `clip`.
+  std::int64_t frame = 0;           ///< The index of the frame that showed it.
 };
 
 /// Adds the fields from "source" on. The caller has written "device", "seq" and "time".

@@ -74,7 +74,7 @@ std::vector<Event> Rules::update(const FrameResult& frame, const tracking::Track
     object.id = sighting.track_id;
     object.class_id = box.class_id;
     object.label = frame.label(box);
-    object.waiting.push_back({tracked.time, frame.time, frame.pts_ms, box,
+    object.waiting.push_back({tracked.time, frame.time, frame.pts_ms, frame.index, box,
                               foot_of(box, frame.width, frame.height), frame.width, frame.height});
     while (sighting.confirmed && object.waiting.size() > 1) judge_next(object);
   }
@@ -169,6 +169,7 @@ Event& Rules::emit(const Object& object, EventType type, const std::string& name
   event.source = camera_;
   event.time = object.step.captured;
   event.pts_ms = object.step.pts_ms;
+  event.frame = object.step.frame;
   event.name = name;
   event.track_id = object.id;
   event.detection = object.step.box;

@@ -37,6 +37,7 @@ class Rules {
     double time = 0;  ///< On the tracker's clock.
     std::chrono::system_clock::time_point captured;
     double pts_ms = 0;
+    std::int64_t frame = 0;
     Detection box;
     Point foot;
     int width = 0, height = 0;
