@@ -2,10 +2,8 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-# The files that define the public classes pull in the rest from the static libraries.
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-add_library(saccade_library SHARED runtime/api/detector.cpp runtime/api/network.cpp runtime/image/image.cpp)
-saccade_target(saccade_library -O2)
+add_library(saccade_library SHARED $<TARGET_OBJECTS:saccade_api>)
 target_link_libraries(saccade_library PRIVATE saccade_runtime)
 target_link_options(saccade_library PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined
                     LINKER:--as-needed)
@@ -20,6 +18,10 @@ install(TARGETS saccade_library EXPORT saccade LIBRARY DESTINATION ${CMAKE_INSTA
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT saccade NAMESPACE saccade:: FILE saccade-targets.cmake DESTINATION ${package})
 install(FILES cmake/saccade-config.cmake ${PROJECT_BINARY_DIR}/saccade-config-version.cmake DESTINATION ${package})
+# pkg-config's file finds the rest from its own place, so the prefix may be chosen when installing.
+file(RELATIVE_PATH pc_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+configure_file(cmake/saccade.pc.in saccade.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/saccade.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 if(SACCADE_PROGRAM)

@@ -1,6 +1,7 @@
 # Build options, and the flags that every target shares.
 string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} saccade_top_level)
 option(SACCADE_PROGRAM "Build the saccade program as well as the library" ${saccade_top_level})
+option(SACCADE_BINDINGS "Build the Python package and the GStreamer element" ${SACCADE_PROGRAM})
 option(SACCADE_INSTALL "Build the shared library, and let cmake --install install it" ${saccade_top_level})
 option(SACCADE_TESTS "Build the tests" OFF)
 option(SACCADE_CUDA "Use CUDA if it is installed" ON)

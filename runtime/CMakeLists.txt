@@ -1,6 +1,6 @@
 set(onnx formats/onnx formats/onnx/translate formats/onnx/operators formats/onnx/head)
 saccade_sources(sources image graph plan engine passes synthetic quant formats/common formats/darknet formats/caffe
-                ${onnx} formats/sac formats/npy load eval tracking api)
+                ${onnx} formats/sac formats/npy load eval tracking)
 add_library(saccade_runtime STATIC ${sources})
 add_library(saccade::runtime ALIAS saccade_runtime)
 saccade_target(saccade_runtime -O2)
@@ -12,6 +12,13 @@ saccade_protobuf(saccade_runtime formats/onnx/translate/wire.proto)
 saccade_optimise(-O1 ${onnx})
 set_source_files_properties(formats/onnx/translate/evaluator.cpp PROPERTIES COMPILE_OPTIONS "")
 
-# The shared library compiles these three itself, and must not meet them again inside another object.
-set_source_files_properties(api/detector.cpp api/network.cpp image/image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 saccade_unite(saccade_runtime)
+
+# The public interfaces. A shared library takes these objects whole, and they pull in the rest.
+saccade_sources(sources api api/c)
+add_library(saccade_api OBJECT ${sources})
+saccade_target(saccade_api -O2)
+target_link_libraries(saccade_api PRIVATE saccade_hal)
+target_compile_definitions(saccade_api PRIVATE SACCADE_VERSION="${PROJECT_VERSION}")
+saccade_unite(saccade_api)
+target_sources(saccade_runtime PRIVATE $<TARGET_OBJECTS:saccade_api>)

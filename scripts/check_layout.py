@@ -51,6 +51,7 @@ FOLDERS = {
     "runtime/eval": "eval",
     "runtime/tracking": "tracking",
     "runtime/api": "",
+    "runtime/api/c": "c_api",
     "pipelines/core": "",
     "pipelines/health": "health",
     "pipelines/sources/common": "sources",
@@ -74,6 +75,8 @@ FOLDERS = {
     "cli/support": "cli",
     "cli/commands": "cli",
     "cli": "cli",
+    "bindings/python/native": "python",
+    "bindings/gstreamer": "element",
 }
 SUFFIXES = {".h", ".cpp", ".cu", ".cuh"}
 INCLUDE = re.compile(r'^#include "([^"]+/[^"]+)"', re.MULTILINE)
