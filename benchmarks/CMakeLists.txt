@@ -2,6 +2,10 @@ add_executable(tracker_benchmark tracker.cpp)
 saccade_target(tracker_benchmark -O1)
 target_link_libraries(tracker_benchmark PRIVATE saccade_pipelines)
 
+add_executable(detect_call detect_call.cpp)
+saccade_target(detect_call -O1)
+target_link_libraries(detect_call PRIVATE saccade_runtime)
+
 find_library(SACCADE_CUDA_DRIVER cuda HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} PATH_SUFFIXES stubs)
 if(SACCADE_CUDA AND SACCADE_CUDA_DRIVER AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
   add_executable(sliced_benchmark sliced.cpp)

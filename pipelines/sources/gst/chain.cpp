@@ -14,11 +14,7 @@
 namespace saccade::gst {
 namespace {
 
-constexpr const char* kHostCaps =
-    "video/x-raw,format={NV12,I420,YV12,YUY2,UYVY,RGB,BGR,RGBA,BGRA,RGBx,BGRx,GRAY8}";
 constexpr const char* kHostYuvCaps = "video/x-raw,format={NV12,I420,YV12,YUY2,UYVY,GRAY8}";
-constexpr const char* kCudaCaps = "video/x-raw(memory:CUDAMemory),format={NV12,I420,RGBA,BGRA}";
-constexpr const char* kNvmmCaps = "video/x-raw(memory:NVMM),format={NV12,I420,UYVY,YUY2,RGBA,BGRx}";
 /// nvvidconv pads NV12's chroma rows further than GStreamer expects, but not I420's. It converts to BT.601,
 /// and says so only when it is asked to.
 constexpr const char* kJetsonHostCaps = "video/x-raw,format=I420,colorimetry=bt601";

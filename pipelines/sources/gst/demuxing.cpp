@@ -118,13 +118,7 @@ GstPadProbeReturn Demuxing::on_query(GstPad*, GstPadProbeInfo* info, gpointer se
 }
 
 void Demuxing::read_tags(GstEvent* event) {
-  if (GST_EVENT_TYPE(event) != GST_EVENT_TAG) return;
-  GstTagList* tags = nullptr;
-  gst_event_parse_tag(event, &tags);
-  const gchar* orientation = nullptr;
-  if (gst_tag_list_peek_string_index(tags, GST_TAG_IMAGE_ORIENTATION, 0, &orientation) == FALSE) return;
-  for (const int degrees : {0, 90, 180, 270})
-    if (g_str_has_suffix(orientation, ("rotate-" + std::to_string(degrees)).c_str())) rotation_ = degrees;
+  if (const std::optional<int> degrees = rotation_of(event)) rotation_ = *degrees;
 }
 
 }  // namespace saccade::gst

@@ -99,12 +99,10 @@ void map_planes(MappedBuffer& mapping, GstVideoInfo& info, GstMapFlags flags, Fr
 }
 
 void map_cuda(MappedBuffer& mapping, GstVideoInfo& info, int gpu, Frame& frame) {
+  if (!is_in_cuda_context(mapping.buffer.get(), gpu))
+    throw Error("the frame is not in CUDA memory of the detector's context");
   const GstCuda& cuda = GstCuda::get();
   GstMemory* memory = gst_buffer_peek_memory(mapping.buffer.get(), 0);
-  if (cuda.is_cuda(memory) == FALSE) throw Error("the frame is not in CUDA memory");
-  if (cuda.handle_of(reinterpret_cast<GstCuda::CudaMemory*>(memory)->context) !=
-      hal::frames::primary_context(gpu))
-    throw Error("the frame is in another CUDA context");
   map_planes(mapping, info, GstCuda::kMapOnDevice, frame);
   if (cuda.wait_for_writer != nullptr) cuda.wait_for_writer(memory);
   frame.memory = Memory::device;
@@ -126,6 +124,15 @@ GstContext* cuda_context(int gpu) {
     log::debug("decoders cannot share the CUDA context: {}", error.what());
   }
   return entry->second;
+}
+
+bool is_in_cuda_context(GstBuffer* buffer, int gpu) {
+  if (gpu < 0 || gst_buffer_n_memory(buffer) == 0 || cuda_context(gpu) == nullptr) return false;
+  const GstCuda& cuda = GstCuda::get();
+  GstMemory* memory = gst_buffer_peek_memory(buffer, 0);
+  return cuda.is_cuda(memory) != FALSE &&
+         cuda.handle_of(reinterpret_cast<GstCuda::CudaMemory*>(memory)->context) ==
+             hal::frames::primary_context(gpu);
 }
 
 void withhold_display(GstElement* decoder) try {

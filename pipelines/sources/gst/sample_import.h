@@ -11,9 +11,18 @@
 
 namespace saccade::gst {
 
+/// What can be read where it lies, in each kind of memory.
+constexpr const char* kHostCaps =
+    "video/x-raw,format={NV12,I420,YV12,YUY2,UYVY,RGB,BGR,RGBA,BGRA,RGBx,BGRx,GRAY8}";
+constexpr const char* kCudaCaps = "video/x-raw(memory:CUDAMemory),format={NV12,I420,RGBA,BGRA}";
+constexpr const char* kNvmmCaps = "video/x-raw(memory:NVMM),format={NV12,I420,UYVY,YUY2,RGBA,BGRx}";
+
 /// The context that makes NVDEC decode into the detector's own CUDA context. It is null where GStreamer is
 /// older than 1.22, and it is never released.
 GstContext* cuda_context(int gpu);
+
+/// Whether a buffer is CUDA memory in the context of that GPU's detectors, and so can be read in place.
+bool is_in_cuda_context(GstBuffer* buffer, int gpu);
 
 /// Gives an NVDEC element an empty display, or it would try Wayland, X and EGL each time that it opens.
 void withhold_display(GstElement* decoder);

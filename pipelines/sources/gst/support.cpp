@@ -91,6 +91,18 @@ bool has_feature(const GstCaps* caps, const char* feature) {
   return features != nullptr && gst_caps_features_contains(features, feature) != FALSE;
 }
 
+std::optional<int> rotation_of(GstEvent* event) {
+  if (GST_EVENT_TYPE(event) != GST_EVENT_TAG) return std::nullopt;
+  GstTagList* tags = nullptr;
+  gst_event_parse_tag(event, &tags);
+  const gchar* orientation = nullptr;
+  if (gst_tag_list_peek_string_index(tags, GST_TAG_IMAGE_ORIENTATION, 0, &orientation) == FALSE)
+    return std::nullopt;
+  for (const int degrees : {0, 90, 180, 270})
+    if (g_str_has_suffix(orientation, ("rotate-" + std::to_string(degrees)).c_str())) return degrees;
+  return std::nullopt;
+}
+
 std::string describe_error(GstMessage* message) {
   GError* raw_error = nullptr;
   gchar* raw_debug = nullptr;

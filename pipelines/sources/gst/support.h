@@ -4,6 +4,7 @@
 #include <gst/gst.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace saccade::gst {
@@ -48,6 +49,9 @@ void try_set(GstElement* element, const char* property, const std::string& value
 /// The media type, such as "video/x-h264"; empty where there is none.
 std::string type_of(const GstCaps* caps);
 bool has_feature(const GstCaps* caps, const char* feature);
+
+/// The clockwise turn that a tag event asks for; empty for any other event.
+std::optional<int> rotation_of(GstEvent* event);
 
 /// An error message in one line, with the useful part of its debugging text.
 std::string describe_error(GstMessage* message);

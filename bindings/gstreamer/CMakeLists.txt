@@ -1,0 +1,15 @@
+# The element is a library of its own, so that the tests can link it under the sanitizers.
+add_library(saccade_element STATIC detection.cpp element.cpp properties.cpp)
+saccade_target(saccade_element -O1)
+target_link_libraries(saccade_element PUBLIC saccade_media)
+saccade_link(saccade_element PUBLIC gstreamer)
+saccade_unite(saccade_element)
+
+if(NOT SACCADE_SANITIZE)
+  saccade_module(gstsaccade gstreamer-1.0 exports.map plugin.cpp)
+  target_compile_definitions(gstsaccade PRIVATE SACCADE_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(gstsaccade PRIVATE saccade_element)
+  if(SACCADE_INSTALL)
+    install(TARGETS gstsaccade LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/gstreamer-1.0)
+  endif()
+endif()

@@ -1,0 +1,3 @@
+if(TARGET saccade_element)
+  saccade_suite(bindings saccade_element)
+endif()

@@ -1,0 +1,76 @@
+"""The plug-in, from gst-launch-1.0. tests/bindings has its metadata, seeks and changes of caps."""
+
+import json
+import os
+import re
+import subprocess
+
+import pytest
+from conftest import ROOT
+
+
+@pytest.fixture(scope="module")
+def shell(program, tmp_path_factory):
+    plugins = program.parent / "gstreamer-1.0"
+    if not (plugins / "libgstsaccade.so").exists():
+        pytest.skip("the element is not built")
+    registry = tmp_path_factory.mktemp("gstreamer") / "registry.bin"  # The user's must not record this build.
+    env = {**os.environ, "GST_PLUGIN_PATH": str(plugins), "GST_REGISTRY": str(registry)}
+
+    def run(command, **more):
+        result = subprocess.run(
+            command, shell=True, cwd=ROOT, env={**env, **more}, capture_output=True, text=True, timeout=600
+        )
+        assert result.returncode == 0, result.stdout[-2000:] + result.stderr
+        return result
+
+    return run
+
+
+def posted(output):
+    """The JSON of each message that gst-launch-1.0 has printed."""
+    quoted = re.findall(r'saccade, .* json=\(string\)"(.*)";', output)
+    return [json.loads(re.sub(r"\\(.)", r"\1", text)) for text in quoted]
+
+
+def detected(saccade, *arguments):
+    return [json.loads(line) for line in saccade("detect", "--json", *arguments).stdout.splitlines()]
+
+
+def without_source(lines):
+    return [{**line, "source": None} for line in lines]
+
+
+def test_the_manuals_pipeline_gives_detects_lines(shell, saccade, sample):
+    command = re.search(r"```sh\n(.*?)```", (ROOT / "docs/gstreamer.md").read_text(), re.DOTALL)[1]
+    lines = posted(shell(command).stdout)
+    assert len(lines) == 50 and len(lines[0]["detections"]) == 3
+    expected = detected(saccade, "-m", sample, "--score", 0.4, "--batch", 1, sample.with_name("clip.mp4"))
+    assert without_source(lines) == without_source(expected)
+
+
+@pytest.mark.parametrize(
+    "model", ["darknet/yolo-fastest-1.1.cfg", pytest.param("onnx/yolov8n.onnx", marks=pytest.mark.slow)]
+)
+def test_it_gives_detects_boxes_on_a_real_video(shell, saccade, data, model):
+    model, video = data / "models" / model, data / "video" / "car-detection.mp4"
+    pipeline = f"filesrc location={video} ! decodebin ! saccadedetect model={model} ! fakesink"
+    lines = posted(shell(f"gst-launch-1.0 -m {pipeline}").stdout)
+    assert len(lines) == 377 and any(line["detections"] for line in lines)
+    assert without_source(lines) == without_source(detected(saccade, "-m", model, "--batch", 1, video))
+
+
+@pytest.mark.parametrize("decoder", ["qtdemux ! h265parse ! nvh265dec", "decodebin"])
+def test_nothing_is_copied_after_nvdec(shell, saccade, sample, data, decoder):
+    if json.loads(saccade("inspect", "--model", sample, "--json").stdout)["backend"] in ("cpu", "opencl"):
+        pytest.skip("there is no GPU")
+    if shell("gst-inspect-1.0 --exists nvh265dec || echo absent").stdout:
+        pytest.skip("GStreamer has no nvh265dec")
+    model, video = data / "models/onnx/yolov8n.onnx", data / "video/Retail02_short.mp4"
+    pipeline = f"filesrc location={video} ! {decoder} ! saccadedetect model={model} ! fakesink"
+    result = shell(f"gst-launch-1.0 -vm {pipeline}")
+    assert re.search(r"saccadedetect0.GstPad:sink: caps = video/x-raw\(memory:CUDAMemory\)", result.stdout)
+    assert "copied" not in result.stderr
+    lines, expected = posted(result.stdout), detected(saccade, "-m", model, "--batch", 1, video)
+    assert len(lines) == 603
+    assert [line["detections"] for line in lines] == [line["detections"] for line in expected]
