@@ -68,7 +68,7 @@ def test_nothing_is_copied_after_nvdec(shell, saccade, sample, data, decoder):
         pytest.skip("GStreamer has no nvh265dec")
     model, video = data / "models/onnx/yolov8n.onnx", data / "video/Retail02_short.mp4"
     pipeline = f"filesrc location={video} ! {decoder} ! saccadedetect model={model} ! fakesink"
-    result = shell(f"gst-launch-1.0 -vm {pipeline}")
+    result = shell(f"gst-launch-1.0 -vm {pipeline}", GST_PLUGIN_FEATURE_RANK="nvh265dec:MAX")
     assert re.search(r"saccadedetect0.GstPad:sink: caps = video/x-raw\(memory:CUDAMemory\)", result.stdout)
     assert "copied" not in result.stderr
     lines, expected = posted(result.stdout), detected(saccade, "-m", model, "--batch", 1, video)

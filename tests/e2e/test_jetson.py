@@ -41,6 +41,24 @@ def test_a_video_is_read_in_place_and_each_buffer_is_registered_once(jetson, jet
     board.check_clean_exit()
 
 
+@pytest.mark.parametrize("jetpack", JETPACKS)
+def test_the_element_reads_nvmm_in_place_across_a_change_of_size(jetson, jetpack, tmp_path):
+    board = jetson(jetpack)
+    board.program = board.program.with_name("launch_on_jetson")
+    parts = [encode_bars(tmp_path / f"{side}.h264", side, 96, "bt709") for side in (128, 192)]
+    (tmp_path / "both.h264").write_bytes(b"".join(part.read_bytes() for part in parts))
+    detect = f"saccadedetect model={SAMPLE / 'sample.yaml'} size=32 precision=fp32"
+    result = board.run(
+        f"filesrc location={tmp_path}/both.h264 ! h264parse ! nvv4l2decoder ! {detect} ! fakesink enable-last-sample=false"
+    )
+    assert [json.loads(line)["width"] for line in result.stdout.splitlines() if line[:1] == "{"] == [
+        128
+    ] * 3 + [192] * 3
+    assert (board.count("take registration") > 0) == (jetpack != "7")
+    assert board.worst_colour_error() <= 4
+    board.check_clean_exit()
+
+
 @pytest.mark.parametrize("faults", [[], ["openmax"]])
 def test_only_openmax_descriptors_are_released(jetson, faults):
     board = jetson("4", *faults)

@@ -1,6 +1,6 @@
 # Stand-ins for NVIDIA's libraries, under the real ones' names, and for its GStreamer elements. Only this suite and
 # saccade_on_jetson, the program with a stand-in for the GPU, can find them.
-if(NOT SACCADE_PROGRAM OR NOT SACCADE_GSTREAMER)
+if(NOT SACCADE_PROGRAM OR NOT TARGET saccade_element)
   return()
 endif()
 
@@ -39,7 +39,14 @@ target_link_libraries(saccade_on_jetson PRIVATE $<TARGET_PROPERTY:saccade,LINK_L
 target_link_options(saccade_on_jetson PRIVATE LINKER:--wrap=access)
 add_dependencies(saccade_on_jetson saccade gstjetpack)
 
-foreach(target jetson_test saccade_on_jetson gstjetpack)
+add_executable(launch_on_jetson program/gpu.cpp program/launch.cpp)
+saccade_target(launch_on_jetson -O0)
+set_target_properties(launch_on_jetson PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_link_libraries(launch_on_jetson PRIVATE saccade_element stand_in_cuda)
+target_link_options(launch_on_jetson PRIVATE LINKER:--wrap=access)
+add_dependencies(launch_on_jetson gstjetpack)
+
+foreach(target jetson_test saccade_on_jetson launch_on_jetson gstjetpack)
   add_dependencies(${target} stand_in_nvbufsurface stand_in_nvbuf_utils)
   # An RPATH, unlike a RUNPATH, comes before a real driver on LD_LIBRARY_PATH.
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)

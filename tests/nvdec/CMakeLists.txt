@@ -1,5 +1,5 @@
 # GStreamer's own NVDEC plugin, on a stand-in for NVIDIA's driver that only this suite can find.
-if(NOT SACCADE_PROGRAM OR NOT SACCADE_GSTREAMER)
+if(NOT SACCADE_PROGRAM OR NOT TARGET saccade_element)
   return()
 endif()
 
@@ -10,7 +10,7 @@ foreach(name cuda nvcuvid)
 endforeach()
 target_link_libraries(nvdec_nvcuvid PRIVATE nvdec_cuda)
 
-saccade_suite(nvdec saccade_pipelines nvdec_cuda nvdec_nvcuvid)
+saccade_suite(nvdec saccade_element nvdec_cuda nvdec_nvcuvid)
 # An RPATH, unlike a RUNPATH, comes before a real driver on LD_LIBRARY_PATH.
 target_link_options(nvdec_test PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(nvdec_test PROPERTIES BUILD_RPATH_USE_ORIGIN ON)

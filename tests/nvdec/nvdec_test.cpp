@@ -9,7 +9,9 @@
 
 #include "pipelines/sources/common/source.h"
 #include "pipelines/sources/gst/decoders.h"
+#include "tests/bindings/launch.h"
 #include "tests/nvdec/driver/driver.h"
+#include "tests/nvdec/gpu.h"
 #include "tests/support/support.h"
 
 namespace saccade::test {
@@ -117,6 +119,24 @@ TEST_CASE("frames that are brought to the host are counted" * doctest::skip(!has
   CHECK(played.in_order == 50);
   CHECK(played.copies == 50);
   CHECK(stand_in::ledger().downloads.exchange(0) == 2 * 50);
+}
+
+TEST_CASE("saccadedetect gives the decoder its context, and copies nothing" * doctest::skip(!has_plugins())) {
+  stand_in::expect_video(320, 180);
+  gst::initialise();
+  const gst::Ref<GstElementFactory> nvdec(gst_element_factory_find("nvh264dec"));
+  gst_plugin_feature_set_rank(GST_PLUGIN_FEATURE(nvdec.get()), GST_RANK_PRIMARY + 1);
+  for (const std::string decoder : {"qtdemux ! h264parse ! nvh264dec", "decodebin", "decodebin3"}) {
+    INFO(decoder);
+    Launched launched(std::string("filesrc location=") + kClip + " ! " + decoder + " ! " + kDetectShapes +
+                      "size=32 precision=fp32");
+    REQUIRE(launched.play());
+    CHECK(launched.count_the_rest() == 50);
+    CHECK(launched.results().size() == 50);
+    CHECK(launched.error == "");
+    CHECK(stand_in::frames_in_device_memory.exchange(0) == 50);
+    CHECK(stand_in::ledger().downloads.exchange(0) == 0);
+  }
 }
 
 TEST_CASE("a stream that NVDEC refuses is decoded in software" * doctest::skip(!has_plugins())) {

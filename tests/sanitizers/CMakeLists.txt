@@ -1,5 +1,5 @@
 if(SACCADE_SANITIZE STREQUAL thread AND SACCADE_GSTREAMER)
   add_library(glib_locks OBJECT glib_locks.cpp)
   saccade_target(glib_locks -O0)
-  target_sources(saccade_pipelines INTERFACE $<TARGET_OBJECTS:glib_locks>)
+  target_sources(saccade_media INTERFACE $<TARGET_OBJECTS:glib_locks>)
 endif()
