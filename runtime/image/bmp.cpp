@@ -40,7 +40,7 @@ constexpr stbi_io_callbacks kBmpCallbacks{BmpSource::read, BmpSource::skip, BmpS
 
 }  // namespace
 
-Image decode_bmp(std::string_view bytes, const std::string& name) {
+Image decode_bmp(std::string_view bytes, const std::string& name, std::int64_t max_pixels) {
   const auto refusal = [&](const char* cause) {
     return InputError(name + ": cannot decode the BMP: " + cause);
   };
@@ -51,7 +51,7 @@ Image decode_bmp(std::string_view bytes, const std::string& name) {
     throw refusal(kUnreadable);
   const std::int64_t rows = std::abs(std::int64_t{height});  // A negative height runs from the top.
   if (width < 1 || rows < 1) throw refusal(kUnreadable);
-  check_image_size(width, rows, name);
+  check_image_size(width, rows, name, max_pixels);
   if (width * rows / 8 > static_cast<std::int64_t>(bytes.size())) throw refusal("it is truncated");
 
   source = {bytes};

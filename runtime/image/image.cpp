@@ -29,7 +29,7 @@ bool is_bmp(std::string_view bytes) { return has_at(bytes, 0, "BM") && has_at(by
 
 struct Codec {
   bool (*recognises)(std::string_view start);
-  Image (*decode)(std::string_view bytes, const std::string& name);
+  Image (*decode)(std::string_view bytes, const std::string& name, std::int64_t max_pixels);
 };
 
 constexpr Codec kCodecs[] = {
@@ -105,14 +105,15 @@ Image to_image(const Frame& rgb) {
   return image;
 }
 
-void check_image_size(std::int64_t width, std::int64_t height, const std::string& name) {
-  if (width > kMaxImageSide || height > kMaxImageSide || width * height > kMaxImagePixels)
+void check_image_size(std::int64_t width, std::int64_t height, const std::string& name,
+                      std::int64_t max_pixels) {
+  if (width > kMaxImageSide || height > kMaxImageSide || width * height > max_pixels)
     throw InputError(fmt::format("{}: {}x{} is past the limit of {} pixels a side and {} in all", name, width,
-                                 height, kMaxImageSide, kMaxImagePixels));
+                                 height, kMaxImageSide, max_pixels));
 }
 
-Frame decode_image(std::string_view bytes, const std::string& name) {
-  if (const Codec* codec = codec_for(bytes)) return to_frame(codec->decode(bytes, name));
+Frame decode_image(std::string_view bytes, const std::string& name, std::int64_t max_pixels) {
+  if (const Codec* codec = codec_for(bytes)) return to_frame(codec->decode(bytes, name, max_pixels));
   throw InputError(fmt::format("{}: {}", name, describe(bytes)));
 }
 

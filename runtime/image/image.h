@@ -34,7 +34,8 @@ Frame to_frame(Image image);
 Image to_image(const Frame& rgb);
 
 /// `read_image` for bytes in memory. `name` is for messages.
-Frame decode_image(std::string_view bytes, const std::string& name);
+Frame decode_image(std::string_view bytes, const std::string& name,
+                   std::int64_t max_pixels = kMaxImagePixels);
 
 /// Whether the file begins as one of those does, or else has the extension of one.
 bool is_image(const std::string& path);

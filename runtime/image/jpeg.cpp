@@ -54,7 +54,7 @@ struct Trap : jpeg_error_mgr {
 
 class Decoder {
  public:
-  explicit Decoder(const std::string& name) : name_(name) {
+  Decoder(const std::string& name, std::int64_t max_pixels) : name_(name), max_pixels_(max_pixels) {
     codec_.err = &trap_;
     progress_.progress_monitor = [](j_common_ptr codec) {
       if (reinterpret_cast<j_decompress_ptr>(codec)->input_scan_number <= kMaxScans) return;
@@ -76,7 +76,7 @@ class Decoder {
       jpeg_set_marker_processor(&codec_, JPEG_APP0 + 1, note_exif);
       jpeg_read_header(&codec_, TRUE);
     });
-    check_image_size(codec_.image_width, codec_.image_height, name_);
+    check_image_size(codec_.image_width, codec_.image_height, name_, max_pixels_);
     const bool inks = codec_.jpeg_color_space == JCS_CMYK || codec_.jpeg_color_space == JCS_YCCK;
     codec_.out_color_space = inks ? JCS_CMYK : JCS_RGB;
     call([&] { jpeg_start_decompress(&codec_); });
@@ -136,6 +136,7 @@ class Decoder {
 
   std::string_view exif_;
   const std::string& name_;
+  const std::int64_t max_pixels_;
   Trap trap_;
   jpeg_progress_mgr progress_{};
   jpeg_decompress_struct codec_{};
@@ -165,7 +166,9 @@ struct Destination : jpeg_destination_mgr {
 
 }  // namespace
 
-Image decode_jpeg(std::string_view bytes, const std::string& name) { return Decoder(name).decode(bytes); }
+Image decode_jpeg(std::string_view bytes, const std::string& name, std::int64_t max_pixels) {
+  return Decoder(name, max_pixels).decode(bytes);
+}
 
 std::string encode_jpeg(const Frame& rgb, int quality) {
   if (rgb.format != PixelFormat::rgb || rgb.memory != Memory::host)

@@ -12,7 +12,8 @@ namespace {
 
 class PngDecoder {
  public:
-  PngDecoder(std::string_view bytes, const std::string& name) : rest_(bytes), name_(name) {
+  PngDecoder(std::string_view bytes, const std::string& name, std::int64_t max_pixels)
+      : rest_(bytes), name_(name), max_pixels_(max_pixels) {
     png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail, [](png_structp, png_const_charp) {});
     info_ = png_create_info_struct(png_);
   }
@@ -32,7 +33,7 @@ class PngDecoder {
     });
     const png_uint_32 width = png_get_image_width(png_, info_);
     const png_uint_32 height = png_get_image_height(png_, info_);
-    check_image_size(width, height, name_);
+    check_image_size(width, height, name_, max_pixels_);
     Image image(static_cast<int>(width), static_cast<int>(height));
     call([&] {
       png_set_expand(png_);
@@ -81,6 +82,7 @@ class PngDecoder {
 
   std::string_view rest_;
   const std::string& name_;
+  const std::int64_t max_pixels_;
   char message_[200] = "";
   png_structp png_ = nullptr;
   png_infop info_ = nullptr;
@@ -88,7 +90,9 @@ class PngDecoder {
 
 }  // namespace
 
-Image decode_png(std::string_view bytes, const std::string& name) { return PngDecoder(bytes, name).decode(); }
+Image decode_png(std::string_view bytes, const std::string& name, std::int64_t max_pixels) {
+  return PngDecoder(bytes, name, max_pixels).decode();
+}
 
 std::string encode_png(const Frame& rgb) {
   if (rgb.format != PixelFormat::rgb || rgb.memory != Memory::host)

@@ -20,7 +20,7 @@ std::string_view exif_of(const WebPData& file) {
 
 }  // namespace
 
-Image decode_webp(std::string_view bytes, const std::string& name) {
+Image decode_webp(std::string_view bytes, const std::string& name, std::int64_t max_pixels) {
   const auto refusal = [&](const char* cause) {
     return InputError(name + ": cannot decode the WebP: " + cause);
   };
@@ -29,7 +29,7 @@ Image decode_webp(std::string_view bytes, const std::string& name) {
   WebPBitstreamFeatures features;
   if (WebPGetFeatures(file.bytes, file.size, &features) != VP8_STATUS_OK) throw refusal(kDamaged);
   if (features.has_animation != 0) throw refusal("it is an animation; convert it to a video");
-  check_image_size(features.width, features.height, name);
+  check_image_size(features.width, features.height, name, max_pixels);
   Image image(features.width, features.height);
   if (WebPDecodeRGBInto(file.bytes, file.size, image.pixels.data(), image.pixels.size(), 3 * image.width) ==
       nullptr)
