@@ -4,12 +4,13 @@
 # CMake 3.16 and GCC 8. A new row also needs its package in scripts/packages, and its least version in .ci/steps/floor.
 include(FindLibrary)
 
-# These four have no pin. GStreamer must be the one that the board's plug-ins were built for, and libsystemd the
-# journal's own. The other two must follow the system's certificates and security updates.
+# These five have no pin. GStreamer must be the one that the board's plug-ins were built for, and libsystemd the
+# journal's own. The other three must follow the system's certificates and security updates.
 saccade_declare(gstreamer LEAST 1.14 PKG_CONFIG gstreamer-1.0 gstreamer-app-1.0 gstreamer-base-1.0 gstreamer-video-1.0)
 saccade_declare(systemd LEAST 237 PKG_CONFIG libsystemd)
 saccade_declare(curl LEAST 7.58 PKG_CONFIG libcurl)
 saccade_declare(openssl LEAST 1.1.1 PKG_CONFIG libcrypto libssl)
+saccade_declare(zmq LEAST 4.2.5 PKG_CONFIG libzmq)
 
 saccade_declare(cli11 LEAST 2.1.2 PKG_CONFIG CLI11  # Ubuntu has none before 22.04
   PIN 2.1.2 GIT https://github.com/CLIUtils/CLI11 70f8072f9dd2292fd0b9f9e5f58e279f60483ed3
