@@ -32,6 +32,7 @@ FOLDERS = {
     "hal/backends": "hal",
     "hal/harness": "hal::harness",
     "runtime/image": "",
+    "runtime/graph/operations": "",
     "runtime/graph": "",
     "runtime/plan": "plan",
     "runtime/engine": "engine",

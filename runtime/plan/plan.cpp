@@ -15,61 +15,34 @@ namespace saccade::plan {
 namespace {
 
 /// Lowers one node: a visitor of its operation.
-class NodeLowering {
+class NodeLowering final : public op::Lowering {
  public:
   NodeLowering(const Graph& graph, const Node& node, bool int8, ProgramBuilder& builder)
       : graph_(graph), node_(node), int8_(int8), builder_(builder) {}
 
-  void operator()(const op::Conv& /*op*/) const {
+  void operator()(const op::Conv& /*op*/) {
     hal::Conv conv = lower_conv(graph_, node_, int8_);
     const bool depthwise = conv.groups == graph_.shape(node_.inputs[0])[1];
     const bool floating = conv.arithmetic == hal::Conv::Arithmetic::floating;
-    conv.input = floating && !depthwise ? builder_.read_float_image(node_.inputs[0]) : image();
+    conv.input = floating && !depthwise ? builder_.read_float_image(node_.inputs[0]) : image(0);
     if (node_.inputs.size() > 1) conv.residual = image(1);
-    conv.output = output();
+    conv.output = output(0);
     builder_.emit(std::move(conv));
   }
-  void operator()(const op::Deconv& /*op*/) const {
+  void operator()(const op::Deconv& /*op*/) {
     hal::Deconv deconv = lower_deconv(graph_, node_);
-    deconv.input = image();
-    deconv.output = output();
+    deconv.input = image(0);
+    deconv.output = output(0);
     builder_.emit(std::move(deconv));
   }
-  void operator()(const op::Pool& op) const {
-    builder_.emit(
-        hal::Pool{image(), output(), op.kind, op.window, op.border.pad_bottom, op.border.pad_right});
-  }
-  void operator()(const op::Resize& op) const {
-    const Shape &from = graph_.shape(node_.inputs[0]), to = dims();
-    builder_.emit(hal::Resize{image(), output(), resize_sources(op, 2, from[2], to[2]),
-                              resize_sources(op, 3, from[3], to[3])});
-  }
-  void operator()(const op::Unary& op) const {
-    builder_.emit(hal::Unary{input(), output(), op.kind, op.activation, op.alpha, op.beta});
-  }
-  void operator()(const op::Binary& op) const {
-    builder_.emit(hal::Binary{builder_.read_broadcast(node_.inputs[0], dims()),
-                              builder_.read_broadcast(node_.inputs[1], dims()), output(), op.kind,
-                              op.activation});
-  }
-  void operator()(const op::Reduce& op) const { builder_.emit(hal::Reduce{input(), output(), op.kind}); }
-  void operator()(const op::Softmax& op) const { builder_.emit(hal::Softmax{input(), output(), op.axis}); }
-  void operator()(const op::MatMul& /*op*/) const {
-    builder_.emit(hal::MatMul{matrix(0), matrix(1), output()});
-  }
-  void operator()(const op::Gather& op) const {
-    builder_.emit(hal::Gather{input(), input(1), output(), op.axis});
-  }
-  void operator()(const op::TopK& op) const {
-    builder_.emit(hal::TopK{input(), output(), builder_.write(node_.outputs[1]), op.axis, op.largest});
-  }
-  void operator()(const op::LocalResponseNorm& op) const {
-    builder_.emit(hal::LocalResponseNorm{input(), output(), op.size, op.alpha, op.beta, op.bias});
+  template <class Kind>
+  void operator()(const Kind& op) {
+    op.lower(*this);
   }
 
   /// A part that Storage placed in its slot needs no copy.
-  void operator()(const op::Concat& op) const {
-    const hal::View whole = output();
+  void operator()(const op::Concat& op) {
+    const hal::View whole = output(0);
     std::int64_t first = 0;
     for (const ValueId part : node_.inputs) {
       const std::int64_t count = graph_.shape(part)[op.axis];
@@ -79,9 +52,9 @@ class NodeLowering {
   }
 
   /// Fills the two ends of each axis in turn, and then the core that is left.
-  void operator()(const op::Pad& op) const {
+  void operator()(const op::Pad& op) {
     const hal::View fill = builder_.new_constant({1}, {op.value});
-    hal::View core = output();
+    hal::View core = output(0);
     for (int axis = 0; axis < static_cast<int>(op.before.size()); ++axis) {
       const std::int64_t end = core.dims[axis] - op.after[axis];
       for (const Span& span : {Span{0, op.before[axis], 1}, Span{end, op.after[axis], 1}}) {
@@ -90,37 +63,38 @@ class NodeLowering {
       }
       core = views::narrow(core, axis, {op.before[axis], end - op.before[axis], 1});
     }
-    builder_.copy(input(), core);
+    builder_.copy(input(0), core);
   }
 
-  void operator()(const op::Slice& op) const { builder_.alias(node_.outputs[0], views::slice(input(), op)); }
-  void operator()(const op::Expand& /*op*/) const {
+  void operator()(const op::Slice& op) { builder_.alias(node_.outputs[0], views::slice(input(0), op)); }
+  void operator()(const op::Expand& /*op*/) {
     builder_.alias(node_.outputs[0], builder_.read_broadcast(node_.inputs[0], dims()));
   }
-  void operator()(const op::Transpose& op) const {
+  void operator()(const op::Transpose& op) {
     rearrange([&](const hal::View& view) { return views::transpose(view, op.order); });
   }
-  void operator()(const op::Reshape& /*op*/) const {
+  void operator()(const op::Reshape& /*op*/) {
     rearrange([&](const hal::View& view) { return views::reshape(view, dims()); });
   }
 
  private:
-  hal::View input(int index = 0) const { return builder_.read(node_.inputs[index]); }
-  hal::View image(int index = 0) const { return builder_.read_image(node_.inputs[index]); }
-  hal::View output() const { return builder_.write(node_.outputs[0]); }
-  Shape dims() const { return views::dense(graph_.shape(node_.outputs[0])).dims; }
+  hal::View input(int index) override { return builder_.read(node_.inputs[index]); }
+  hal::View image(int index) override { return builder_.read_image(node_.inputs[index]); }
+  hal::View output(int index) override { return builder_.write(node_.outputs[index]); }
+  void emit(decltype(hal::Operation::op) operation) override { builder_.emit(std::move(operation)); }
 
-  /// An input's last two dims under the output's leading ones.
-  hal::View matrix(int index) const {
-    const Shape& own = graph_.shape(node_.inputs[index]);
+  hal::View broadcast(int index, int own) override {
+    const Shape& shape = graph_.shape(node_.inputs[index]);
     Shape stacked = dims();
-    std::copy(own.end() - 2, own.end(), stacked.end() - 2);
+    std::copy(shape.end() - own, shape.end(), stacked.end() - own);
     return builder_.read_broadcast(node_.inputs[index], stacked);
   }
 
+  Shape dims() const { return views::dense(graph_.shape(node_.outputs[0])).dims; }
+
   template <class Arrange>
-  void rearrange(Arrange arrange) const {
-    std::optional<hal::View> view = arrange(input());
+  void rearrange(Arrange arrange) {
+    std::optional<hal::View> view = arrange(input(0));
     if (!view) view = arrange(builder_.read_flat(node_.inputs[0]));
     builder_.alias(node_.outputs[0], view.value());
   }
@@ -202,15 +176,7 @@ void lower_head(const Model& model, ProgramBuilder& builder) {
 }
 
 std::int64_t multiplies_of(const hal::Operation& operation) {
-  if (const auto* conv = std::get_if<hal::Conv>(&operation.op))
-    return hal::element_count(conv->output) * (conv->input.dims[1] / conv->groups) * conv->window.height *
-           conv->window.width;
-  if (const auto* deconv = std::get_if<hal::Deconv>(&operation.op))
-    return hal::element_count(deconv->input) * (deconv->output.dims[1] / deconv->groups) *
-           deconv->window.height * deconv->window.width;
-  if (const auto* product = std::get_if<hal::MatMul>(&operation.op))
-    return hal::element_count(product->output) * product->a.dims.back();
-  return 0;
+  return std::visit([](const auto& op) { return op.cost().multiplies; }, operation.op);
 }
 
 }  // namespace
