@@ -147,6 +147,10 @@ void draw_matmul(Draft& draft);
 void draw_gather(Draft& draft);
 void draw_top_k(Draft& draft);
 void draw_response_norm(Draft& draft);
+void draw_grid_sample(Draft& draft);
+void draw_layer_norm(Draft& draft);
+void draw_attention(Draft& draft);
+void draw_deformable_attention(Draft& draft);
 void draw_detect(Draft& draft);
 void draw_head_layers(Draft& draft);
 

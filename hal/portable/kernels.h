@@ -7,6 +7,7 @@
 
 #include "hal/portable/axial.h"
 #include "hal/portable/elementwise.h"
+#include "hal/portable/tokens.h"
 #include "hal/portable/windowed.h"
 
 #define SACCADE_PORTABLE_KERNELS(X) \
@@ -22,4 +23,8 @@
   X(MatMulKernel)                   \
   X(GatherKernel)                   \
   X(TopKKernel)                     \
-  X(LocalResponseNormKernel)
+  X(LocalResponseNormKernel)        \
+  X(GridSampleKernel)               \
+  X(LayerNormKernel)                \
+  X(AttentionKernel)                \
+  X(DeformableAttentionKernel)

@@ -14,12 +14,16 @@
 #include <variant>
 #include <vector>
 
+#include "hal/program/operations/attention.h"
 #include "hal/program/operations/binary.h"
 #include "hal/program/operations/conv.h"
 #include "hal/program/operations/copy.h"
 #include "hal/program/operations/deconv.h"
+#include "hal/program/operations/deformable_attention.h"
 #include "hal/program/operations/detect.h"
 #include "hal/program/operations/gather.h"
+#include "hal/program/operations/grid_sample.h"
+#include "hal/program/operations/layer_norm.h"
 #include "hal/program/operations/lrn.h"
 #include "hal/program/operations/matmul.h"
 #include "hal/program/operations/pool.h"
@@ -44,7 +48,7 @@ namespace saccade::hal {
 struct Operation {
   std::string name;  ///< The model's own name for the layer.
   std::variant<Preprocess, Conv, Deconv, Pool, Resize, Copy, Unary, Binary, Reduce, Softmax, MatMul, Gather,
-               TopK, LocalResponseNorm, Detect>
+               TopK, LocalResponseNorm, GridSample, LayerNorm, Attention, DeformableAttention, Detect>
       op;
 };
 

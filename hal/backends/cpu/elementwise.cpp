@@ -126,6 +126,7 @@ Plan plan(const Unary& op, const Kernels& kernels, const host::Context& context)
     case UnaryKind::activation: map.activation = op.activation; break;
     case UnaryKind::affine: map.op = Map::Op::affine; break;
     case UnaryKind::hard_sigmoid: map.op = Map::Op::hard_sigmoid; break;
+    case UnaryKind::gelu: map.op = Map::Op::gelu; break;
     default: return {};
   }
   return plan_one_input(op.input, op.output, map, false, kernels, context);

@@ -93,11 +93,25 @@ struct Epilogue {
 
 /// output = activate(a (op) b)
 struct Map {
-  enum class Op { first, add, subtract, multiply, divide, min, max, prelu, affine, hard_sigmoid };
+  enum class Op { first, add, subtract, multiply, divide, min, max, prelu, affine, hard_sigmoid, gelu };
   Op op;
   Matrix a, b, output;
   Activation activation;
   float alpha, beta;
+};
+
+/// As LayerNorm defines it.
+struct Norm {
+  const float *scale, *shift;
+  int channels;
+  float epsilon;
+  bool centred;
+};
+
+/// A term of a weighted sum of rows.
+struct Share {
+  int row;
+  float weight;
 };
 
 /// One row of the picture inside `Preprocess`'s padding.
@@ -128,6 +142,10 @@ struct Kernels {
   WinogradKernels winograd_floats, winograd_codes;
   /// In place. It may write four vectors past the end.
   void (*softmax)(float* values, int count);
+  /// One token, in place. It may write a vector past the end.
+  void (*normalise)(const Norm& norm, float* values);
+  /// Sums some adjacent columns of `count` rows. It may write a vector past the end.
+  void (*blend)(const Matrix& from, int column, int columns, const Share* shares, int count, float* to);
   /// Whether any value is above `floor`, or is not finite.
   bool (*any_above)(const float* values, int count, float floor);
   void (*convert_pixels)(const PixelRow& row, const Source& source, const Normaliser& normaliser);

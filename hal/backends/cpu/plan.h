@@ -29,6 +29,9 @@ Plan plan(const Binary& op, const Kernels& kernels, const host::Context& context
 Plan plan(const Softmax& op, const Kernels& kernels, const host::Context& context);
 Plan plan(const MatMul& op, const Kernels& kernels, const host::Context& context);
 Plan plan(const TopK& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const LayerNorm& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const Attention& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const DeformableAttention& op, const Kernels& kernels, const host::Context& context);
 Plan plan(const Detect& op, const Kernels& kernels, const host::Context& context);
 
 template <class Op>

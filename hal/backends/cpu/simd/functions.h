@@ -150,9 +150,29 @@ inline void apply_epilogue(const Epilogue& e, const Submatrix& part, const float
   }
 }
 
+/// In place, for up to kTilePixels rows. The tail of the normal distribution is Abramowitz and
+/// Stegun's 7.1.26, which is good to 1e-7.
+inline void gelu_values(Floats* values, int rows) {
+  for (int row = rows; row % kChains != 0; ++row) values[row] = Floats{};
+  for (Floats* x = values; x < values + rows; x += kChains) {
+    Chains t, e, p;
+    SACCADE_EACH_CHAIN t[i] =
+        1.F / multiply_add(max(x[i], -x[i]), splat(0.3275911F * 0.707106781F), splat(1.F));
+    SACCADE_EACH_CHAIN e[i] =
+        min(x[i] * x[i] * 0.5F, splat(60.F));  // Beyond that come slow denormal numbers.
+    exponentiate<true>(e);
+    SACCADE_EACH_CHAIN p[i] = multiply_add(t[i], splat(1.061405429F), splat(-1.453152027F));
+    SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], t[i], splat(1.421413741F));
+    SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], t[i], splat(-0.284496736F));
+    SACCADE_EACH_CHAIN p[i] = multiply_add(p[i], t[i], splat(0.254829592F)) * t[i] * e[i] * 0.5F;
+    SACCADE_EACH_CHAIN x[i] *= x[i] > 0 ? 1.F - p[i] : p[i];
+  }
+}
+
 SACCADE_INLINE Floats combine(const Map& map, Floats a, Floats b) {
   switch (map.op) {
-    case Map::Op::first: return a;
+    case Map::Op::first:
+    case Map::Op::gelu: return a;
     case Map::Op::add: return a + b;
     case Map::Op::subtract: return a - b;
     case Map::Op::multiply: return a * b;
@@ -174,7 +194,9 @@ inline void map_part(const Map& map, const Submatrix& part) {
       const Reader<false> a(map.a, tile, column);
       Floats values[kTilePixels];
       for (int row = 0; row < tile.rows; ++row) values[row] = a(row);
-      if (map.op != Map::Op::first) {
+      if (map.op == Map::Op::gelu) {
+        gelu_values(values, tile.rows);
+      } else if (map.op != Map::Op::first) {
         const Reader<false> b(map.b.data != nullptr ? map.b : map.a, tile, column);
         for (int row = 0; row < tile.rows; ++row) values[row] = combine(map, values[row], b(row));
       }

@@ -4,6 +4,7 @@
 #include "hal/backends/cpu/simd/functions.h"
 #include "hal/backends/cpu/simd/multiply.h"
 #include "hal/backends/cpu/simd/pixels.h"
+#include "hal/backends/cpu/simd/tokens.h"
 #include "hal/backends/cpu/simd/winograd.h"
 
 namespace saccade::hal::cpu {
@@ -28,6 +29,8 @@ inline Kernels make_kernels(const char* float_instruction, const Multiplier& cod
           {2, floats, transform_float_input, transform_float_output},
           {4, wrapping_pairs, transform_code_input, transform_code_output},
           softmax,
+          normalise,
+          blend,
           any_above,
           convert_pixels};
 }
