@@ -18,6 +18,12 @@ ValueId find_value(const Graph& graph, const std::string& name) {
   return id;
 }
 
+bool keeps_channels(const Graph& graph, const Node& node) {
+  const Shape &from = graph.shape(node.inputs[0]), &to = graph.shape(node.outputs[0]);
+  return is_any<op::Reshape>(node.op) && from.size() == 4 && to.size() == 4 && from[0] == to[0] &&
+         from[1] == to[1];
+}
+
 void remove_dead_nodes(Graph& graph) {
   std::vector<bool> needed(graph.values.size());
   for (const ValueId value : graph.outputs) needed[value] = true;

@@ -12,12 +12,16 @@
 #include <variant>
 #include <vector>
 
+#include "runtime/graph/operations/attention.h"
 #include "runtime/graph/operations/binary.h"
 #include "runtime/graph/operations/concat.h"
 #include "runtime/graph/operations/conv.h"
 #include "runtime/graph/operations/deconv.h"
+#include "runtime/graph/operations/deformable_attention.h"
 #include "runtime/graph/operations/expand.h"
 #include "runtime/graph/operations/gather.h"
+#include "runtime/graph/operations/grid_sample.h"
+#include "runtime/graph/operations/layer_norm.h"
 #include "runtime/graph/operations/lrn.h"
 #include "runtime/graph/operations/matmul.h"
 #include "runtime/graph/operations/pad.h"
@@ -63,7 +67,13 @@ struct Value {
 ///                            it chooses, and the operations that only move numbers, which it makes views
 using Op = std::variant<op::Conv, op::Deconv, op::Pool, op::Resize, op::Unary, op::Binary, op::Reduce,
                         op::Softmax, op::MatMul, op::Gather, op::TopK, op::LocalResponseNorm, op::Concat,
-                        op::Slice, op::Transpose, op::Reshape, op::Expand, op::Pad>;
+                        op::Slice, op::Transpose, op::Reshape, op::Expand, op::Pad, op::GridSample,
+                        op::LayerNorm, op::Attention, op::DeformableAttention>;
+
+template <class... Kinds>
+bool is_any(const Op& op) {
+  return (std::holds_alternative<Kinds>(op) || ...);
+}
 
 struct Node {
   std::string name;  ///< The model's own name for the layer.
@@ -93,6 +103,9 @@ std::vector<int> writers_of(const Graph& graph);
 std::vector<std::vector<int>> readers_of(const Graph& graph);
 /// For each sample.
 std::int64_t multiply_count(const Graph& graph, const Node& node);
+
+/// Whether it is a Reshape that only regroups an image's pixels, as from a map to tokens.
+bool keeps_channels(const Graph& graph, const Node& node);
 
 /// Drops the nodes that no output needs.
 void remove_dead_nodes(Graph& graph);

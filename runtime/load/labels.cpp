@@ -141,6 +141,16 @@ Readings read_label_file(const std::string& path) {
                  [&] { return is_label_map(text) ? parse_label_map(text) : parse_list(split(text, '\n')); });
 }
 
+/// DETR and RF-DETR number their classes by COCO's category ids, of which eleven were never used.
+constexpr int kCocoIds = 91;
+
+Labels coco_by_id() {
+  Labels labels = split(kCoco, ',');
+  for (const int unused : {0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83})
+    labels.insert(labels.begin() + unused, std::to_string(unused));
+  return labels;
+}
+
 bool fits(const Head& head, const Labels& labels) {
   const auto count = static_cast<int>(labels.size());
   return count == head.classes || (head.background >= 0 && count == head.classes - 1);
@@ -151,6 +161,7 @@ bool fits(const Head& head, const Labels& labels) {
 bool is_built_in_labels(const std::string& source) { return source == "coco" || source == "voc"; }
 
 Labels read_labels(const std::string& source, const Head* head) {
+  if (source == "coco" && head != nullptr && head->classes == kCocoIds) return coco_by_id();
   if (is_built_in_labels(source)) return split(source == "coco" ? kCoco : kVoc, ',');
   const std::string path = extension_of(source) == ".data" ? names_in_data(source) : source;
   const Readings readings = read_label_file(path);
@@ -196,9 +207,9 @@ void find_labels(Model& model, bool warn) {
   const std::size_t objects = model.labels.size() - (model.head->background >= 0 ? 1 : 0);
   log::warn("{}: classes are shown as numbers, because {}. Name them with --labels FILE{}", model.path,
             candidates.empty() ? "it has no labels" : "several .names files beside it would fit",
-            objects == 80   ? ", or --labels coco"
-            : objects == 20 ? ", or --labels voc"
-                            : "");
+            objects == 80 || objects == kCocoIds ? ", or --labels coco"
+            : objects == 20                      ? ", or --labels voc"
+                                                 : "");
 }
 
 std::vector<int> class_ids(const Model& model, const std::vector<std::string>& classes) {

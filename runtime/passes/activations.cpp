@@ -38,6 +38,18 @@ class Matcher {
     return kNoValue;
   }
 
+  /// x, where `value` is x * (1 + erf(x / sqrt(2))) / 2, with its three factors in any order.
+  ValueId gelu(ValueId value) const {
+    const ValueId doubled = half_of(value);
+    const Node* product = binary(doubled != kNoValue ? doubled : value, Binary::multiply);
+    for (int i = 0; product != nullptr && i < 2; ++i) {
+      const ValueId x = product->inputs[i], gate = product->inputs[1 - i];
+      if (doubled != kNoValue ? erf_gated(gate) == x : erf_gated(half_of(gate)) == x) return x;
+      if (doubled == kNoValue && half_of(x) != kNoValue && erf_gated(gate) == half_of(x)) return half_of(x);
+    }
+    return kNoValue;
+  }
+
   const Node* binary(ValueId value, Binary kind) const {
     const Node* node = value == kNoValue ? nullptr : editor_.writer_as<op::Binary>(value);
     if (node == nullptr) return nullptr;
@@ -67,9 +79,17 @@ class Matcher {
     return kNoValue;
   }
 
-  ValueId sixth_of(ValueId value) const {
-    const ValueId x = operand(value, Binary::divide, 6);
-    return x != kNoValue ? x : operand(value, Binary::multiply, 1.F / 6);
+  /// x, where `value` is x / `divisor`.
+  ValueId dividend(ValueId value, float divisor) const {
+    const ValueId x = operand(value, Binary::divide, divisor);
+    return x != kNoValue ? x : operand(value, Binary::multiply, 1 / divisor);
+  }
+  ValueId half_of(ValueId value) const { return dividend(value, 2); }
+  ValueId sixth_of(ValueId value) const { return dividend(value, 6); }
+
+  /// x, where `value` is 1 + erf(x / sqrt(2)).
+  ValueId erf_gated(ValueId value) const {
+    return dividend(operand(operand(value, Binary::add, 1), Unary::erf), std::sqrt(2.F));
   }
 
   /// x, where `value` is relu6(x + 3).
@@ -96,6 +116,10 @@ void recognise_activations(Graph& graph) {
     const ValueId y = node.outputs[0];
     if (const ValueId x = matcher.late_hard_swish(y); x != kNoValue)
       replace(node, x, {Activation::hard_swish});
+    if (const ValueId x = matcher.gelu(y); x != kNoValue) {
+      node.op = op::Unary{Unary::gelu};
+      editor.set_inputs(node, {x});
+    }
     for (int i = 0; i < 2 && matcher.binary(y, Binary::multiply) != nullptr; ++i) {
       const Activation::Kind kind = matcher.gated(node.inputs[i], node.inputs[1 - i]);
       if (kind != Activation::identity) replace(node, node.inputs[i], {kind});

@@ -1,6 +1,7 @@
 // Fusion of element-wise work into the convolution that feeds it.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "runtime/passes/editor.h"
 #include "runtime/passes/passes.h"
@@ -65,6 +66,22 @@ void apply(const ChannelMap& map, Filters& conv) {
     for (std::size_t i = k * length; i < (k + 1) * length; ++i) weights[i] *= map.scale[k];
   }
   conv.weights = share(std::move(weights));
+}
+
+/// The clip that gives, after `map`, what `activation` gives before it: HGNetv2 scales and shifts each ReLU.
+std::optional<Activation> moved_after(const Activation& activation, const ChannelMap& map) {
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  const auto is_uniform = [](const std::vector<float>& numbers) {
+    return std::equal(numbers.begin() + 1, numbers.end(), numbers.begin());
+  };
+  const bool relu = activation.kind == Activation::leaky && activation.alpha == 0;
+  if ((!relu && activation.kind != Activation::clip) || !is_uniform(map.scale) || !is_uniform(map.shift))
+    return {};
+  const auto mapped = [&](float x) {
+    return std::clamp(x * map.scale[0] + map.shift[0], -kLargest, kLargest);
+  };
+  const float one = mapped(activation.alpha), other = mapped(relu ? kLargest : activation.beta);
+  return Activation{Activation::clip, std::min(one, other), std::max(one, other)};
 }
 
 /// The activation of a node that has room for one.
@@ -134,12 +151,15 @@ class Fuser {
   bool fold_channel_map(Node& node) {
     const auto map = channel_map(graph_, node);
     Node* source = map ? sole_source(map->x) : nullptr;
-    if (source == nullptr || source->inputs.size() != 1 || vacant_activation(*source) == nullptr)
-      return false;
+    if (source == nullptr || source->inputs.size() != 1) return false;
     if (auto* conv = std::get_if<op::Conv>(&source->op)) {
-      if (conv->binary || conv->int8) return false;
+      const std::optional<Activation> activation =
+          vacant_activation(*source) != nullptr ? conv->activation : moved_after(conv->activation, *map);
+      if (conv->binary || conv->int8 || !activation) return false;
       apply(*map, *conv);
+      conv->activation = *activation;
     } else {
+      if (vacant_activation(*source) == nullptr) return false;
       apply(*map, std::get<op::Deconv>(source->op));
     }
     dissolve(node, map->x, *source);

@@ -16,8 +16,11 @@ void optimise(Model& model);
 void fold_constants(Graph& graph);
 /// Drops the nodes that change nothing, and joins runs of reshapes.
 void remove_identities(Graph& graph);
-/// Finds SiLU, mish and hard-swish where a file spells them out.
+/// Finds SiLU, mish, hard-swish and GELU where a file spells them out.
 void recognise_activations(Graph& graph);
+/// Finds layer norm, attention and deformable attention. Where there are any, linear layers become 1x1
+/// convolutions too, and the work between them is done on images. The graph then holds its input's size.
+void recognise_transformer(Graph& graph);
 /// A row times a constant matrix becomes a 1x1 convolution.
 void convolve_products(Graph& graph);
 /// Moves padding, channel scales and shifts, activations and residual sums into the convolution beside them.

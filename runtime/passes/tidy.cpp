@@ -92,6 +92,7 @@ void optimise(Model& model) {
   fold_constants(graph);
   remove_identities(graph);
   recognise_activations(graph);
+  if (!model.why_fixed_size.empty()) recognise_transformer(graph);
   convolve_products(graph);
   fuse(graph, model.hints.float_layers);
   remove_identities(graph);  // between one fully connected layer and the next

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/graph/builder.h"
 #include "runtime/plan/views.h"
 
 namespace saccade::plan {
@@ -89,8 +90,16 @@ hal::View ProgramBuilder::once(std::map<ValueId, hal::View>& made, ValueId value
 }
 
 hal::View ProgramBuilder::read(ValueId value) {
-  return once(homes_, value,
-              [&] { return new_constant(graph_.shape(value), *graph_.values[value].constant); });
+  return once(homes_, value, [&] {
+    const Shape& dims = graph_.shape(value);
+    const std::vector<float>& numbers = *graph_.values[value].constant;
+    if (dims.size() != 4 || dims[0] != 1 || dims[2] != 1 || dims[1] == 1 || dims[3] == 1)
+      return new_constant(dims, numbers);
+    // Tokens, such as an encoding of their places, lie as those that they are added to.
+    const hal::View rows =
+        new_constant({1, 1, dims[3], dims[1]}, *channels_last(numbers.data(), 1, dims[1], dims[3]));
+    return views::transpose(rows, {0, 3, 1, 2}).value();
+  });
 }
 
 bool ProgramBuilder::is_input(ValueId value) const {

@@ -8,11 +8,6 @@
 namespace saccade::plan {
 namespace {
 
-template <class... Kinds>
-bool is_any(const Op& op) {
-  return (std::holds_alternative<Kinds>(op) || ...);
-}
-
 bool has_image_shape(const Shape& shape) { return shape.size() == 4 && shape[0] == 1; }
 
 bool gives_indices(const Node& node) {
@@ -45,6 +40,22 @@ std::vector<bool> find_norms(const Graph& graph) {
                                                : is_any<op::Unary>(node.op) && norms[node.inputs[0]];
   }
   return norms;
+}
+
+/// The places at which maps are sampled, and all that they are worked out from since the last convolutions. A
+/// transformer refines its boxes from layer to layer through these, and FP16 would cost them a third of a
+/// pixel each time.
+std::vector<bool> find_places(const Graph& graph) {
+  std::vector<bool> places(graph.values.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const bool samples = is_any<op::GridSample, op::DeformableAttention>(node->op);
+    if (!samples && (!places[node->outputs[0]] || is_any<op::Deconv, op::LayerNorm, op::Attention>(node->op)))
+      continue;
+    const std::size_t data = is_any<op::Gather>(node->op) ? 1 : node->inputs.size();
+    for (std::size_t i = samples || is_any<op::Conv>(node->op) ? 1 : 0; i < data; ++i)
+      places[node->inputs[i]] = true;
+  }
+  return places;
 }
 
 /// The values whose numbers reach a convolution. The rest are the tail, where boxes and scores are worked
@@ -112,10 +123,10 @@ Storage::Place Storage::place(ValueId value) const {
 
 void Storage::choose_types(const std::vector<ValueId>& head) {
   const std::vector<bool> indices = find_indices(graph_), norms = find_norms(graph_),
-                          trunk = find_trunk(graph_);
+                          places = find_places(graph_), trunk = find_trunk(graph_);
   for (ValueId value = 0; value < static_cast<ValueId>(graph_.values.size()); ++value) {
     const bool in_head = std::find(head.begin(), head.end(), value) != head.end();
-    needs_fp32_.push_back(indices[value] || norms[value] || !trunk[value] || in_head);
+    needs_fp32_.push_back(indices[value] || norms[value] || places[value] || !trunk[value] || in_head);
     // A head's value that a convolution reads as well stays INT8 for it, and is converted for the head.
     const bool quantised = options_.int8 && graph_.values[value].quantisation && (trunk[value] || !in_head);
     types_.push_back(quantised ? hal::Type::i8 : float_type(value));
@@ -128,13 +139,15 @@ void Storage::find_images() {
     is_image_[value] = has_image_shape(graph_.shape(value)) && !graph_.values[value].constant;
   };
   for (const Node& node : graph_.nodes) {
-    if (!is_any<op::Conv, op::Deconv, op::Pool, op::Resize>(node.op)) continue;
+    if (!is_any<op::Conv, op::Deconv, op::Pool, op::Resize, op::LayerNorm, op::Attention,
+                op::DeformableAttention>(node.op))
+      continue;
     std::for_each(node.inputs.begin(), node.inputs.end(), mark);
     mark(node.outputs[0]);
   }
   std::for_each(graph_.inputs.begin(), graph_.inputs.end(), mark);
   for (const Node& node : graph_.nodes)
-    if (!is_any<op::Transpose, op::Reshape, op::MatMul>(node.op) &&
+    if ((!is_any<op::Transpose, op::Reshape, op::MatMul>(node.op) || keeps_channels(graph_, node)) &&
         std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId input) { return is_image_[input]; }))
       mark(node.outputs[0]);
 }

@@ -16,24 +16,27 @@ bool is_image(const Shape& shape) { return shape.size() == 4 && shape[0] == 1; }
 bool can_read_int8(const Graph& graph, const Node& node, const op::Conv& conv) {
   const Value& input = graph.values[node.inputs[0]];
   if (input.constant || !is_image(input.shape)) return false;
+  // Tokens of four numbers are a transformer's boxes, and 256 steps across a picture are too few for them.
+  if (input.shape[1] <= 4 && input.shape[2] == 1 && node.inputs[0] != graph.inputs[0]) return false;
   if (input.shape[1] / conv.groups * conv.window.height * conv.window.width > kMaxSumLength) return false;
   return input.shape[2] * input.shape[3] > 1 || multiply_count(graph, node) > kSmallLayerMultiplies;
 }
 
-bool only_moves(const Op& op) {
+bool only_moves(const Graph& graph, const Node& node) {
+  const Op& op = node.op;
   if (const auto* pool = std::get_if<op::Pool>(&op)) return pool->kind == hal::Pool::Kind::max;
   if (const auto* resize = std::get_if<op::Resize>(&op))
     return resize->sampling != op::Resize::Sampling::linear;
   if (const auto* pad = std::get_if<op::Pad>(&op))
     return pad->value == 0 && pad->before[1] == 0 && pad->after[1] == 0;
-  return std::holds_alternative<op::Concat>(op) || std::holds_alternative<op::Slice>(op);
+  return is_any<op::Concat, op::Slice>(op) || keeps_channels(graph, node);
 }
 
 /// The inputs that may as well be INT8 once the node's output is.
 std::vector<ValueId> followers(const Graph& graph, const Node& node) {
   if (std::holds_alternative<op::Conv>(node.op)) return {node.inputs.begin() + 1, node.inputs.end()};
   if (std::holds_alternative<op::Pool>(node.op) || std::holds_alternative<op::Resize>(node.op) ||
-      only_moves(node.op))
+      only_moves(graph, node))
     return node.inputs;
   const auto* binary = std::get_if<op::Binary>(&node.op);
   if (binary == nullptr ||
@@ -86,7 +89,7 @@ std::vector<bool> covered_values(const Model& model, const Layers& layers) {
 
 std::vector<ChannelLink> channel_links(const Graph& graph, const Node& node) {
   const Shape& output = graph.shape(node.outputs[0]);
-  if (!is_image(output) || !only_moves(node.op)) return {};
+  if (!is_image(output) || !only_moves(graph, node)) return {};
   const auto* concat = std::get_if<op::Concat>(&node.op);
   std::vector<ChannelLink> links;
   for (const ValueId input : node.inputs) {

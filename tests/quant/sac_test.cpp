@@ -67,13 +67,30 @@ Model every_operation() {
   return model;
 }
 
+Model transformer_operations() {
+  Model model;
+  GraphBuilder builder(model.graph);
+  const ValueId picture = builder.input("in", {1, 3, 4, 8});
+  const ValueId grid = builder.reshape("grid", picture, {1, 6, 8, 2});
+  const ValueId sampled = builder.add("sampled", op::GridSample{true, true, true}, {picture, grid});
+  const ValueId tokens = builder.reshape("tokens", sampled, {1, 12, 1, 12});
+  const ValueId norm =
+      builder.add("norm", op::LayerNorm{Numbers(12, 0.5F), Numbers(12, 0.25F), 0.125F, true}, {tokens});
+  const ValueId mixed = builder.add("attention", op::Attention{3, 2, 0.75F}, {norm, tokens, norm});
+  const auto channels = [&](int first, int end) { return builder.slice("part", mixed, 1, first, end); };
+  model.graph.outputs = {builder.add("deformable", op::DeformableAttention{{{2, 4, 2}, {4, 1, 1}}, 2},
+                                     {norm, mixed, channels(0, 6), channels(6, 8), channels(8, 10)})};
+  return model;
+}
+
 TEST_CASE("a .sac holds every kind of node") {
-  const Model model = every_operation();
   std::set<std::size_t> kinds;
-  for (const Node& node : model.graph.nodes) kinds.insert(node.op.index());
+  for (const Model& model : {every_operation(), transformer_operations()}) {
+    for (const Node& node : model.graph.nodes) kinds.insert(node.op.index());
+    const std::string bytes = sac::encode_sac(model);
+    CHECK(run_on_noise(sac::decode_sac(bytes, "a.sac")) == run_on_noise(model));
+  }
   CHECK(kinds.size() == std::variant_size_v<Op>);
-  const std::string bytes = sac::encode_sac(model);
-  CHECK(run_on_noise(sac::decode_sac(bytes, "a.sac")) == run_on_noise(model));
 }
 
 /// `every_operation()`, as release 0.1 wrote it.

@@ -5,6 +5,7 @@
 #include "runtime/formats/common/model_files.h"
 #include "runtime/formats/onnx/feed.h"
 #include "runtime/formats/onnx/finish.h"
+#include "runtime/formats/onnx/head/queries.h"
 #include "runtime/formats/onnx/head/recognise.h"
 #include "runtime/formats/onnx/import.h"
 #include "runtime/formats/onnx/inputs.h"
@@ -37,7 +38,9 @@ class Import {
       std::vector<std::string> targets = file_->body.outputs;
       targets.insert(targets.end(), request_.load.keep.begin(), request_.load.keep.end());
       translator_.run(targets);
-      if (request_.load.for_detection) recognise_head(translator_, metadata_, request_.head, model_);
+      const bool detects = request_.load.for_detection;
+      if (detects && !(request_.head.empty() && recognise_queries(translator_, model_)))
+        recognise_head(translator_, metadata_, request_.head, model_);
     });
     if (!model_.head) refuse_unsupported_layers();
     in_file(model_.path, [&] {
@@ -68,6 +71,10 @@ class Import {
         translator_.bind(port.name, constant(shape, {}, port.type));
         continue;
       }
+      if (request_.load.for_detection && i > 0 && port.name == "pixel_mask") {
+        translator_.bind(port.name, no_padding(port));
+        continue;
+      }
       const bool turned = request_.load.for_detection && is_channels_last(shape);
       const Shape ours = turned ? Shape{shape[0], shape[3], shape[1], shape[2]} : shape;
       const Tensor input{ours, port.type, nullptr, builder.input(port.name, ours)};
@@ -76,6 +83,20 @@ class Import {
       if (i < values.size() && static_cast<std::int64_t>(values[i]->size()) == input.size())
         translator_.offer(port.name, values[i]);
     }
+  }
+
+  /// Hugging Face's mask of the pixels that are the picture's own, as all of a stretched one's are.
+  Tensor no_padding(const Port& mask) {
+    const Shape& picture = plan_.shapes[0];
+    Shape shape = mask.shape.value_or(Shape(3, Port::kDynamic));
+    if (shape.size() != 3 || picture.size() != 4)
+      throw InputError("its pixel_mask is not one of rows and columns");
+    for (int axis = 1; axis < 3; ++axis)
+      if (shape[axis] == Port::kDynamic) shape[axis] = picture[axis + 1];
+    shape[0] = 1;
+    Tensor ones = constant(shape, std::vector<float>(translator_.emitter().reserve(shape), 1), mask.type);
+    ones.from_shape = true;
+    return ones;
   }
 
   /// A value that a node writes and that has this name, which one passed through an Identity lacks.

@@ -76,6 +76,7 @@ RECORD(op::Border, "border", STORED(pad_bottom), STORED(pad_right), STORED(rule)
 RECORD(hal::Activation, "activation", STORED(kind), STORED(alpha), STORED(beta));
 RECORD(op::Conv::Int8, "int8", STORED(codes), STORED(multiplier), STORED(bias));
 RECORD(op::Slice::Range, "range", STORED(axis), STORED(start), STORED(end), STORED(step));
+RECORD(op::DeformableAttention::Level, "sampled_level", STORED(height), STORED(width), STORED(points));
 
 RECORD(op::Conv, "conv", STORED(filters), STORED(groups), STORED(window), STORED(border), STORED(weights),
        STORED(bias), STORED(activation), STORED(activate_last), STORED(binary), STORED(int8),
@@ -99,6 +100,10 @@ RECORD(op::Transpose, "transpose", STORED(order));
 RECORD(op::Reshape, "reshape", STORED(dims), STORED(stride));
 RECORD(op::Expand, "expand", STORED(dims));
 RECORD(op::Pad, "pad", STORED(before), STORED(after), STORED(value));
+RECORD(op::GridSample, "grid_sample", STORED(nearest), STORED(clamped), STORED(align_corners));
+RECORD(op::LayerNorm, "layer_norm", STORED(scale), STORED(shift), STORED(epsilon), STORED(centred));
+RECORD(op::Attention, "attention", STORED(heads), STORED(windows), STORED(scale));
+RECORD(op::DeformableAttention, "deformable_attention", STORED(levels), STORED(heads));
 
 #undef RECORD
 #undef TRANSIENT

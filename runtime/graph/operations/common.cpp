@@ -52,6 +52,13 @@ const Shape& Operands::image(std::size_t count) const {
   return shapes[0];
 }
 
+const Shape& Operands::tokens(std::size_t count) const {
+  for (const Shape& shape : shapes)
+    require(shape.size() == 4 && shape[0] == 1 && shape[2] == 1, "it needs images of one row, but has {}",
+            to_string(shape));
+  return first_of(count);
+}
+
 std::size_t Operands::axis(int index) const {
   require(index >= 0 && index < static_cast<int>(shapes[0].size()), "{} has no axis {}", to_string(shapes[0]),
           index);

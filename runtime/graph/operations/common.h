@@ -47,6 +47,8 @@ struct Operands {
   const Shape& first_of(std::size_t count) const;
   /// The same, and it has four axes.
   const Shape& image(std::size_t count) const;
+  /// The same, and each is an image of one row, as a transformer's tokens are.
+  const Shape& tokens(std::size_t count) const;
   /// `index`, which is an axis of the first.
   std::size_t axis(int index) const;
   /// The cells along that axis of the picture, at a stride.

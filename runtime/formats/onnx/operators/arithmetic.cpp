@@ -40,6 +40,8 @@ Outputs compare(const Call& c) {
 
 Outputs logical_not(const Call& c) { return {negation(c.emit, c[0])}; }
 
+Outputs is_nan(const Call& c) { return {negation(c.emit, c.emit.binary(BinaryKind::equal, c[0], c[0]))}; }
+
 Outputs leaky_relu(const Call& c) {
   return {c.emit.activate({Activation::leaky, c.layer.real("alpha", 0.01F)}, c[0])};
 }
@@ -247,6 +249,7 @@ OperatorTable arithmetic_operators() {
       {"HardSigmoid", {hard_sigmoid, "alpha beta"}},
       {"HardSwish", {activation<Activation::hard_swish>}},
       {"Identity", {identity}},
+      {"IsNaN", {is_nan}},
       {"LeakyRelu", {leaky_relu, "alpha"}},
       {"Less", {compare<BinaryKind::less>}},
       {"LessOrEqual", {compare<BinaryKind::greater, true>}},

@@ -83,6 +83,9 @@ Outputs scatter_nd(const Call& c) {
 Outputs where(const Call& c) {
   Emitter& e = c.emit;
   const Shape shape = broadcast_shape(c[0].shape, broadcast_shape(c[1].shape, c[2].shape));
+  if (const Floats& known = c[0].numbers;
+      known && !known->empty() && std::equal(known->begin() + 1, known->end(), known->begin()))
+    return {e.expand(c[known->front() != 0 ? 1 : 2], shape)};
   const auto row = [&](const Tensor& x) { return e.reshape(e.expand(x, shape), {1, element_count(shape)}); };
   return {e.reshape(e.apply(op::Gather{0}, {e.concat({row(c[2]), row(c[1])}, 0), row(c[0])}), shape)};
 }

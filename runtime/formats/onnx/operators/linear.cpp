@@ -49,6 +49,24 @@ Outputs mat_mul(const Call& c) {
   return {e.reshape(product, shape)};
 }
 
+/// A product with a triangle of ones. DETR counts the rows and columns of its map so.
+Outputs cumulative_sum(const Call& c) {
+  Emitter& e = c.emit;
+  const Tensor& x = c[0];
+  const int axis = resolve_axis(to_integer(c.number(1, 0)), x.rank());
+  const std::int64_t size = x.shape[axis], skipped = c.layer.integer("exclusive", 0) != 0 ? 1 : 0;
+  const bool reverse = c.layer.integer("reverse", 0) != 0;
+  if (x.size() == 0) return {x};
+  std::vector<float> triangle(e.reserve({size, size}));
+  for (std::int64_t to = 0; to < size; ++to)
+    for (std::int64_t from = 0; from < size; ++from)
+      triangle[to * size + from] = (reverse ? from - to : to - from) >= skipped ? 1 : 0;
+  const Tensor lines =
+      e.reshape(x, {count_between(x.shape, 0, axis), size, count_between(x.shape, axis + 1, x.rank())});
+  return {e.reshape(e.apply(op::MatMul{}, {constant({size, size}, std::move(triangle), x.type), lines}),
+                    x.shape)};
+}
+
 Tensor deviation(const Call& c, const Tensor& variance) {
   return c.emit.unary(UnaryKind::sqrt, c.emit.add(variance, scalar(c.layer.real("epsilon", 1e-5F))));
 }
@@ -96,6 +114,7 @@ Outputs group_norm(const Call& c) {
 OperatorTable linear_operators() {
   return {
       {"BatchNormalization", {batch_norm, "epsilon momentum spatial training_mode"}},
+      {"CumSum", {cumulative_sum, "exclusive reverse"}},
       {"Gemm", {gemm, "alpha beta transA transB"}},
       {"GroupNormalization", {group_norm, "epsilon num_groups stash_type"}},
       {"InstanceNormalization", {instance_norm, "epsilon"}},

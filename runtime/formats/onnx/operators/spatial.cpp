@@ -227,6 +227,15 @@ Outputs resize(const Call& c) {
   return {each_image(c, resize)};
 }
 
+Outputs grid_sample(const Call& c) {
+  image_shape(c);
+  const op::GridSample op{
+      c.choose<bool>("mode", "linear", {{"linear", false}, {"bilinear", false}, {"nearest", true}}),
+      c.choose<bool>("padding_mode", "zeros", {{"zeros", false}, {"border", true}}),
+      c.layer.integer("align_corners", 0) != 0};
+  return {c.emit.apply(op, {c[0], c[1]})};
+}
+
 }  // namespace
 
 OperatorTable image_operators() {
@@ -238,6 +247,7 @@ OperatorTable image_operators() {
        {conv_transpose, "auto_pad dilations kernel_shape pads strides group output_padding output_shape"}},
       {"GlobalAveragePool", {global_pool<ReduceKind::mean>}},
       {"GlobalMaxPool", {global_pool<ReduceKind::max>}},
+      {"GridSample", {grid_sample, "align_corners mode padding_mode"}},
       {"LRN", {local_response_norm, "alpha beta bias size"}},
       {"MaxPool", {max_pool, "auto_pad dilations kernel_shape pads strides ceil_mode storage_order"}},
       {"Resize",

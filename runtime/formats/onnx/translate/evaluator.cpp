@@ -198,9 +198,8 @@ bool Evaluator::can_evaluate(const Op& op) {
     return conv->groups == 1 && w.height * w.width * w.stride_y * w.stride_x == 1 &&
            w.pad_top + w.pad_left + conv->border.pad_bottom + conv->border.pad_right == 0;
   }
-  return !std::holds_alternative<op::Deconv>(op) && !std::holds_alternative<op::Pool>(op) &&
-         !std::holds_alternative<op::Resize>(op) && !std::holds_alternative<op::TopK>(op) &&
-         !std::holds_alternative<op::LocalResponseNorm>(op);
+  return is_any<op::Unary, op::Binary, op::Reduce, op::Softmax, op::MatMul, op::Gather, op::Concat, op::Slice,
+                op::Transpose, op::Reshape, op::Expand, op::Pad>(op);
 }
 
 Evaluator::Evaluator(const Graph& graph, std::vector<bool> stops, std::int64_t steps)

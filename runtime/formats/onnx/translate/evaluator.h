@@ -23,7 +23,7 @@ class Evaluator {
   /// Gives the numbers of the values at which evaluation stops.
   using Source = std::function<float(ValueId, const Index&)>;
 
-  /// Everything but TopK, and the operations that slide a window wider than a cell.
+  /// Arithmetic, products, 1x1 convolutions and whatever only moves numbers.
   static bool can_evaluate(const Op& op);
 
   /// `stops` has an entry for each value. It must cover the inputs, and the nodes that cannot be evaluated.
