@@ -3,7 +3,7 @@
     scripts/build --tests && scripts/python benchmarks/python_call.py [MODEL PICTURE [KEY VALUE]...]
 
 The two take turns, a round each, and the figure is the median of the rounds' differences. A slow model's
-own spread hides that, so the time outside the library's `saccade_detect` is given too.
+own spread hides that, so the time outside the call into the library is given too.
 """
 
 import os
@@ -33,7 +33,7 @@ def python_round(detector: Any, rgb: np.ndarray) -> list[float]:
 
 
 def time_outside(native: Any, detector: Any, rgb: np.ndarray) -> float:
-    detect, inside = native.detect, []
+    detect, inside = native.detect_pixels, []
 
     def timed(*arguments: Any) -> Any:
         start = time.perf_counter()
@@ -41,9 +41,9 @@ def time_outside(native: Any, detector: Any, rgb: np.ndarray) -> float:
         inside.append(1e6 * (time.perf_counter() - start))
         return status
 
-    native.detect = timed
+    native.detect_pixels = timed
     whole = [value for _ in range(5) for value in python_round(detector, rgb)]
-    native.detect = detect
+    native.detect_pixels = detect
     return median(np.subtract(whole, inside))
 
 
@@ -64,7 +64,7 @@ def main(model: str, picture: str, *words: str) -> None:
     print(f"{len(detector(rgb))} detections")
     print(f"C++ {median(a for a, _ in rounds):.1f} us, Python {median(b for _, b in rounds):.1f} us")
     print(f"Python adds {median(b - a for a, b in rounds):.1f} us")
-    print(f"Outside saccade_detect: {time_outside(saccade._native, detector, rgb):.1f} us")
+    print(f"Outside the library: {time_outside(saccade._native, detector, rgb):.1f} us")
 
 
 if __name__ == "__main__":

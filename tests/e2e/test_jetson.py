@@ -47,10 +47,9 @@ def test_the_element_reads_nvmm_in_place_across_a_change_of_size(jetson, jetpack
     board.program = board.program.with_name("launch_on_jetson")
     parts = [encode_bars(tmp_path / f"{side}.h264", side, 96, "bt709") for side in (128, 192)]
     (tmp_path / "both.h264").write_bytes(b"".join(part.read_bytes() for part in parts))
+    decode = f"filesrc location={tmp_path}/both.h264 ! h264parse ! nvv4l2decoder"
     detect = f"saccadedetect model={SAMPLE / 'sample.yaml'} size=32 precision=fp32"
-    result = board.run(
-        f"filesrc location={tmp_path}/both.h264 ! h264parse ! nvv4l2decoder ! {detect} ! fakesink enable-last-sample=false"
-    )
+    result = board.run(f"{decode} ! {detect} ! fakesink enable-last-sample=false")
     assert [json.loads(line)["width"] for line in result.stdout.splitlines() if line[:1] == "{"] == [
         128
     ] * 3 + [192] * 3

@@ -9,8 +9,8 @@ from typing import Any, Generator, Sequence, overload
 
 from . import _native
 from ._native import Error, Handle, PathLike, ThreadedHandle, check
-from ._pictures import Frame, open_frame
-from ._result import Result
+from ._pictures import Frame, describe, open_frame
+from ._result import Columns, Result
 
 
 class Detector:
@@ -26,6 +26,7 @@ class Detector:
         line's model options, such as score=0.4, classes=["person", "car"] or size=(640, 384)."""
         self._handle = ThreadedHandle()
         self._lock = threading.Lock()
+        self._columns = Columns()
         check(_native.detector_open(_native.encode(model), _native.option_list(options), byref(self._handle)))
         names, count, batch = POINTER(c_char_p)(), c_size_t(), c_size_t()
         check(_native.detector_labels(self._handle, byref(names), byref(count)))
@@ -47,11 +48,11 @@ class Detector:
         if isinstance(picture, (list, tuple)):
             batches = (picture[first : first + self._batch] for first in range(0, len(picture), self._batch))
             return [found for batch in batches for found in self._detect_batch(batch)]
-        frame, _kept = open_frame(picture, self._handle)
-        result = Handle()
+        source, _kept = describe(picture, self._handle)
+        detect = _native.detect_pixels if isinstance(source, bytes) else _native.detect_frame
         with self._lock:
-            check(_native.detect(self._handle, frame, byref(result)))
-        return Result(result, self.labels)
+            check(detect(self._handle, source, self._columns.pointer))
+            return Result(self._columns, self.labels)
 
     def stream(self, source: PathLike | int) -> Generator[tuple[Frame, Result], None, None]:
         """Detects on each frame of a video, a folder, a URI or a camera, which may be given by its number.
@@ -101,4 +102,9 @@ class Detector:
                 for result in results:
                     Handle(result).close()
                 raise
-        return [Result(Handle(result), self.labels) for result in results]
+            return [self._take(result) for result in results]
+
+    def _take(self, result: int | None) -> Result:
+        self._columns.result = result
+        check(_native.fill_columns(self._columns.pointer))
+        return Result(self._columns, self.labels)

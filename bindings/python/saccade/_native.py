@@ -47,6 +47,17 @@ class StreamStep(ctypes.Structure):
     ]
 
 
+class Columns(ctypes.Structure):
+    _fields_ = [
+        ("result", c_void_p),
+        ("count", c_size_t),
+        ("capacity", c_size_t),
+        ("boxes", c_void_p),
+        ("scores", c_void_p),
+        ("class_ids", c_void_p),
+    ]
+
+
 IsCancelled = ctypes.CFUNCTYPE(c_int)
 
 
@@ -83,18 +94,19 @@ set_log_callback = _declare("set_log_callback", returns=None)
 frame_wrap = _declare("frame_wrap")
 frame_read = _declare("frame_read")
 result_size = _declare("result_size")
-result_detections = _declare("result_detections")
 result_keypoints = _declare("result_keypoints", c_void_p, c_size_t, c_void_p, c_void_p)
 result_corners = _declare("result_corners", c_void_p, c_size_t, c_void_p, c_void_p)
 result_mask = _declare("result_mask", c_void_p, c_size_t, c_void_p)
 detector_open = _declare("detector_open")
 detector_labels = _declare("detector_labels")
 detector_batch = _declare("detector_batch")
-detect = _declare("detect")
 submit = _declare("submit", c_void_p, c_void_p, c_size_t)
 collect = _declare("collect", c_void_p, c_void_p, c_size_t)
 tracker_open = _declare("tracker_open")
 tracker_update = _declare("tracker_update", c_void_p, c_double, c_void_p, c_size_t, c_void_p)
+detect_frame = _declare("python_detect_frame")
+detect_pixels = _declare("python_detect_pixels")
+fill_columns = _declare("python_fill_columns")
 stream_open = _declare("python_stream_open")
 stream_next = _declare("python_stream_next")
 draw = _declare("python_draw", c_void_p, c_void_p, c_void_p, c_int, c_int)

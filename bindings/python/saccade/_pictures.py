@@ -49,24 +49,32 @@ class Frame:
         return f"<saccade.Frame {self.index} of {self.source}, {self.width}x{self.height}>"
 
 
+def describe(picture: Any, detector: Handle | None) -> tuple[bytes | Handle, object]:
+    """A saccade_pixels or a frame, and what must be kept while it is read."""
+    if isinstance(picture, np.ndarray):
+        pixels = _pixels_of(picture.__array_interface__, _HOST)
+        return (pixels, picture) if pixels else describe(picture.copy(order="C"), detector)
+    if isinstance(picture, Frame):
+        if picture._handle is None:
+            raise InputError("the loop has moved on from this frame: keep frame.numpy() instead")
+        return picture._handle, None
+    if isinstance(picture, (str, os.PathLike)):
+        frame = Handle()
+        check(_native.frame_read(_native.encode(picture), byref(frame)))
+        return frame, None
+    if hasattr(picture, "__cuda_array_interface__"):
+        return _cuda_pixels_of(picture.__cuda_array_interface__, detector), picture
+    return describe(_to_array(picture), detector)
+
+
 def open_frame(picture: Any, detector: Handle | None) -> tuple[Handle, object]:
-    """A frame, and what must be kept while it is read."""
-    if not isinstance(picture, np.ndarray):
-        if isinstance(picture, Frame):
-            if picture._handle is None:
-                raise InputError("the loop has moved on from this frame: keep frame.numpy() instead")
-            return picture._handle, None
-        if isinstance(picture, (str, os.PathLike)):
-            frame = Handle()
-            check(_native.frame_read(_native.encode(picture), byref(frame)))
-            return frame, None
-        if hasattr(picture, "__cuda_array_interface__"):
-            return _wrap_cuda(picture.__cuda_array_interface__, detector), picture
-        picture = _to_array(picture)
-    wrapped = _wrap(picture.__array_interface__, _HOST)
-    if wrapped is None:
-        return open_frame(picture.copy(order="C"), detector)
-    return wrapped, picture
+    """`describe`, but always as a frame."""
+    source, kept = describe(picture, detector)
+    if isinstance(source, Handle):
+        return source, kept
+    frame = Handle()
+    check(_native.frame_wrap(source, None, None, byref(frame)))
+    return frame, kept
 
 
 def draw(picture: Any, result: Handle | None, width: int, height: int) -> NDArray[np.uint8]:
@@ -84,17 +92,17 @@ def _to_array(picture: Any) -> NDArray[Any]:
     raise TypeError(f"a picture is an array, a path or a saccade.Frame, not {type(picture).__name__}")
 
 
-def _wrap_cuda(array: dict[str, Any], detector: Handle | None) -> Handle:
-    frame = _wrap(array, _DEVICE)
-    if frame is None:
+def _cuda_pixels_of(array: dict[str, Any], detector: Handle | None) -> bytes:
+    pixels = _pixels_of(array, _DEVICE)
+    if pixels is None:
         raise InputError(
             f"a CUDA array with strides of {array['strides']} cannot be read in place: make it contiguous"
         )
     check(_native.await_array(detector, array["data"][0], array.get("stream")))
-    return frame
+    return pixels
 
 
-def _wrap(array: dict[str, Any], memory: int) -> Handle | None:
+def _pixels_of(array: dict[str, Any], memory: int) -> bytes | None:
     """From an array's interface. None where only a copy could be read."""
     shape, address, strides = array["shape"], array["data"][0], array.get("strides")
     channels = shape[2] if len(shape) == 3 else 1
@@ -113,7 +121,4 @@ def _wrap(array: dict[str, Any], memory: int) -> Handle | None:
             pixel_format, address, step = _BGR, address - 2, 1
         if step != 1 or strides[1] != channels or not row <= pitch < 2**31 // height:
             return None
-    frame = Handle()
-    pixels = _pack_pixels(width, height, pixel_format, memory, address, pitch, pitch * (height - 1) + row)
-    check(_native.frame_wrap(pixels, None, None, byref(frame)))
-    return frame
+    return _pack_pixels(width, height, pixel_format, memory, address, pitch, pitch * (height - 1) + row)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ctypes import byref, c_int, c_size_t, c_void_p, string_at
+from ctypes import addressof, byref, c_int, c_size_t, c_void_p, string_at
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Sequence
 
@@ -14,7 +14,19 @@ from ._native import Handle, check
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-DETECTION = np.dtype([("class_id", np.intc), ("score", np.float32), ("box", np.float32, 4)])
+
+class Columns(_native.Columns):
+    """Where the library leaves a detector's latest result."""
+
+    def __init__(self) -> None:
+        self.pointer = c_void_p(addressof(self))
+        self.reserve(0)
+
+    def reserve(self, count: int) -> None:
+        self.capacity = 0
+        self.arrays = np.empty((count, 4), np.float32), np.empty(count, np.float32), np.empty(count, np.intc)
+        self.boxes, self.scores, self.class_ids = (array.ctypes.data for array in self.arrays)
+        self.capacity = count
 
 
 class Result:
@@ -29,16 +41,20 @@ class Result:
     """Indices into `Detector.labels`."""
     labels: list[str]
 
-    def __init__(self, handle: Handle, names: Sequence[str]) -> None:
-        self._handle = handle
-        address, count = c_void_p(), c_size_t()
-        check(_native.result_detections(handle, byref(address), byref(count)))
-        rows = np.frombuffer(string_at(address, count.value * DETECTION.itemsize), DETECTION)
-        self.boxes = rows["box"].copy()
-        self.scores = rows["score"].copy()
-        self.class_ids = rows["class_id"].copy()
+    def __init__(self, columns: Columns, names: Sequence[str]) -> None:
+        """Takes over the result that `columns` has been filled with."""
+        self._handle = Handle(columns.result)
+        self._count = count = columns.count
+        if count > columns.capacity:
+            columns.reserve(count)
+            check(_native.fill_columns(columns.pointer))
+        boxes, scores, class_ids = columns.arrays
+        self.boxes, self.scores, self.class_ids = (
+            boxes[:count].copy(),
+            scores[:count].copy(),
+            class_ids[:count].copy(),
+        )
         self.labels = [names[class_id] for class_id in self.class_ids.tolist()]
-        self._count = count.value
 
     @cached_property
     def keypoints(self) -> NDArray[np.float32] | None:

@@ -9,10 +9,12 @@ import numpy as np
 
 from . import _native
 from ._native import Handle, InputError, check
-from ._result import DETECTION, Result
+from ._result import Result
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+_DETECTION = np.dtype([("class_id", np.intc), ("score", np.float32), ("box", np.float32, 4)])
 
 
 class Tracker:
@@ -41,7 +43,7 @@ class Tracker:
         count = len(found.boxes)
         if len(found.scores) != count or len(found.class_ids) != count:
             raise InputError("boxes, scores and class_ids differ in length")
-        rows, ids = np.empty(count, DETECTION), np.zeros(count, np.int64)
+        rows, ids = np.empty(count, _DETECTION), np.zeros(count, np.int64)
         rows["box"], rows["score"], rows["class_id"] = found.boxes, found.scores, found.class_ids
         check(_native.tracker_update(self._handle, float(seconds), rows.ctypes.data, count, ids.ctypes.data))
         return ids
