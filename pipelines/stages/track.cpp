@@ -10,11 +10,7 @@ class TrackStage final : public Stage {
   void process(Observation& observation) override {
     const FrameResult& frame = observation.frame;
     if (observation.new_classes) tracker_.clear();
-    if (width_ > 0 && (frame.width != width_ || frame.height != height_))
-      tracker_.rescale(static_cast<float>(frame.width) / static_cast<float>(width_),
-                       static_cast<float>(frame.height) / static_cast<float>(height_));
-    width_ = frame.width;
-    height_ = frame.height;
+    tracker_.set_picture(frame.width, frame.height);
     observation.tracked = tracker_.update(frame.pts_ms / 1000, frame.detections, observation.score);
   }
 
@@ -22,7 +18,6 @@ class TrackStage final : public Stage {
 
  private:
   tracking::Tracker tracker_;
-  int width_ = 0, height_ = 0;
 };
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/image/box.h"
+
 namespace saccade::quant {
 namespace {
 
@@ -16,14 +18,7 @@ constexpr float kSameObject = 0.4F;
 /// this many points for each unit of the AP that it expects of itself.
 constexpr double kPoints = 24;
 
-float overlap(const Detection& a, const Detection& b) {
-  if (a.class_id != b.class_id) return 0;
-  const float width = std::min(a.x2, b.x2) - std::max(a.x1, b.x1);
-  const float height = std::min(a.y2, b.y2) - std::max(a.y1, b.y1);
-  if (width <= 0 || height <= 0) return 0;
-  const float common = width * height;
-  return common / ((a.x2 - a.x1) * (a.y2 - a.y1) + (b.x2 - b.x1) * (b.y2 - b.y1) - common);
-}
+float overlap(const Detection& a, const Detection& b) { return a.class_id == b.class_id ? iou_of(a, b) : 0; }
 
 bool is_empty(const Detection& box) { return !(overlap(box, box) > 0); }
 

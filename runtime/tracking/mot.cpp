@@ -17,8 +17,11 @@ namespace {
 
 constexpr std::int64_t kMaxBytes = std::int64_t{256} << 20;
 constexpr std::size_t kMaxBoxesInFrame = 2000;
+constexpr int kMostHeadings = 20;  ///< Lines above the first row.
 constexpr double kMaxFrame = 1e9;
 constexpr double kMaxMagnitude = 1e7;
+constexpr double kEmptyStep = 0.5;  ///< Seconds.
+constexpr int kMostEmptySteps = 2000;
 
 enum Column { frame_number, id, left, top, width, height, confidence, column_count };
 constexpr const char* kColumnNames[] = {"frame", "id", "left", "top", "width", "height", "score"};
@@ -45,11 +48,14 @@ double parse_cell(std::string_view cell, int column) {
                                printable(std::string(cell.substr(0, 40)))));
 }
 
-/// Such as `frame,id,x,y,w,h,conf`, or a spreadsheet's row of empty cells.
-bool holds_no_box(std::string_view line, bool first) {
-  const std::size_t start = line.find_first_not_of(" \t,;\"");
-  return start == std::string_view::npos ||
-         (first && lower_case(std::string(line.substr(start, 5))) == "frame");
+/// Such as a spreadsheet's row of empty cells.
+bool is_blank(std::string_view line) { return line.find_first_not_of(" \t,;\"") == std::string_view::npos; }
+
+/// Whether a line above the first row is meant for a row, rather than a title, a header or `sep=;`.
+bool has_a_rows_numbers(std::string_view line) {
+  int numbers = 0;
+  while (!line.empty()) numbers += parse_number(std::string(take(line, " \t,;\""))) ? 1 : 0;
+  return numbers >= column_count - 2;
 }
 
 std::array<double, column_count> parse_row(std::string_view line) {
@@ -90,16 +96,25 @@ void add_row(std::string_view line, MotDetections& frames) {
 MotDetections read_mot(const std::string& path) {
   const std::string text = read_text(path, kMaxBytes);
   MotDetections frames;
+  int headings = 0;
+  bool has_header = false;
+  std::string first_heading;  // What is wrong with it, if no rows follow.
   std::string_view rest = text;
   for (std::int64_t number = 1; !rest.empty(); ++number) {
     std::string_view line = take(rest, "\n");
     line = unindented(take(line, "#"));
+    if (is_blank(line)) continue;
     try {
-      if (!holds_no_box(line, frames.empty())) add_row(line, frames);
+      add_row(line, frames);
     } catch (const InputError& error) {
-      throw InputError(fmt::format("{}:{}: {}", path, number, error.what()));
+      const std::string message = fmt::format("{}:{}: {}", path, number, error.what());
+      if (!frames.empty() || has_a_rows_numbers(line)) throw InputError(message);
+      if (first_heading.empty()) first_heading = message;
+      if (++headings > kMostHeadings) throw InputError(first_heading);
+      has_header = has_header || lower_case(std::string(line)).find("frame") != std::string::npos;
     }
   }
+  if (frames.empty() && headings > 0 && !has_header) throw InputError(first_heading);
   return frames;
 }
 
@@ -109,11 +124,12 @@ std::string track_mot(const MotDetections& frames, double fps, float score) {
   std::set<std::int64_t> confirmed;
   double previous = 0;
   for (const auto& [number, detections] : frames) {
-    // A frame with no rows was either dropped or empty. A short gap is read as the one, a long one as the
-    // other.
+    // A frame with no rows was either dropped or empty. A long run of them is read as empty, not as an
+    // outage.
     const double now = static_cast<double>(number) / fps;
     if (now - previous > std::max(1.0, 1.5 / fps))
-      for (int i = 1; i <= 4 && previous + 0.5 * i < now; ++i) tracker.update(previous + 0.5 * i, {}, score);
+      for (int i = 1; i <= kMostEmptySteps && !tracker.empty() && previous + kEmptyStep * i < now; ++i)
+        tracker.update(previous + kEmptyStep * i, {}, score);
     previous = now;
     for (const Sighting& sighting : tracker.update(now, detections, score).sightings) {
       rows.emplace_back(number, sighting);

@@ -1,239 +1,218 @@
 #include "runtime/tracking/tracker.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
-#include "runtime/tracking/assignment.h"
-#include "runtime/tracking/box_filter.h"
+#include "runtime/image/box.h"
+#include "runtime/tracking/association.h"
+#include "runtime/tracking/shake.h"
 
 namespace saccade::tracking {
 namespace {
 
-// Overlaps, as intersection over union.
-constexpr float kStrongOverlap = 0.3F;
-constexpr float kWeakOverlap = 0.4F;
-constexpr float kOtherClassOverlap = 0.5F;  ///< Detectors waver between car and truck.
-constexpr float kTwinOverlap = 0.8F;        ///< Two boxes of different classes are one object.
-
-/// What an overlap is worth when the class differs, and again when the track is lost.
-constexpr float kDoubt = 0.6F;
-
-/// Chi-squared with four degrees of freedom, at 99%.
-constexpr float kMahalanobisGate = 13.3F;
+/// Two boxes of different classes with this IoU are one object.
+constexpr float kTwinOverlap = 0.6F;
+/// Two boxes of one class, one a part of the other, are two objects if both score this much.
+constexpr float kDuplicateScore = 0.6F;
+/// An object that parks on a hidden one with this IoU has taken its place.
+constexpr float kTakenOverlap = 0.7F;
+/// A box so near the picture's border, in shares of the picture, is cut by it.
+constexpr float kBorder = 0.005F;
 
 // Seconds.
-constexpr double kBrief = 0.15;  ///< How long an unconfirmed one may; and two sightings so far apart confirm.
-/// A track unseen for longer is lost: only a strong box that overlaps finds it.
-constexpr double kFresh = 0.3;
+constexpr double kLeastLongGap = 1.5;
 constexpr double kClockStep = 10;  ///< A gap this long, and ten times the usual, is not time spent watching.
-/// What one frame adds at most: a stalled camera has not lost anything.
-constexpr double kLongestMiss = 0.5;
 constexpr double kAssumedInterval = 0.04;
 
-constexpr int kConfirmingHits = 3;
+bool are_twins(const Detection& a, const Detection& b) {
+  return a.class_id != b.class_id && iou_of(a, b) > kTwinOverlap;
+}
 
-float area(const Detection& box) { return (box.x2 - box.x1) * (box.y2 - box.y1); }
-
-float overlap(const Detection& a, const Detection& b) {
-  const float width = std::min(a.x2, b.x2) - std::max(a.x1, b.x1);
-  const float height = std::min(a.y2, b.y2) - std::max(a.y1, b.y1);
-  if (std::min(width, height) <= 0) return 0;
-  return width * height / (area(a) + area(b) - width * height);
+bool show_one_object(const Detection& a, const Detection& b) {
+  if (a.class_id != b.class_id) return are_twins(a, b);
+  return std::min(a.score, b.score) < kDuplicateScore && (is_part_of(a, b) || is_part_of(b, a));
 }
 
 }  // namespace
-
-struct Tracker::Track {
-  Track(std::int64_t track_id, const Detection& first, double now) : id(track_id), filter(first), born(now) {
-    count(first, now);
-  }
-
-  void see(const Detection& detection, double now) {
-    filter.correct(detection);
-    count(detection, now);
-  }
-
-  void count(const Detection& detection, double now) {
-    misses = 0;
-    unseen = 0;
-    if (!confirmed) confirmed = ++hits >= kConfirmingHits || now - born >= kBrief;
-    auto vote =
-        std::find_if(votes.begin(), votes.end(), [&](auto& v) { return v.first == detection.class_id; });
-    if (vote == votes.end()) vote = votes.emplace(vote, detection.class_id, 0);
-    vote->second += detection.score;
-    if (vote->second > votes.front().second) std::swap(*vote, votes.front());
-    last = detection;
-    last.class_id = votes.front().first;
-  }
-
-  void miss(double seconds) {
-    ++misses;
-    unseen += std::min(seconds, kLongestMiss);
-    filter.hold_size();
-  }
-
-  bool fresh() const { return unseen <= kFresh; }
-  bool expired(const TrackerSettings& settings) const {
-    return misses >= 2 && unseen > (confirmed ? settings.lost_after : kBrief);
-  }
-
-  std::int64_t id;
-  BoxFilter filter;
-  double born;
-  Detection last;
-  std::vector<std::pair<int, double>> votes;  ///< Each class's summed score, the leader first.
-  int hits = 0;
-  int misses = 0;
-  double unseen = 0;
-  bool confirmed = false;
-};
-
-/// One frame's association, in passes. Each pass sees only what the earlier ones left.
-class Tracker::Matcher {
- public:
-  Matcher(const std::vector<Track>& tracks, const Detections& detections, float score)
-      : tracks_(tracks), detections_(detections), match_(tracks.size(), -1), twin_(detections.size(), -1) {
-    for (int i = 0; i < static_cast<int>(detections.size()); ++i) {
-      if (detections[i].score > kWeakScore || detections[i].score > score)
-        (detections[i].score > score ? strong_ : weak_).push_back(i);
-    }
-    set_twins_aside();
-    by_overlap(strong_, kStrongOverlap, [](const Track& track) { return track.confirmed; });
-    by_overlap(strong_, kStrongOverlap, [](const Track& track) { return !track.confirmed; });
-    by_overlap(weak_, kWeakOverlap, [](const Track& track) { return track.confirmed && track.fresh(); });
-    by_motion();
-  }
-
-  /// A detection's index, or -1.
-  int match_of(std::size_t track) const { return match_[track]; }
-  int twin_of(std::size_t detection) const { return twin_[detection]; }
-  const std::vector<int>& unmatched() const { return strong_; }
-
- private:
-  void set_twins_aside() {
-    std::stable_sort(strong_.begin(), strong_.end(),
-                     [&](int a, int b) { return detections_[a].score > detections_[b].score; });
-    std::vector<int> kept;
-    for (const int index : strong_) {
-      const Detection& box = detections_[index];
-      const auto twin = std::find_if(kept.begin(), kept.end(), [&](int other) {
-        return detections_[other].class_id != box.class_id && overlap(detections_[other], box) > kTwinOverlap;
-      });
-      if (twin == kept.end())
-        kept.push_back(index);
-      else
-        twin_[index] = *twin;
-    }
-    strong_ = std::move(kept);
-  }
-
-  template <class Eligible>
-  void by_overlap(std::vector<int>& pool, float least, Eligible eligible) {
-    pass(pool, eligible, [&](const Track& track, const Detection& predicted, const Detection& box) {
-      const bool same = box.class_id == predicted.class_id;
-      const float shared = overlap(predicted, box);
-      if (shared < (same ? least : kOtherClassOverlap)) return 0.0F;
-      return shared * (same ? 1 : kDoubt) * (track.fresh() ? 1 : kDoubt);
-    });
-  }
-
-  /// At a low frame rate a quick object's boxes do not overlap until the filter has learnt its speed.
-  void by_motion() {
-    pass(
-        strong_, [](const Track& track) { return track.fresh(); },
-        [](const Track& track, const Detection& predicted, const Detection& box) {
-          return box.class_id == predicted.class_id ? kMahalanobisGate - track.filter.squared_mahalanobis(box)
-                                                    : 0;
-        });
-  }
-
-  /// Matches the eligible free tracks with `pool`, and takes the matched detections out of it.
-  template <class Eligible, class Gain>
-  void pass(std::vector<int>& pool, Eligible eligible, Gain gain_of) {
-    const int rows = static_cast<int>(tracks_.size());
-    const int columns = static_cast<int>(pool.size());
-    std::vector<Pairing> pairings;
-    for (int row = 0; row < rows; ++row) {
-      const Track& track = tracks_[row];
-      if (match_[row] >= 0 || !eligible(track)) continue;
-      const Detection predicted = track.filter.box(track.last);
-      for (int column = 0; column < columns; ++column) {
-        const float gain = gain_of(track, predicted, detections_[pool[column]]);
-        if (gain > 0) pairings.push_back({row, column, gain});
-      }
-    }
-    if (pairings.empty()) return;
-    const std::vector<int> chosen = assign(rows, columns, pairings);
-    for (int row = 0; row < rows; ++row)
-      if (chosen[row] >= 0) std::swap(match_[row], pool[chosen[row]]);
-    pool.erase(std::remove(pool.begin(), pool.end(), -1), pool.end());
-  }
-
-  const std::vector<Track>& tracks_;
-  const Detections& detections_;
-  std::vector<int> match_, twin_;
-  std::vector<int> strong_, weak_;  ///< The detections still free.
-};
 
 Tracker::Tracker(TrackerSettings settings) : settings_(settings) {}
 Tracker::Tracker(Tracker&&) noexcept = default;
 Tracker& Tracker::operator=(Tracker&&) noexcept = default;
 Tracker::~Tracker() = default;
 
-/// Returns the time since the last frame. A step in the clock, either way, counts as one usual interval.
-double Tracker::advance(double seconds) {
-  double elapsed = seconds - std::exchange(last_seconds_, seconds);
-  if (!std::exchange(started_, true)) return 0;
+void Tracker::set_picture(int width, int height) {
+  if (width_ > 0 && (width != width_ || height != height_))
+    for (Track& track : tracks_)
+      track.rescale(static_cast<float>(width) / static_cast<float>(width_),
+                    static_cast<float>(height) / static_cast<float>(height_));
+  width_ = width;
+  height_ = height;
+}
+
+/// A step in the clock, either way, counts as one usual interval.
+Tracker::Step Tracker::advance(double seconds) {
+  const double elapsed = seconds - std::exchange(last_seconds_, seconds);
+  if (!std::exchange(started_, true)) return {0, true, false};
+  Step step{elapsed, elapsed > std::max(settings_.lost_after, kLeastLongGap)};
+  step.outage = step.long_gap && interval_ > 0 && elapsed > 3 * interval_;
   if (!(elapsed > 0)) {
-    elapsed = interval_ > 0 ? interval_ : kAssumedInterval;
+    step.seconds = interval_ > 0 ? interval_ : kAssumedInterval;
   } else if (interval_ > 0 && elapsed > std::max(kClockStep, 10 * interval_)) {
-    elapsed = std::exchange(interval_, 0);  // If frames really have slowed so much, the next one says so.
+    step.seconds =
+        std::exchange(interval_, 0);  // If frames really have slowed so much, the next one says so.
+    step.long_gap = step.outage = true;
   } else {
     interval_ = interval_ > 0 ? 0.9 * interval_ + 0.1 * elapsed : elapsed;
   }
-  time_ += elapsed;
-  return elapsed;
+  time_ += step.seconds;
+  return step;
+}
+
+void Tracker::predict(double seconds, const Detections& detections, const std::vector<bool>& strong) {
+  const auto waits = [](const Track& track) { return track.parked() && !track.fresh(); };
+  for (Track& track : tracks_)
+    if (!waits(track)) track.filter.predict(static_cast<float>(seconds));
+  const Shift shift = common_shift(tracks_, detections, strong);
+  for (Track& track : tracks_)
+    if (!waits(track)) track.filter.shift(shift.across, shift.down, static_cast<float>(seconds));
+}
+
+/// A parked object's box shrinks both when something passes in front and when it drives out of the picture.
+bool Tracker::is_leaving(const Track& track, const Detections& detections, int index) const {
+  if (!track.parked() || width_ == 0) return false;
+  const Detection& box = detections[index];
+  const auto width = static_cast<float>(width_), height = static_cast<float>(height_);
+  if (std::min({box.x1 / width, box.y1 / height, 1 - box.x2 / width, 1 - box.y2 / height}) > kBorder)
+    return false;
+  const float missing = area_of(track.place()) - intersection_of(box, track.place());
+  return std::none_of(detections.begin(), detections.end(), [&](const Detection& other) {
+    return &other != &box && !are_twins(other, box) && intersection_of(other, track.place()) > missing / 2;
+  });
+}
+
+void Tracker::start_tracks(const Detections& detections, const std::vector<bool>& strong,
+                           TrackedFrame& frame) {
+  std::vector<int> unmatched;
+  for (int i = 0; i < static_cast<int>(detections.size()); ++i)
+    if (strong[i] && frame.ids[i] == 0) unmatched.push_back(i);
+  std::stable_sort(unmatched.begin(), unmatched.end(),
+                   [&](int a, int b) { return detections[a].score > detections[b].score; });
+  for (const int index : unmatched) {
+    const Detection& box = detections[index];
+    for (std::size_t other = 0; other < detections.size() && frame.ids[index] == 0; ++other)
+      if (frame.ids[other] != 0 && show_one_object(box, detections[other]))
+        frame.ids[index] = frame.ids[other];
+    for (const Track& track : tracks_)
+      if (frame.ids[index] == 0 && track.parked() && track.seen() && track.class_id() == box.class_id &&
+          is_part_of(box, track.place()))
+        frame.ids[index] = track.id();
+    if (frame.ids[index] != 0) continue;
+    frame.ids[index] = next_id_;
+    tracks_.emplace_back(next_id_++, box);
+  }
+}
+
+/// Whether another track stands for the same object. If so, that one gets its boxes.
+bool Tracker::is_duplicate(Track& track, std::vector<std::int64_t>& ids) {
+  if (!track.seen()) {
+    return track.parked() && std::any_of(tracks_.begin(), tracks_.end(), [&](const Track& other) {
+             return other.seen() && other.parked() && iou_of(other.place(), track.place()) > kTakenOverlap;
+           });
+  }
+  for (const Track& older : tracks_) {
+    if (&older == &track) break;
+    if (!older.seen() || !are_twins(older.last(), track.last())) continue;
+    if (!track.double_another()) break;
+    std::replace(ids.begin(), ids.end(), track.id(), older.id());
+    return true;
+  }
+  return false;
+}
+
+void Tracker::end_tracks(const Step& step, TrackedFrame& frame) {
+  for (auto track = tracks_.begin(); track != tracks_.end();) {
+    const bool left_unwatched = step.outage && !track->seen() && !track->parked();
+    if (left_unwatched || track->expired(settings_) || is_duplicate(*track, frame.ids)) {
+      frame.ended.push_back(track->id());
+      track = tracks_.erase(track);
+    } else {
+      ++track;
+    }
+  }
 }
 
 TrackedFrame Tracker::update(double seconds, const Detections& detections, float score) {
-  const double elapsed = advance(seconds);
-  for (Track& track : tracks_) track.filter.predict(static_cast<float>(elapsed));
-  const Matcher matcher(tracks_, detections, score);
+  return update(seconds, detections, std::vector<float>(detections.size(), score));
+}
 
-  TrackedFrame frame{time_, std::vector<std::int64_t>(detections.size()), {}, {}};
+TrackedFrame Tracker::update(double seconds, const Detections& detections, const std::vector<float>& scores) {
+  std::vector<bool> strong(detections.size());
+  for (std::size_t i = 0; i < detections.size(); ++i) strong[i] = detections[i].score > scores[i];
+
+  const Step step = advance(seconds);
+  if (!step.long_gap) predict(step.seconds, detections, strong);
+  if (step.outage)
+    for (Track& track : tracks_) track.interrupt();
+  const std::vector<int> matches = associate(tracks_, detections, strong, step.long_gap);
+
+  TrackedFrame frame{time_, std::vector<std::int64_t>(detections.size())};
   for (std::size_t i = 0; i < tracks_.size(); ++i) {
     Track& track = tracks_[i];
-    if (const int match = matcher.match_of(i); match >= 0) {
-      track.see(detections[match], time_);
-      frame.ids[match] = track.id;
-    } else {
-      track.miss(elapsed);
-      if (track.expired(settings_)) frame.ended.push_back(track.id);
+    if (matches[i] < 0) {
+      track.miss(step.outage ? 0 : step.seconds);
+      continue;
     }
+    if (step.long_gap) track.filter = BoxFilter(detections[matches[i]]);
+    track.see(detections[matches[i]], step.seconds, is_leaving(track, detections, matches[i]));
+    if (settings_.parked_for <= 0) track.unpark();
+    frame.ids[matches[i]] = track.id();
   }
-  tracks_.erase(
-      std::remove_if(tracks_.begin(), tracks_.end(), [&](const Track& t) { return t.expired(settings_); }),
-      tracks_.end());
-  for (const int index : matcher.unmatched()) {
-    frame.ids[index] = next_id_;
-    tracks_.emplace_back(next_id_++, detections[index], time_);
-  }
-  for (std::size_t i = 0; i < detections.size(); ++i)
-    if (matcher.twin_of(i) >= 0) frame.ids[i] = frame.ids[matcher.twin_of(i)];
+  end_tracks(step, frame);
+  start_tracks(detections, strong, frame);
   for (const Track& track : tracks_)
-    if (track.misses == 0)
-      frame.sightings.push_back({track.id, track.confirmed, track.last, track.filter.box(track.last)});
+    if (track.seen()) frame.sightings.push_back(track.sighting());
+  frame.parked = parked();
+  last_ids_ = frame.ids;
   return frame;
 }
 
-void Tracker::rescale(float across, float down) {
-  for (Track& track : tracks_) track.filter.rescale(across, down);
+TrackedFrame Tracker::hold(double seconds) {
+  const double elapsed = advance(seconds).seconds;
+  TrackedFrame frame{time_, last_ids_};
+  for (Track& track : tracks_) {
+    track.hold(elapsed);
+    if (settings_.parked_for <= 0) track.unpark();
+  }
+  for (auto track = tracks_.begin(); track != tracks_.end();) {
+    if (track->expired(settings_)) {
+      frame.ended.push_back(track->id());
+      track = tracks_.erase(track);
+      continue;
+    }
+    if (track->seen() && track->confirmed()) frame.sightings.push_back(track->sighting());
+    ++track;
+  }
+  frame.parked = parked();
+  return frame;
 }
 
-void Tracker::clear() {
+bool Tracker::empty() const { return tracks_.empty(); }
+
+std::vector<ParkedObject> Tracker::parked() const {
+  std::vector<ParkedObject> objects;
+  for (const Track& track : tracks_)
+    if (track.confirmed() && track.parked()) objects.push_back(track.as_parked());
+  return objects;
+}
+
+void Tracker::clear(const std::vector<ParkedObject>& parked) {
   tracks_.clear();
+  last_ids_.clear();
   started_ = false;
+  for (const ParkedObject& object : parked) {
+    tracks_.emplace_back(object);
+    next_id_ = std::max(next_id_, object.track_id + 1);
+  }
 }
 
 }  // namespace saccade::tracking

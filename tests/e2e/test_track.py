@@ -45,9 +45,17 @@ def test_files_as_people_save_them(track):
         "\n".join(WALK).replace(",", " , "),
         "\n".join(WALK).replace(",", ";").replace(".", ",") + "\n;;;;\n",
         "Frame,Id,X,Y,W,H,Conf\n" + "\n".join('"' + row.replace(",", '","') + '"' for row in WALK) + "\n,,,",
+        "sep=;\r\n" + "\r\n".join(WALK).replace(",", ";"),
+        "Detections of 2027-01-02, camera 3,,,,,,\n,,,,,,\nf,i,x,y,w,h,conf\n" + "\n".join(WALK),
     ):
         assert track(text).stdout == clean
     assert track("").stdout == ""
+
+
+def test_text_with_no_rows_or_a_bad_first_row_is_not_taken_for_a_title(track):
+    assert "det.txt:1: the frame is not a number" in track("<html>\n<p>Not found", status=2).stderr
+    assert "det.txt:1: the top is not" in track("\n".join(["1,-1,10,2o,30,60,1", *WALK]), status=2).stderr
+    assert track("frame,id,x,y,w,h,conf\n").stdout == ""
 
 
 @pytest.mark.parametrize(("gap", "ids"), [(10, {"1"}), (100, {"1", "2"}), (10**8, {"1", "2"})])

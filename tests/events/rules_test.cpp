@@ -31,10 +31,13 @@ class Scene {
     for (const rules::ZoneSettings& zone : rules.zones)
       keys["zones"][zone.name] = {{"polygon", json_of(zone.polygon)},
                                   {"classes", zone.classes},
-                                  {"dwell", std::to_string(zone.dwell.count()) + "ms"}};
+                                  {"dwell", std::to_string(zone.dwell.count()) + "ms"},
+                                  {"enter_after", std::to_string(zone.enter_after.count()) + "ms"}};
     for (const rules::LineSettings& line : rules.lines)
-      keys["lines"][line.name] = {
-          {"from", {line.from.x, line.from.y}}, {"to", {line.to.x, line.to.y}}, {"classes", line.classes}};
+      keys["lines"][line.name] = {{"names", {{"left", line.left_name}, {"right", line.right_name}}},
+                                  {"from", {line.from.x, line.from.y}},
+                                  {"to", {line.to.x, line.to.y}},
+                                  {"classes", line.classes}};
     Problems problems(scratch_.write("camera.yaml", keys.dump()));
     const YamlNode document = config::read_document(problems);
     config::SettingMap map(config::Setting(&document, problems));
@@ -73,6 +76,11 @@ class Scene {
     return *this;
   }
 
+  Scene& stay(int frames, const Detections& boxes) {
+    for (int i = 0; i < frames; ++i) show(boxes);
+    return *this;
+  }
+
   Scene& sway(float x) {
     for (int i = 0; i < 60; ++i) at(x + 25 * std::sin(0.7F * static_cast<float>(i)));
     return *this;
@@ -86,6 +94,7 @@ class Scene {
       if (std::count(types.begin(), types.end(), event.type) == 0) continue;
       std::string& word = words.emplace_back(rules::name_of(event.type));
       if (event.type == rules::EventType::cross) word += std::string(" ") + rules::name_of(event.direction);
+      if (!event.direction_name.empty()) word += " " + event.direction_name;
       if (event.type == rules::EventType::occupancy) word += " " + std::to_string(event.count);
       if (event.duration > 0ms) word += " " + std::to_string(event.duration.count()) + "ms";
       word += " @" + std::to_string(event.time.time_since_epoch() / 100ms);
@@ -146,6 +155,62 @@ TEST_CASE("a crossing counts before the track is confirmed, and on its last fram
   CHECK(Scene({{}, {kDownTheMiddle}}).walk(405, 515).crossings() == Words{"cross left @10"});
 }
 
+TEST_CASE("a line's sides may have names") {
+  const rules::LineSettings door = {"door", {0.5, 0}, {0.5, 1}, {}, "in", "out"};
+  CHECK(Scene({{}, {door}}).walk(405, 605).walk(605, 405).crossings() ==
+        Words{"cross left in @10", "cross right out @31"});
+}
+
+TEST_CASE("someone whose feet are hidden, or come into view, has not crossed") {
+  const rules::LineSettings across = {"across", {0, 0.5}, {1, 0.5}};
+  const auto down_to = [](float bottom) { return Detections{{0, 0.9F, 450, 200, 550, bottom}}; };
+  // Too briefly to be parked, and for long enough.
+  for (const int frames : {15, 60}) {
+    CHECK(Scene({{}, {across}})
+              .stay(frames, down_to(580))
+              .stay(15, down_to(440))
+              .stay(15, down_to(580))
+              .crossings()
+              .empty());
+    CHECK(Scene({{}, {across}}).stay(frames, down_to(440)).stay(30, down_to(580)).crossings().empty());
+    Scene slowly({{}, {across}});
+    slowly.stay(frames, down_to(580));
+    for (int bottom = 580; bottom > 420; bottom -= 20) slowly.show(down_to(static_cast<float>(bottom)));
+    CHECK(slowly.stay(10, down_to(420)).crossings().empty());
+  }
+}
+
+TEST_CASE("someone who walks away or comes nearer crosses, though only his feet move down the picture") {
+  const rules::LineSettings across = {"across", {0, 0.5}, {1, 0.5}};
+  Scene scene({{}, {across}});
+  const auto at_height = [&](int pixels) {
+    const auto height = static_cast<float>(pixels);
+    scene.show({{0, 0.9F, 500 - height / 6, 200, 500 + height / 6, 200 + height}});
+  };
+  for (int height = 402; height > 200; height -= 5) at_height(height);
+  for (int height = 202; height < 400; height += 5) at_height(height);
+  CHECK(scene.crossings() == Words{"cross left @21", "cross right @61"});
+}
+
+TEST_CASE("an object that is found on a line crosses only if it stood there") {
+  CHECK(Scene({{}, {kDownTheMiddle}}).walk(505, 605).crossings().empty());
+  Scene scene({{}, {kDownTheMiddle}});
+  for (int i = 0; i < 25; ++i) scene.at(505);
+  CHECK(scene.walk(505, 605).crossings() == Words{"cross left @29"});
+}
+
+TEST_CASE("enter_after ignores those who only brush a zone") {
+  CHECK(Scene({{{"yard", kMiddle, {}, 0ms, 2500ms}}}).walk(305, 705).visits().empty());
+  CHECK(Scene({{{"yard", kMiddle, {}, 1500ms, 1000ms}}}).walk(305, 705).visits() ==
+        Words{"enter @20", "dwell 1500ms @25", "leave 2000ms @30"});
+}
+
+TEST_CASE("one vehicle under two classes is one occupant") {
+  const Detections both = {{0, 0.9F, 450, 300, 550, 500}, {1, 0.8F, 450, 360, 550, 500}};
+  CHECK(Scene({{{"yard", kMiddle}}}).stay(20, both).story({rules::EventType::occupancy}) ==
+        Words{"occupancy 1 @0", "occupancy 0 @19"});
+}
+
 TEST_CASE("going round the end of a line is no crossing") {
   const rules::LineSettings stub = {"stub", {0.5, 0}, {0.5, 0.45}};
   CHECK(Scene({{}, {stub}}).walk(405, 605, 500).crossings().empty());
@@ -177,7 +242,7 @@ TEST_CASE("the notch of a concave zone is outside it") {
 TEST_CASE("an object that vanishes in a zone leaves it when it was last seen") {
   Scene scene({{{"yard", kMiddle}}});
   scene.walk(305, 505);
-  for (int i = 0; i < 30; ++i) scene.show({});
+  scene.stay(40, {});
   CHECK(scene.story({rules::EventType::appear, rules::EventType::occupancy, rules::EventType::disappear}) ==
         Words{"appear @0", "occupancy 1 @10", "occupancy 0 @19", "disappear 1900ms @19"});
 }

@@ -75,6 +75,12 @@ double Ruler::offset(const LineSettings& line, Point point) const {
   return turn(line.from, line.to, point) * width * height / length;
 }
 
+bool Ruler::is_beside(const LineSettings& line, Point point) const {
+  const double x = (line.to.x - line.from.x) * width, y = (line.to.y - line.from.y) * height;
+  const double along = (point.x - line.from.x) * width * x + (point.y - line.from.y) * height * y;
+  return along >= 0 && along <= x * x + y * y;
+}
+
 bool passes_between_ends(const LineSettings& line, Point before, Point after) {
   return turn(before, after, line.from) * turn(before, after, line.to) <= 0;
 }

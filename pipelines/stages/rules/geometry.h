@@ -26,6 +26,9 @@ struct Ruler {
 
   /// The distance to the line, produced both ways: positive on its right, negative on its left.
   double offset(const LineSettings& line, Point point) const;
+
+  /// Whether the nearest point of the line, produced both ways, lies between its ends.
+  bool is_beside(const LineSettings& line, Point point) const;
 };
 
 /// Whether a step from one side of the line to the other passes between its two ends.

@@ -13,6 +13,8 @@ namespace {
 constexpr double kMarginOfBox = 0.4;
 constexpr double kMarginOfPicture = 0.06;
 
+constexpr double kStandingTime = 2;  ///< Seconds.
+
 double margin_of(const Detection& box, const Ruler& ruler) {
   return std::min(kMarginOfBox * std::min(box.x2 - box.x1, box.y2 - box.y1),
                   kMarginOfPicture * std::sqrt(ruler.width * ruler.height));
@@ -75,7 +77,8 @@ std::vector<Event> Rules::update(const FrameResult& frame, const tracking::Track
     object.class_id = box.class_id;
     object.label = frame.label(box);
     object.waiting.push_back({tracked.time, frame.time, frame.pts_ms, frame.index, box,
-                              foot_of(box, frame.width, frame.height), frame.width, frame.height});
+                              foot_of(sighting.whole, frame.width, frame.height), frame.width, frame.height,
+                              sighting.feet_revealed});
     while (sighting.confirmed && object.waiting.size() > 1) judge_next(object);
   }
   return std::exchange(events_, {});
@@ -104,6 +107,7 @@ void Rules::judge_next(Object& object) {
     const Point now = object.step.foot, later = object.waiting.front().foot;
     object.position = {median(earlier.x, now.x, later.x), median(earlier.y, now.y, later.y)};
   }
+  if (object.step.feet_revealed) object.passages.clear();
   for (const LineSettings& line : settings_.lines) judge_line(object, line, before);
   for (const ZoneSettings& zone : settings_.zones) judge_zone(object, zone);
 }
@@ -133,16 +137,27 @@ void Rules::judge_line(Object& object, const LineSettings& line, Point before) {
   const double offset = ruler.offset(line, object.position);
   const double margin = margin_of(object.step.box, ruler);
   const bool right = offset > 0;
-  Passage& passage = object.passages[line.name];
+  const auto [entry, is_new] = object.passages.try_emplace(line.name);
+  Passage& passage = entry->second;
+  if (is_new) passage.found_on_it = object.step.time;
+
+  bool crosses = false;
   if (!passage.placed) {
     // An object that is first seen on the line has not come from either side.
-    passage = {Latch{right}, std::abs(offset) > margin / 4, right};
-    return;
+    passage.latch = Latch{right};
+    passage.placed = std::abs(offset) > margin / 4;
+  } else {
+    if (passage.right != right) passage.through = passes_between_ends(line, before, object.position);
+    crosses = passage.latch.update(offset, margin) && passage.through;
   }
-  if (std::exchange(passage.right, right) != right)
-    passage.through = passes_between_ends(line, before, object.position);
-  if (!passage.latch.update(offset, margin) || !passage.through || !applies_to(line.classes, object.label))
-    return;
+  passage.right = right;
+  if (passage.found_on_it && (crosses || std::abs(offset) > margin)) {
+    // But one that stood there had a foot on each side, and crosses as it walks off.
+    crosses = crosses ||
+              (object.step.time - *passage.found_on_it >= kStandingTime && ruler.is_beside(line, before));
+    passage.found_on_it.reset();
+  }
+  if (!crosses || !applies_to(line.classes, object.label)) return;
   Event& event = emit(object, EventType::cross, line.name);
   event.direction = right ? Side::right : Side::left;
   event.direction_name = right ? line.right_name : line.left_name;

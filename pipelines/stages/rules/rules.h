@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,7 @@ class Rules {
     Detection box;
     Point foot;
     int width = 0, height = 0;
+    bool feet_revealed = false;
   };
 
   /// Which side of a boundary an object is on. It flips the moment that the object crosses, but after that
@@ -65,6 +67,8 @@ class Rules {
     bool placed = false;   ///< It has been clearly on one side.
     bool right = false;    ///< The side at the last step, however narrowly.
     bool through = false;  ///< It last changed sides between the line's ends.
+    /// When it was first seen, if it has been within the margin ever since.
+    std::optional<double> found_on_it;
   };
 
   struct Object {
