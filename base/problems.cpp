@@ -72,7 +72,9 @@ void Problems::throw_if_any() const {
   for (const Problem& problem : sorted) {
     if (!report.empty()) report += '\n';
     const std::string key = problem.key.empty() ? "" : problem.key + ": ";
-    report += printable(fmt::format("{}:{}: {}{}", file_, problem.line, key, problem.message));
+    const std::string place =
+        problem.line == kChangedOverHttp ? ", as changed over HTTP" : fmt::format(":{}", problem.line);
+    report += printable(fmt::format("{}{}: {}{}", file_, place, key, problem.message));
   }
   throw InputError(report);
 }

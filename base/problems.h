@@ -9,12 +9,15 @@ namespace saccade {
 
 class Problems {
  public:
+  /// The line of a key that is not the file's own.
+  static constexpr int kChangedOverHttp = 0;
+
   explicit Problems(std::string file) : file_(std::move(file)) {}
 
   const std::string& file() const { return file_; }
 
   /// Remembers where a key such as "cameras.gate.fps" stands, for the checks that follow parsing.
-  void locate(const std::string& key, int line) { lines_.emplace(key, line); }
+  void locate(const std::string& key, int line) { lines_[key] = line; }
 
   /// The same for an entry of a list, which the later checks know only by a `name` such as "output mqtt".
   void call(const std::string& key, const std::string& name) { keys_.emplace(name, key); }

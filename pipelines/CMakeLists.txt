@@ -28,8 +28,8 @@ if(NOT SACCADE_PROGRAM)
   return()
 endif()
 
-add_pipelines_library(saccade_pipelines stages/rules
-                stages/clips stages/preview stages outputs config/reader config http analysis page service doctor)
+add_pipelines_library(saccade_pipelines stages/rules stages/clips stages/preview stages sqlite outputs history
+                      config/reader config http analysis page service doctor)
 saccade_optimise(-O0 config/reader config http page service)  # what never runs for a frame, which shortens the build
 set_source_files_properties(doctor/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(saccade_pipelines PUBLIC saccade_media)
@@ -39,7 +39,8 @@ if(SACCADE_GSTREAMER)
 endif()
 
 # The page's files are built into the program. Each is read into a variable of its own name.
-foreach(asset index.html style.css icon.svg main.js camera.js paint.js sketch.js)
+foreach(asset index.html style.css icon.svg main.js camera.js paint.js sketch.js chart.js dom.js review.js
+              service.js settings.js timeline.js)
   file(READ page/${asset} ${asset})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/${asset})
 endforeach()

@@ -4,15 +4,20 @@
 #include <memory>
 
 #include "cli/support/command.h"
+#include "pipelines/config/camera_keys.h"
 #include "pipelines/service/setup.h"
 
 namespace saccade::cli::check_command {
 namespace {
 
 int check(const std::string& path) {
-  const config::Config config = service::load_setup(path, service::Purpose::check).config;
+  const service::Setup setup = service::load_setup(path, service::Purpose::check);
+  const config::Config& config = setup.config;
   fmt::print("{}: ok (cameras: {}, models: {}, outputs: {})\n", path, config.cameras.size(),
              config.models.size(), config.outputs.size() + (config.clips ? 1 : 0));
+  if (!setup.document->changes.empty())
+    fmt::print("That includes these changes, which were made over HTTP and are not in the file:\n{}",
+               config::to_yaml(setup.document->changes));
   return 0;
 }
 

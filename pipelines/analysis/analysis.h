@@ -48,6 +48,7 @@ class Analysis {
   std::optional<stages::CameraView> view(const std::string& camera) const;
   std::deque<rules::Event> recent_events() const;
   const rules::Counts& counts() const { return counts_; }
+  rules::Counts& counts() { return counts_; }
   /// Null where there are no clips.
   std::shared_ptr<clips::ClipStore> clip_store() const { return clips_.store(); }
 

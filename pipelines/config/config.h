@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "pipelines/history/settings.h"
 #include "pipelines/outputs/sink.h"
 #include "pipelines/sources/common/settings.h"
 #include "pipelines/stages/clips/settings.h"
@@ -43,7 +44,10 @@ struct Config {
   std::vector<CameraConfig> cameras;
   std::vector<outputs::OutputSettings> outputs;
   std::optional<clips::ClipSettings> clips;
+  std::optional<history::Settings> history;
   std::optional<HttpSettings> http;
+
+  bool can_be_changed() const { return http && !http->admin_token.empty(); }
 };
 
 }  // namespace saccade::config

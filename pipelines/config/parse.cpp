@@ -52,10 +52,28 @@ ModelConfig read_model(const Setting& value) {
   return model;
 }
 
+std::optional<history::Settings> read_history(const Setting& value) {
+  history::Settings settings;
+  if (value.is(YamlNode::Kind::scalar))
+    return value.boolean().value_or(true) ? std::optional(settings) : std::nullopt;
+  SettingMap section(value);
+  assign(settings.max_age, read_max_age(section["max_age"]));
+  assign(settings.max_size, section["max_size"].size("100kB"));
+  section.finish();
+  return settings;
+}
+
+std::string read_token(const Setting& value) {
+  const std::optional<std::string> text = value.text();
+  if (text && (text->empty() || printable(*text) != *text))
+    value.fail("a token is one line of text, and not empty");
+  return text.value_or("");
+}
+
 HttpSettings read_http(const Setting& value) {
   HttpSettings http;
   SettingMap section(value);
-  const Setting listen = section["listen"], token = section["token"];
+  const Setting listen = section["listen"], token = section["token"], admin_token = section["admin_token"];
   if (const std::optional<std::string> text = listen.text()) {
     const std::optional<Endpoint> endpoint =
         parse_endpoint(parse_number(*text) ? http.host + ":" + *text : *text);
@@ -67,10 +85,10 @@ HttpSettings read_http(const Setting& value) {
       listen.expected("an IP address and a port, such as 127.0.0.1:8640");
     }
   }
-  if (const std::optional<std::string> text = token.text()) {
-    http.token = *text;
-    if (text->empty() || printable(*text) != *text) token.fail("a token is one line of text, and not empty");
-  }
+  http.token = read_token(token);
+  http.admin_token = read_token(admin_token);
+  if (!http.token.empty() && http.admin_token == http.token)
+    admin_token.fail("it must differ from 'token', or every viewer could make changes");
   if (!token && !http::is_loopback(http.host)) listen.fail("listening beyond loopback needs a 'token'");
   section.finish();
   return http;
@@ -106,8 +124,7 @@ std::string default_state_directory(const std::string& config_path) {
   return (std::filesystem::absolute(config_path).parent_path() / "state").string();
 }
 
-Config parse_config(Problems& problems) {
-  const YamlNode document = read_document(problems);
+Config parse_config(const YamlNode& document, Problems& problems) {
   Config config;
   SettingMap root(Setting(&document, problems));
 
@@ -123,11 +140,19 @@ Config parse_config(Problems& problems) {
     model_names.push_back(model.name());
   }
   read_outputs(root["outputs"], config);
+  config.history = read_history(root["history"]);
   if (const Setting http = root["http"]) config.http = read_http(http);
-  for (const Setting& camera : read_entries(root.required("cameras"), kMaxCameras, problems))
+  const bool needs_cameras = !config.can_be_changed();
+  for (const Setting& camera : needs_cameras ? read_entries(root.required("cameras"), kMaxCameras, problems)
+                                             : root["cameras"].members(kMaxCameras))
     config.cameras.push_back(read_camera(camera, model_names, config));
   root.finish();
   return config;
+}
+
+std::optional<std::string> state_directory_in(const YamlNode& document, const std::string& config_path) {
+  Problems ignored(config_path);
+  return SettingMap(Setting(&document, ignored))["state_directory"].path();
 }
 
 std::string state_directory_of(const std::string& config_path) {

@@ -1,6 +1,7 @@
 // HTTP requests and responses, as route handlers see them.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -21,6 +22,8 @@ struct Request {
   Fields query, cookies;
   Fields headers;  ///< By name in lower case, with the values as they were sent.
   std::string body;
+  std::string client;    ///< Its address, as bytes; empty on a Unix socket.
+  std::string repeated;  ///< A parameter that the query has more than once.
 };
 
 constexpr const char* kPlainText = "text/plain; charset=utf-8";
@@ -31,6 +34,9 @@ struct Response {
   std::string body;
   std::string file;  ///< When set, this file is the body, and range requests work.
   Fields headers;
+  /// When set, it gives the rest of the body piece by piece, and then nothing. An exception cuts the
+  /// connection.
+  std::function<std::string()> more;
 };
 
 inline Response text_response(int status, const std::string& line) {

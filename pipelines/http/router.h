@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -15,15 +17,20 @@ enum class Access {
   anyone,  ///< For what is the same on every machine.
   /// Needs the token, where there is one: as `Authorization: Bearer TOKEN`, or in the cookie `saccade_token`.
   viewer,
+  /// Needs the admin token, and as a bearer token alone. A browser never adds that by itself, and another
+  /// site's script could add it only by leave of CORS headers, which are never sent.
+  admin,
 };
 
 struct Route {
   std::string method;  ///< GET serves HEAD too.
   std::string path;    ///< A final `*` stands for any rest.
   Access access;
-  /// Runs on its connection's own thread, so it may wait. An exception is status 500.
+  /// Runs on its connection's own thread, so it may wait. An InputError is status 400, and any other
+  /// exception 500.
   std::function<Response(const Request&)> handler;
   std::size_t max_body_bytes = 0;
+  std::vector<std::string> parameters;  ///< Under /api/, any other is status 400.
 };
 
 using Routes = std::vector<Route>;
@@ -32,16 +39,22 @@ class Router {
  public:
   /// With no `token`, it refuses requests that name a host other than localhost or an IP address, since a web
   /// page could make those by changing its own DNS.
-  Router(std::string token, Routes routes);
+  Router(std::string token, Routes routes, std::string admin_token = "");
 
   /// The route for a request whose body has yet to be read, or else the response that refuses it.
   std::variant<const Route*, Response> find(const Request& request) const;
 
  private:
-  bool is_viewer(const Request& request) const;
+  class Limits;
 
-  std::string token_;
+  std::optional<Response> refusal(const Request& request, Access access) const;
+
+  std::string token_, admin_token_;
   Routes routes_;
+  std::shared_ptr<Limits> limits_;
 };
+
+/// Under /api/, a failure's line of text becomes {"error": LINE}.
+Response in_form_of(const Request& request, Response response);
 
 }  // namespace saccade::http

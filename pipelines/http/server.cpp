@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <microhttpd.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -10,6 +11,7 @@
 #include <cstring>
 #include <list>
 #include <mutex>
+#include <set>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -24,6 +26,7 @@ constexpr int kMaxDownloads = 64;
 constexpr std::size_t kMaxIdle = 128;
 constexpr unsigned kSilenceSeconds = 30;
 constexpr std::size_t kHeadBytes = 16 << 10;
+constexpr std::size_t kStreamBlockBytes = 32 << 10;
 constexpr std::size_t kStackBytes = 1 << 20;
 
 /// An int before version 0.9.71, and an enum since.
@@ -91,12 +94,41 @@ Fields fields_of(MHD_Connection* connection, MHD_ValueKind kind) {
   return fields;
 }
 
+std::string repeated_parameter(MHD_Connection* connection) {
+  struct Names {
+    std::set<std::string> seen;
+    std::string repeated;
+  } names;
+  const auto add = [](void* state, MHD_ValueKind, const char* given, const char*) -> Result {
+    Names& so_far = *static_cast<Names*>(state);
+    if (const std::string name = percent_decode(given); !so_far.seen.insert(name).second && !name.empty())
+      so_far.repeated = name;
+    return MHD_YES;
+  };
+  MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add, &names);
+  return names.repeated;
+}
+
+std::string client_of(MHD_Connection* connection) {
+  const sockaddr* address =
+      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+  const auto bytes = [](const auto& part) {
+    return std::string(reinterpret_cast<const char*>(&part), sizeof part);
+  };
+  if (address == nullptr) return "";
+  if (address->sa_family == AF_INET) return bytes(reinterpret_cast<const sockaddr_in*>(address)->sin_addr);
+  return address->sa_family == AF_INET6 ? bytes(reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr)
+                                        : "";
+}
+
 Response too_large(const Route& route) {
   return text_response(413, fmt::format("The body may be at most {} bytes.", route.max_body_bytes));
 }
 
 Response handle(const Exchange& exchange) try {
   return exchange.route->handler(exchange.request);
+} catch (const InputError& error) {
+  return text_response(400, error.what());
 } catch (const std::exception& error) {
   log::warn("http: {}", error.what());
   return text_response(500, "The log has the cause.");
@@ -118,6 +150,35 @@ Result queue_body(MHD_Connection* connection, Response response) {
   return queue(
       connection, response,
       MHD_create_response_from_buffer(response.body.size(), response.body.data(), MHD_RESPMEM_MUST_COPY));
+}
+
+Result queue_stream(MHD_Connection* connection, Response response) {
+  struct Stream {
+    std::string piece;
+    std::function<std::string()> more;
+    std::size_t sent = 0;  ///< Of the piece.
+  };
+  const auto read = [](void* state, std::uint64_t, char* bytes, std::size_t room) -> ssize_t {
+    Stream& stream = *static_cast<Stream*>(state);
+    try {
+      if (stream.sent == stream.piece.size()) {
+        stream.piece = stream.more();
+        stream.sent = 0;
+      }
+    } catch (const std::exception& error) {
+      log::warn("http: {}", error.what());
+      return MHD_CONTENT_READER_END_WITH_ERROR;
+    }
+    const std::size_t count = stream.piece.copy(bytes, room, stream.sent);
+    stream.sent += count;
+    return count > 0 ? static_cast<ssize_t>(count) : MHD_CONTENT_READER_END_OF_STREAM;
+  };
+  auto* stream = new Stream{std::move(response.body), std::move(response.more)};
+  MHD_Response* content =
+      MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, kStreamBlockBytes, read, stream,
+                                        [](void* state) { delete static_cast<Stream*>(state); });
+  if (content == nullptr) delete stream;
+  return queue(connection, response, content);
 }
 
 Result queue_file(MHD_Connection* connection, const Request& request, Response response) {
@@ -186,7 +247,8 @@ class Server::Daemon {
     Daemon& daemon = *static_cast<Daemon*>(self);
     if (*state == nullptr) {
       *state = new Exchange{{method, percent_decode(path), fields_of(connection, MHD_GET_ARGUMENT_KIND),
-                             fields_of(connection, MHD_COOKIE_KIND), fields_of(connection, MHD_HEADER_KIND)}};
+                             fields_of(connection, MHD_COOKIE_KIND), fields_of(connection, MHD_HEADER_KIND),
+                             "", client_of(connection), repeated_parameter(connection)}};
       return daemon.admit(connection, *static_cast<Exchange*>(*state));
     }
     Exchange& exchange = *static_cast<Exchange*>(*state);
@@ -211,21 +273,25 @@ class Server::Daemon {
   /// Refuses a request before any of its body is read.
   Result admit(MHD_Connection* connection, Exchange& exchange) const {
     const std::variant<const Route*, Response> found = router_.find(exchange.request);
-    if (const auto* refusal = std::get_if<Response>(&found)) return queue_body(connection, *refusal);
+    if (const auto* refusal = std::get_if<Response>(&found))
+      return queue_body(connection, in_form_of(exchange.request, *refusal));
     const Route& route = *std::get<const Route*>(found);
     if (parse_count(value_of(exchange.request.headers, "content-length")).value_or(0) > route.max_body_bytes)
-      return queue_body(connection, too_large(route));
+      return queue_body(connection, in_form_of(exchange.request, too_large(route)));
     exchange.route = &route;
     return MHD_YES;
   }
 
   Result answer(MHD_Connection* connection, Exchange& exchange) {
     idle_.answering(connection);
-    Response response = handle(exchange);
-    if (response.file.empty()) return queue_body(connection, std::move(response));
+    Response response = in_form_of(exchange.request, handle(exchange));
+    if (response.file.empty() && !response.more) return queue_body(connection, std::move(response));
     exchange.downloading = true;
-    if (++downloads_ <= kMaxDownloads) return queue_file(connection, exchange.request, std::move(response));
-    return queue_body(connection, text_response(503, "Too many files are being downloaded."));
+    if (++downloads_ > kMaxDownloads)
+      return queue_body(connection, in_form_of(exchange.request,
+                                               text_response(503, "Too many files are being downloaded.")));
+    return response.more ? queue_stream(connection, std::move(response))
+                         : queue_file(connection, exchange.request, std::move(response));
   }
 
   const Router router_;

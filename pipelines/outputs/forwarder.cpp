@@ -19,6 +19,7 @@ class Forwarder final : public Sink {
   Forwarder(const SinkContext& context, std::int64_t limit, std::unique_ptr<Receiver> receiver)
       : limit_(limit),
         commit_bytes_(std::min(limit / 8, kLargestCommit)),
+        witness_(context.witness),
         outbox_(context.outbox()),
         receiver_(std::move(receiver)),
         delivery_(context, *outbox_, *receiver_) {}
@@ -28,6 +29,8 @@ class Forwarder final : public Sink {
     const bool keeps_all = patient_ && (batch.empty() || wait_for_room());
 
     const std::vector<Outbox::Record> records = take_some(batch);
+    // Or, after a kill, the outbox could deliver an event that the history has never had.
+    if (!records.empty()) witness_.flush();
     outbox_->commit(records, keeps_all ? Outbox::kNoLimit : limit_);
     if (!records.empty()) delivery_.wake();
   }
@@ -73,6 +76,7 @@ class Forwarder final : public Sink {
   }
 
   const std::int64_t limit_, commit_bytes_;
+  Witness& witness_;
   const std::shared_ptr<Outbox> outbox_;
   const std::unique_ptr<Receiver> receiver_;
   std::atomic<bool> patient_{false}, hurried_{false};

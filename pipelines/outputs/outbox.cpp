@@ -1,10 +1,6 @@
 #include "pipelines/outputs/outbox.h"
 
-#include <sqlite3.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
 
 #include "base/log.h"
 #include "saccade/error.h"
@@ -21,33 +17,11 @@ constexpr std::int64_t kRowsDeletedAtOnce = 1024;
 
 }  // namespace
 
-struct Outbox::Failure : Error {
-  explicit Failure(sqlite3* handle)
-      : Error(sqlite3_errmsg(handle)),
-        code(sqlite3_errcode(handle) & 0xFF),
-        system(sqlite3_system_errno(handle)) {
-    if (code == SQLITE_FULL || sqlite3_extended_errcode(handle) == SQLITE_IOERR_SHMSIZE) system = ENOSPC;
-  }
-
-  explicit Failure(const char* damage) : Error(damage), code(SQLITE_CORRUPT), system(0) {}
-
-  bool damaged() const { return code == SQLITE_CORRUPT || code == SQLITE_NOTADB; }
-  bool no_room() const { return system == ENOSPC || system == EDQUOT; }
-
-  int code, system;
-};
-
 /// The SQL. Everything throws Failure.
-class Outbox::Database {
+class Outbox::Database : public sqlite::Database {
  public:
   /// Sharing the file with readers takes room for an index; `exclusive` does without, for a full disk.
-  Database(const std::string& path, bool exclusive) {
-    sqlite3* handle = nullptr;
-    const int status =
-        sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
-    handle_.reset(handle);
-    check(status);
-    sqlite3_busy_timeout(handle, 1000);
+  Database(const std::string& path, bool exclusive) : sqlite::Database(path, Mode::write) {
     if (exclusive) run("PRAGMA locking_mode = EXCLUSIVE");
     const std::int64_t version = number("PRAGMA user_version");
     if (version > kSchemaVersion)
@@ -64,66 +38,23 @@ class Outbox::Database {
         "PRAGMA wal_autocheckpoint = 64; PRAGMA journal_size_limit = 300000");
   }
 
-  void run(const std::string& sql) {
-    check(sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
-  }
-  void roll_back() { sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr); }
-
-  std::int64_t number(const std::string& sql) {
-    const Statement statement = prepare(sql);
-    return step(statement) ? sqlite3_column_int64(statement.get(), 0) : 0;
-  }
-
-  std::int64_t bytes_in_use() {
-    return (number("PRAGMA page_count") - number("PRAGMA freelist_count")) * number("PRAGMA page_size");
-  }
-
   void insert(std::int64_t id, const std::deque<Record>& records) {
-    const Statement statement = prepare("INSERT INTO messages VALUES (?, ?, ?, ?)");
-    for (const Record& record : records) {
-      sqlite3_bind_int64(statement.get(), 1, id++);
-      sqlite3_bind_int(statement.get(), 2, static_cast<int>(record.kind));
-      sqlite3_bind_text(statement.get(), 3, record.camera.c_str(), -1, nullptr);
-      sqlite3_bind_text(statement.get(), 4, record.json.c_str(), -1, nullptr);
-      step(statement);
-      sqlite3_reset(statement.get());
-    }
+    sqlite::Statement statement = prepare("INSERT INTO messages VALUES (?, ?, ?, ?)");
+    for (const Record& record : records)
+      statement.with(id++, static_cast<int>(record.kind), record.camera, record.json).step();
   }
 
-  void delete_up_to(std::int64_t id) { run(fmt::format("DELETE FROM messages WHERE id <= {}", id)); }
+  void delete_up_to(std::int64_t id) { prepare("DELETE FROM messages WHERE id <= ?").with(id).step(); }
 
   std::vector<Entry> select(std::int64_t after, int count) {
-    const Statement statement =
-        prepare(fmt::format("SELECT * FROM messages WHERE id > {} ORDER BY id LIMIT {}", after, count));
-    const auto text = [&](int column) {
-      const unsigned char* characters = sqlite3_column_text(statement.get(), column);
-      return characters != nullptr ? std::string(reinterpret_cast<const char*>(characters)) : "";
-    };
+    sqlite::Statement rows = prepare("SELECT * FROM messages WHERE id > ? ORDER BY id LIMIT ?");
     std::vector<Entry> entries;
-    while (step(statement)) {
-      const auto kind = sqlite3_column_int(statement.get(), 1) == 0 ? MessageKind::event : MessageKind::frame;
-      entries.push_back({sqlite3_column_int64(statement.get(), 0), {kind, text(2), text(3)}});
+    for (rows.with(after, count); rows.step();) {
+      const auto kind = rows.number(1) == 0 ? MessageKind::event : MessageKind::frame;
+      entries.push_back({rows.number(0), {kind, std::string(rows.text(2)), std::string(rows.text(3))}});
     }
     return entries;
   }
-
- private:
-  using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
-
-  int check(int status) const {
-    if (status != SQLITE_OK && status != SQLITE_ROW && status != SQLITE_DONE) throw Failure(handle_.get());
-    return status;
-  }
-
-  Statement prepare(const std::string& sql) const {
-    sqlite3_stmt* statement = nullptr;
-    check(sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &statement, nullptr));
-    return {statement, sqlite3_finalize};
-  }
-
-  bool step(const Statement& statement) const { return check(sqlite3_step(statement.get())) == SQLITE_ROW; }
-
-  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_{nullptr, sqlite3_close};
 };
 
 Outbox::Outbox(std::string path, health::Alarms& alarms, std::shared_ptr<health::Account> account)
@@ -208,7 +139,7 @@ void Outbox::trim_file() {
 /// On a full disk there may be no room to delete a single row. A file that holds nothing more can go whole.
 void Outbox::replace_file() {
   database_.reset();
-  for (const char* suffix : {"", "-wal", "-shm"}) std::remove((path_ + suffix).c_str());
+  sqlite::remove(path_);
   deleted_ = saved_;
   bytes_ = 0;
   retry_at_ = {};
@@ -245,8 +176,7 @@ void Outbox::recover(const Failure& failure) {
     return;
   }
   database_.reset();
-  for (const char* suffix : {"", "-wal", "-shm"})
-    std::rename((path_ + suffix).c_str(), (path_ + ".damaged" + suffix).c_str());
+  sqlite::set_aside(path_);
   log::error("{0}: {1}; it is now {0}.damaged, and a new outbox is started", path_, failure.what());
   account_->drop(health::Loss::damaged, first_unsaved() - 1 - done_);
   bytes_ = 0;

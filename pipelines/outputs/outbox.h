@@ -13,6 +13,7 @@
 
 #include "pipelines/health/ledger.h"
 #include "pipelines/outputs/message.h"
+#include "pipelines/sqlite/database.h"
 
 namespace saccade::outputs {
 
@@ -59,7 +60,7 @@ class Outbox {
 
  private:
   class Database;
-  struct Failure;
+  using Failure = sqlite::Failure;
 
   void open();
   void save(std::int64_t limit);

@@ -44,9 +44,10 @@ std::shared_ptr<Output> successor_of(const OutputSettings& old, const OutputList
 
 }  // namespace
 
-Publisher::Publisher(std::string state_directory, health::Ledger& ledger)
+Publisher::Publisher(std::string state_directory, health::Ledger& ledger, Witness& witness)
     : state_directory_(std::move(state_directory)),
       ledger_(ledger),
+      witness_(witness),
       sequence_(state_directory_ + "/sequence", ledger.alarms()) {}
 
 Publisher::Outputs Publisher::outputs() const {
@@ -56,7 +57,8 @@ Publisher::Outputs Publisher::outputs() const {
 
 std::shared_ptr<Output> Publisher::make_output(const std::string& device, const OutputSettings& settings) {
   const std::string& name = settings.name;
-  SinkContext context{name, device, state_directory_, ledger_.alarms(), ledger_.open("output " + name)};
+  SinkContext context{
+      name, device, state_directory_, ledger_.alarms(), witness_, ledger_.open("output " + name)};
   context.outbox = [&] {
     std::shared_ptr<Outbox> outbox = outboxes_[name].lock();
     if (!outbox)
@@ -151,6 +153,7 @@ void Publisher::send_events(const std::vector<rules::Event>& events) {
   for (const rules::Event& event : events) {
     std::vector<NumberedEvent>& due = cameras_[event.source].events;
     due.push_back({device_, sequence_.take(), event});
+    witness_.add(due.back());
     send(due.back());
   }
 }

@@ -21,7 +21,7 @@ class Publisher {
     std::vector<std::shared_ptr<Output>> outputs;
   };
 
-  Publisher(std::string state_directory, health::Ledger& ledger);
+  Publisher(std::string state_directory, health::Ledger& ledger, Witness& witness);
 
   /// The present outputs serve where they are unchanged. Nothing changes until `adopt`. Throws Error.
   Prepared prepare(const std::string& device, const std::vector<OutputSettings>& outputs);
@@ -70,6 +70,7 @@ class Publisher {
 
   const std::string state_directory_;
   health::Ledger& ledger_;
+  Witness& witness_;
   Sequence sequence_;
   std::map<std::string, std::weak_ptr<Outbox>> outboxes_;
   mutable std::mutex mutex_;

@@ -56,11 +56,22 @@ class Sink {
 
 class Outbox;
 
+/// Keeps a record of every event, whatever the outputs are. For any thread.
+class Witness {
+ public:
+  virtual ~Witness() = default;
+  /// It does not wait.
+  virtual void add(const NumberedEvent& event) = 0;
+  /// Waits a moment for those so far to be safe from a kill.
+  virtual void flush() = 0;
+};
+
 struct SinkContext {
   std::string name;  ///< The output's.
   std::string device;
   std::string state_directory;
   health::Alarms& alarms;
+  Witness& witness;
   std::shared_ptr<health::Account> account;  ///< Each message has been accepted into it.
   /// Opens the outbox of this name, or shares that of the output that is being replaced. Throws Error.
   std::function<std::shared_ptr<Outbox>()> outbox;

@@ -1,35 +1,14 @@
 // One camera's card. It asks for pictures only while it is on the screen.
+import { element, fromTemplate, render, showProblem, showState, sleep } from "./dom.js";
 import { Painter } from "./paint.js";
 import { Sketch } from "./sketch.js";
 
 const TRAIL_POINTS = 40;
 const TRAIL_KEPT_MS = 2000;
-const TALLEST = 0.72; // Of the window.
-
-export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-
-export const fromTemplate = (id) => document.getElementById(id).content.firstElementChild.cloneNode(true);
-
-export function element(tag, ...children) {
-  const node = document.createElement(tag);
-  node.append(...children);
-  return node;
-}
-
-export function showState(node, text, good) {
-  node.textContent = text;
-  node.classList.toggle("good", good);
-}
-
-function countChip(name, rows, describe) {
-  const sum = (key, direction) => rows.reduce((n, row) => n + (row.direction === direction ? row[key] : 0), 0);
-  const chip = element("li", element("b", name), describe((direction) => sum("today", direction)));
-  chip.title = rows.map((row) => `${row.label} ${row.direction ?? "entered"}: ${row.total} in all`).join("\n");
-  return chip;
-}
+const TALLEST = 0.66; // Of the window.
 
 export class Camera {
-  constructor(name) {
+  constructor(name, openSettings) {
     this.name = name;
     this.card = fromTemplate("camera");
     this.card.querySelector("h2").textContent = name;
@@ -39,28 +18,55 @@ export class Camera {
     this.trails = new Map();
     this.observer = new IntersectionObserver((entries) => (this.onScreen = entries.pop().isIntersecting));
     this.observer.observe(this.canvas);
+    this.card.querySelector("button[name=settings]").onclick = openSettings;
+    this.card.querySelector("button[name=fill]").onclick = () => this.fill(!this.filling);
+    this.canvas.ondblclick = () => this.sketch.kind || this.fill(!this.filling);
+    this.card.addEventListener("keydown", (event) => event.key === "Escape" && this.fill(false));
+    this.card.onfullscreenchange = () => document.fullscreenElement || this.fill(false);
     this.watch();
   }
 
   remove() {
     this.removed = true;
     this.observer.disconnect();
-    this.card.remove();
   }
 
-  update(rules, status, counts) {
-    this.rules = rules;
-    this.sketch.configure(rules);
-    if (status) this.showStatus(status);
-    const rows = (type, name) => counts.filter((row) => row.type === type && row.name === name);
-    const zones = rules.zones.map(({ name, occupancy }) =>
-      countChip(name, rows("enter", name), (today) => `${occupancy} inside, ${today()} today`),
-    );
-    const lines = rules.lines.map(({ name }) =>
-      countChip(name, rows("cross", name), (today) => `${today("left")} left, ${today("right")} right today`),
-    );
-    this.card.querySelector(".counts").replaceChildren(...zones, ...lines);
+  // It covers the window by its style, since an iPhone has no full screen for anything but a video.
+  fill(filling) {
+    this.filling = filling;
+    this.card.classList.toggle("filling", filling);
+    this.card.querySelector("button[name=fill]").textContent = filling ? "Back" : "Full screen";
+    if (filling) this.card.requestFullscreen?.().catch(() => {});
+    else if (document.fullscreenElement === this.card) document.exitFullscreen();
     this.paint();
+  }
+
+  update(rules, status, counts, canChange) {
+    this.rules = rules;
+    this.sketch.configure(rules, canChange);
+    if (status) this.showStatus(status);
+    this.card.querySelector("button[name=settings]").hidden = !canChange;
+    this.showCounts(counts, canChange);
+    this.paint();
+  }
+
+  showCounts(counts, canChange) {
+    const today = (type, name, direction) =>
+      counts
+        .filter((row) => row.type === type && row.name === name && row.direction === direction)
+        .reduce((sum, row) => sum + row.today, 0);
+    const side = ({ name, names }, direction) => `${today("cross", name, direction)} ${names[direction] || direction}`;
+    const { zones, lines, masks } = this.rules;
+    const chips = [
+      ...zones.map(({ name, occupancy }) => ["zone", name, name, `${occupancy} inside, ${today("enter", name)} today`]),
+      ...lines.map((line) => ["line", line.name, line.name, `${side(line, "left")}, ${side(line, "right")} today`]),
+      ...(canChange ? masks.map((_, i) => ["mask", i, `mask ${i + 1}`, ""]) : []),
+    ];
+    const chipOf = ([kind, id, title, text]) => {
+      const properties = canChange ? { title: `Change this ${kind}`, onclick: () => this.sketch.edit(kind, id) } : {};
+      return element("li", {}, element(canChange ? "button" : "span", properties, element("b", {}, title), text));
+    };
+    render(this.card.querySelector(".counts"), [chips, canChange], () => chips.map(chipOf));
   }
 
   showStatus({ state, error, fps, latency_ms: latency, drops }) {
@@ -69,7 +75,7 @@ export class Camera {
     this.card.classList.toggle("stale", !this.streaming);
     const rates = `${fps.toFixed(1)} fps · ${Math.round(latency)} ms · ${drops} dropped`;
     this.card.querySelector(".rates").textContent = this.streaming ? rates : "";
-    Object.assign(this.card.querySelector(".problem"), { textContent: error ?? "", hidden: !error });
+    showProblem(this.card.querySelector(".problem"), error);
   }
 
   async watch() {
@@ -110,16 +116,28 @@ export class Camera {
     }
   }
 
+  // When it fills the screen, the picture has what the card's other parts leave.
+  tallest() {
+    if (!this.filling) return innerHeight * TALLEST;
+    const others = [...this.card.children].filter((part) => part !== this.canvas && part.offsetHeight > 0);
+    const gap = parseFloat(getComputedStyle(this.card).rowGap);
+    return Math.max(others.reduce((room, part) => room - part.offsetHeight - gap, innerHeight - 2 * gap), innerHeight / 2);
+  }
+
   paint() {
     const aspect = this.frame ? this.frame.width / this.frame.height : 16 / 9;
-    const width = Math.floor(Math.min(this.card.firstElementChild.clientWidth, innerHeight * TALLEST * aspect));
+    const width = Math.floor(Math.min(this.card.firstElementChild.clientWidth, this.tallest() * aspect));
+    if (width === 0) return; // Another view is shown.
     const painter = new Painter(this.canvas, width, width / aspect);
+    const { sketch } = this;
+    const besides = (kind) => (rule, i) => sketch.kind !== kind || sketch.id !== (rule.name ?? i);
     if (this.bitmap) painter.picture(this.bitmap);
-    for (const polygon of this.rules.masks) painter.mask(polygon);
-    for (const zone of this.rules.zones) painter.zone(zone);
-    for (const line of this.rules.lines) painter.line(line);
+    for (const polygon of this.rules.masks.filter(besides("mask"))) painter.mask(polygon);
+    for (const zone of this.rules.zones.filter(besides("zone"))) painter.zone(zone);
+    for (const line of this.rules.lines.filter(besides("line"))) painter.line(line);
     for (const detection of this.frame?.detections ?? [])
       painter.object(detection, this.boxOf(detection), this.trails.get(detection.track_id)?.points ?? []);
-    if (this.sketch.kind) painter.sketch(this.sketch.kind, this.sketch.points);
+    painter.placeTags();
+    if (sketch.kind) painter.sketch(sketch.kind, sketch.points, sketch.sides(), sketch.cursor);
   }
 }

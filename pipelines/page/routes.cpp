@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "pipelines/page/assets.h"
+#include "pipelines/page/history_routes.h"
 
 namespace saccade::page {
 namespace {
@@ -26,7 +27,10 @@ Json json_of(const stages::CameraView& camera) {
   for (const stages::ZoneView& zone : camera.zones)
     zones.push_back({{"name", zone.name}, {"polygon", json_of(zone.polygon)}, {"occupancy", zone.occupancy}});
   for (const stages::LineView& line : camera.lines)
-    lines.push_back({{"name", line.name}, {"from", json_of(line.from)}, {"to", json_of(line.to)}});
+    lines.push_back({{"name", line.name},
+                     {"from", json_of(line.from)},
+                     {"to", json_of(line.to)},
+                     {"names", {{"left", line.left_name}, {"right", line.right_name}}}});
   for (const rules::Polygon& mask : camera.masks) masks.push_back(json_of(mask));
   return {{"name", camera.name},
           {"zones", zones},
@@ -39,15 +43,20 @@ http::Response counts(const analysis::Analysis& analysis, const http::Request&) 
   return json_response(analysis.counts().report());
 }
 
-http::Response state(const analysis::Analysis& analysis, const http::Request&) {
+/// With no history, the page shows the events that are in memory.
+http::Response state(const analysis::Analysis& analysis, const history::History& history, bool can_change) {
   Json cameras = Json::array(), events = Json::array();
   for (const stages::CameraView& camera : analysis.views()) cameras.push_back(json_of(camera));
-  for (const rules::Event& event : analysis.recent_events()) {
+  for (const rules::Event& event : history.is_on() ? std::deque<rules::Event>() : analysis.recent_events()) {
     Json& row = events.emplace_back();
-    row["time_ms"] = event.time.time_since_epoch() / std::chrono::milliseconds(1);
+    row["time"] = event.time.time_since_epoch() / std::chrono::milliseconds(1);
     rules::add_fields(event, row);
   }
-  return json_response({{"cameras", cameras}, {"counts", analysis.counts().report()}, {"events", events}});
+  return json_response({{"cameras", cameras},
+                        {"counts", analysis.counts().report()},
+                        {"events", events},
+                        {"history", history.is_on() ? Json(history.revision()) : Json()},
+                        {"can_change", can_change}});
 }
 
 http::Response picture(const analysis::Analysis& analysis, const http::Request& request) {
@@ -67,7 +76,8 @@ http::Response clip(const analysis::Analysis& analysis, const http::Request& req
 
 }  // namespace
 
-http::Routes page_routes(const analysis::Analysis& analysis) {
+http::Routes page_routes(const analysis::Analysis& analysis, const history::History& history,
+                         bool can_change) {
   http::Routes routes = asset_routes();
   const auto get = [&](const char* path, auto* handler) {
     routes.push_back({"GET", path, http::Access::viewer, [&analysis, handler](const http::Request& request) {
@@ -76,8 +86,14 @@ http::Routes page_routes(const analysis::Analysis& analysis) {
   };
   get("/counts", &counts);
   get("/clips/*", &clip);
-  get("/page/state", &state);
   get("/page/picture", &picture);
+  routes.push_back(
+      {"GET", "/page/state", http::Access::viewer, [&analysis, &history, can_change](const http::Request&) {
+         return state(analysis, history, can_change);
+       }});
+  routes.push_back(
+      {"GET", "/page/admin", http::Access::admin, [](const http::Request&) { return http::Response{204}; }});
+  for (http::Route& route : history_routes(history)) routes.push_back(std::move(route));
   return routes;
 }
 

@@ -34,13 +34,9 @@ Descriptor lock_folder(const std::string& path) {
 }
 
 bool same_server(const std::optional<config::HttpSettings>& a, const std::optional<config::HttpSettings>& b) {
-  return a && b ? a->host == b->host && a->port == b->port && a->token == b->token : !a && !b;
-}
-
-bool has_only_files(const config::Config& config) {
-  return std::all_of(config.cameras.begin(), config.cameras.end(), [](const config::CameraConfig& camera) {
-    return sources::kind_of(camera.source) == sources::SourceKind::files;
-  });
+  return a && b ? a->host == b->host && a->port == b->port && a->token == b->token &&
+                      a->admin_token == b->admin_token
+                : !a && !b;
 }
 
 }  // namespace
@@ -49,8 +45,9 @@ Application::Application(const std::string& state_directory, std::string version
     : supervisor_(supervisor),
       socket_path_(status_socket(state_directory)),
       lock_(lock_folder(state_directory)),
-      publisher_(state_directory, ledger_),
       analysis_(state_directory, ledger_),
+      history_(state_directory, analysis_.counts(), ledger_),
+      publisher_(state_directory, ledger_, history_),
       pipeline_(
           {[this](FrameResult&& result) {
              take(std::move(result));
@@ -61,7 +58,10 @@ Application::Application(const std::string& state_directory, std::string version
   facts_.version = std::move(version);
 }
 
-Application::~Application() { unlink(socket_path_.c_str()); }
+Application::~Application() {
+  changes_.set_open(false);
+  unlink(socket_path_.c_str());
+}
 
 void Application::take(FrameResult&& result) {
   std::unique_lock lock(mutex_);
@@ -78,6 +78,10 @@ void Application::apply(const std::shared_ptr<const Setup>& setup) {
     change_http(config.http);
     return outputs;
   };
+  if (!old) {  // for the server's first requests
+    changes_.set_document(setup->document);
+    history_.configure(setup->config.history);
+  }
   // What a mistake can make fail is done first. After that, only a want of threads or memory can.
   const outputs::Publisher::Prepared outputs = prepare(setup->config);
   try {
@@ -114,8 +118,10 @@ void Application::switch_to(const std::shared_ptr<const Setup>& setup,
   }
   setup_ = setup;
   remember(*setup);
+  changes_.set_document(setup->document);
+  history_.configure(config.history);
   analysis_.configure(config);
-  publisher_.adopt(outputs, has_only_files(config));
+  publisher_.adopt(outputs, has_only_files());
   share_views();
 
   for (const auto& [name, model] : setup->models) {
@@ -128,6 +134,13 @@ void Application::switch_to(const std::shared_ptr<const Setup>& setup,
     pipeline_.remove_model(model.name);
     detectors_.erase(model.name);
   }
+}
+
+bool Application::has_only_files() const {
+  const std::vector<config::CameraConfig>& cameras = setup_->config.cameras;
+  return std::all_of(cameras.begin(), cameras.end(), [](const config::CameraConfig& camera) {
+    return sources::kind_of(camera.source) == sources::SourceKind::files;
+  });
 }
 
 std::vector<std::string> Application::cameras_to_close(const config::Config& next) const {
@@ -156,6 +169,8 @@ void Application::await_last_lines(const std::vector<std::string>& cameras) {
 void Application::remember(const Setup& setup) {
   const std::lock_guard lock(mutex_);
   facts_.device = setup.config.device;
+  facts_.changes.clear();
+  for (const auto& [camera, change] : setup.document->changes) facts_.changes[camera] = name_of(change.kind);
   facts_.model_facts.clear();
   for (const auto& [name, model] : setup.models)
     facts_.model_facts[name] = {model.config.options.model, model.backend, model.precision, model.gpu};
@@ -165,11 +180,14 @@ void Application::remember(const Setup& setup) {
 }
 
 void Application::listen(const std::optional<config::HttpSettings>& settings) {
+  changes_.set_open(false);
   http_server_.reset();
   http_.reset();
   if (!settings) return;
-  http_server_ = std::make_unique<http::Server>(http::listen_on_tcp(settings->host, settings->port),
-                                                http::Router(settings->token, routes()));
+  changes_.set_open(true);
+  http_server_ =
+      std::make_unique<http::Server>(http::listen_on_tcp(settings->host, settings->port),
+                                     http::Router(settings->token, routes(*settings), settings->admin_token));
   http_ = settings;
   const bool six = settings->host.find(':') != std::string::npos;
   log::info("serving http://{}:{}/", six ? "[" + settings->host + "]" : settings->host, settings->port);
@@ -193,14 +211,15 @@ http::Route Application::status_route() const {
           }};
 }
 
-http::Routes Application::routes() const {
+http::Routes Application::routes(const config::HttpSettings& settings) {
   const auto health = [this](const http::Request&) {
     return supervisor_.stalled() ? http::text_response(503, "stalled") : http::text_response(200, "ok");
   };
   const auto metrics = [this](const http::Request&) {
     return http::Response{200, "text/plain; version=0.0.4; charset=utf-8", to_metrics(report())};
   };
-  http::Routes routes = page::page_routes(analysis_);
+  http::Routes routes = page::page_routes(analysis_, history_, !settings.admin_token.empty());
+  for (http::Route& route : change_routes(changes_)) routes.push_back(std::move(route));
   routes.push_back({"GET", "/healthz", http::Access::anyone, health});
   routes.push_back({"GET", "/metrics", http::Access::viewer, metrics});
   routes.push_back(status_route());
@@ -217,6 +236,7 @@ void Application::tick() {
   publisher_.publish(analysis_.tick());
   share_views();
   watch_drops();
+  history_.tick();
   const std::string& state_directory = setup_->config.state_directory;
   if (const auto space = health::disk_space(state_directory); space && space->full())
     full_state_disk_.raise_for_write(state_directory, ENOSPC);
@@ -257,6 +277,7 @@ ServiceReport Application::report() const {
   report.log_lines_dropped = log_queue().dropped();
   report.cameras = pipeline_.cameras();
   report.models = pipeline_.models();
+  report.counts = analysis_.counts().tallies();
   report.outputs = publisher_.status();
   report.accounts = ledger_.accounts();
   report.alarms = ledger_.alarms().all();
@@ -269,8 +290,10 @@ bool Application::close() {
   pipeline_.drain();
   for (const std::string& camera : cameras) finish(camera);
   share_views();
+  changes_.set_open(false);
   http_server_.reset();
   publisher_.close();
+  history_.close();
   if (!analysis_.close()) supervisor_.fail();
   std::map<health::Loss, std::int64_t> losses = ledger_.losses();
   losses.erase(health::Loss::rejected);  // That is the receiver's choice, and there is a copy.

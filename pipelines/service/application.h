@@ -10,8 +10,10 @@
 
 #include "pipelines/analysis/analysis.h"
 #include "pipelines/batching/pipeline.h"
+#include "pipelines/history/history.h"
 #include "pipelines/http/server.h"
 #include "pipelines/outputs/publisher.h"
+#include "pipelines/service/change_queue.h"
 #include "pipelines/service/setup.h"
 #include "pipelines/service/status_document.h"
 #include "pipelines/service/systemd.h"
@@ -39,6 +41,9 @@ class Application {
   void apply(const std::shared_ptr<const Setup>& setup);
   const std::shared_ptr<const Setup>& setup() const { return setup_; }
 
+  bool has_only_files() const;
+  ChangeQueue& changes() { return changes_; }
+
   /// `error` is empty for a reload that took effect.
   void count_reload(const std::string& error);
 
@@ -64,7 +69,7 @@ class Application {
   void share_views();
   void watch_drops();
   http::Route status_route() const;
-  http::Routes routes() const;
+  http::Routes routes(const config::HttpSettings& settings);
 
   Supervisor& supervisor_;
   const std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
@@ -82,9 +87,11 @@ class Application {
 
   health::Ledger ledger_;
   health::Fault full_state_disk_{ledger_.alarms()};
-  outputs::Publisher publisher_;
   analysis::Analysis analysis_;
+  history::History history_;
+  outputs::Publisher publisher_;
   batching::Pipeline pipeline_;
+  ChangeQueue changes_;
   std::unique_ptr<http::Server> status_server_, http_server_;
 };
 

@@ -6,6 +6,8 @@
 #include <fstream>
 #include <functional>
 
+#include "base/join.h"
+#include "base/utf8.h"
 #include "hal/device/machine.h"
 #include "pipelines/service/status_document.h"
 
@@ -14,7 +16,7 @@ namespace {
 
 std::string label(const char* name, const std::string& value) {
   std::string text = std::string(name) + "=\"";
-  for (const char c : value) {
+  for (const char c : valid_utf8(value)) {
     if (c == '\\' || c == '"' || c == '\n') text += '\\';
     text += c == '\n' ? 'n' : c;
   }
@@ -120,6 +122,23 @@ void add_accounts(Page& page, const std::vector<health::AccountStatus>& accounts
                   static_cast<double>(count));
 }
 
+void add_counts(Page& page, const ServiceReport& report) {
+  page.family("saccade_count_total", "Objects that have entered a zone or crossed a line, across restarts.");
+  for (const auto& [key, tally] : report.counts) {
+    const auto& [camera, type, name, direction, kind] = key;
+    page.sample("saccade_count_total",
+                join({label("camera", camera), label("type", type), label("name", name),
+                      label("direction", direction), label("label", kind)},
+                     ","),
+                static_cast<double>(tally.total));
+  }
+  page.family("saccade_zone_occupancy", "Objects that are in the zone.");
+  for (const auto& [camera, view] : report.views)
+    for (const stages::ZoneView& zone : view.zones)
+      page.sample("saccade_zone_occupancy", label("camera", camera) + "," + label("name", zone.name),
+                  static_cast<double>(zone.occupancy));
+}
+
 void add_gpus(Page& page, const std::map<std::string, ModelFacts>& models) {
   std::map<int, hal::GpuReadings> gpus;
   for (const auto& model : models)
@@ -166,6 +185,7 @@ std::string to_metrics(const ServiceReport& report) {
   page.each("alarm", report.alarms, "saccade_alarms_total", "Times that the alarm was raised.",
             &health::AlarmStatus::raised);
   add_cameras(page, report.cameras);
+  add_counts(page, report);
   add_models(page, report.models);
   add_outputs(page, report.outputs);
   add_accounts(page, report.accounts);

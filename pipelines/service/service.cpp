@@ -8,6 +8,7 @@
 #include <future>
 #include <sstream>
 #include <system_error>
+#include <thread>
 
 #include "pipelines/config/parse.h"
 #include "pipelines/core/stop.h"
@@ -24,8 +25,6 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kTurn{50};
 constexpr std::chrono::seconds kTickInterval{1};
-constexpr const char* kSystemConfig = "/etc/saccade/saccade.yaml";
-constexpr const char* kSystemState = "/var/lib/saccade";
 
 std::atomic<bool> reload_requested{false};
 
@@ -109,13 +108,23 @@ class Service {
 
   /// False when every camera is a file that has ended.
   bool turn() {
-    const bool ended = application_->pipeline().wait(loading_.valid() ? milliseconds(0) : kTurn);
+    bool ended = application_->pipeline().wait(loading_.valid() ? milliseconds(0) : kTurn);
+    // A camera that came over HTTP must not take away the means to remove it.
+    if (ended && !application_->setup()->document->changes.empty() && !application_->has_only_files()) {
+      ended = false;
+      std::this_thread::sleep_for(kTurn);
+    }
     supervisor_.report(application_->pipeline().stalled_for());
     if (Clock::now() >= next_tick_) tick();
     if (loading_.valid()) {
-      if (has_loaded(kTurn) && !stop_requested()) finish_reload();
+      if (!has_loaded(kTurn) || stop_requested()) return true;
+      if (change_)
+        finish_change();
+      else
+        finish_reload();
       return true;
     }
+    if (!reload_requested && begin_change()) return true;
     if (!reload_requested.exchange(false)) return !ended;
     log_.flush();
     notify_reloading();
@@ -153,6 +162,37 @@ class Service {
     notify_ready();
   }
 
+  /// It is made to the file as it was last read, so an edit that nobody has asked to reload stays out of it.
+  bool begin_change() {
+    change_ = application_->changes().take();
+    if (!change_) return false;
+    loading_ = std::async(
+        std::launch::async, [path = config_path_, running = application_->setup(), edit = change_->edit] {
+          return std::make_shared<const Setup>(change_setup(path, *running, edit(*running->document)));
+        });
+    return true;
+  }
+
+  void finish_change() {
+    const std::shared_ptr<ChangeQueue::Change> change = std::exchange(change_, nullptr);
+    const std::shared_ptr<const Setup> old = application_->setup();
+    std::shared_ptr<const Setup> saved;
+    std::exception_ptr failure;
+    try {
+      saved = loading_.get();
+      application_->apply(saved);
+      log::info("over HTTP, {}: running {}", printable(change->summary), summary());
+    } catch (const Application::HalfApplied&) {
+      config::write_changes(old->config.state_directory, old->document->changes);
+      throw;
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+    if (failure && saved) config::write_changes(old->config.state_directory, old->document->changes);
+    return_free_memory();
+    application_->changes().finish(*change, std::move(failure));
+  }
+
   bool stop() {
     notify_stopping();
     return application_->close();
@@ -172,6 +212,7 @@ class Service {
   std::future<std::shared_ptr<const Setup>>
       loading_;  ///< Outlasts `application_`, since destroying it waits.
   std::optional<Application> application_;
+  std::shared_ptr<ChangeQueue::Change> change_;  ///< What `loading_` is for, unless that is the file.
   Clock::time_point next_tick_;
   std::int64_t reconnects_ = 0;
   std::string status_line_;

@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "pipelines/config/parse.h"
+#include "pipelines/config/reader/document.h"
 #include "pipelines/core/stop.h"
 #include "pipelines/sources/inputs.h"
 #include "runtime/engine/engine.h"
@@ -156,7 +157,7 @@ void check_selections(const Setup& setup, Problems& problems) {
     for (const std::string& name : given) {
       if (contains(known, name)) continue;
       const std::string cause = fmt::format("no {} is named '{}'; {}", kind, name, suggestion(name, known));
-      if (config.http && !config.http->admin_token.empty())
+      if (config.can_be_changed())
         log::warn("{}: {}", key, printable(cause));
       else
         problems.add(key, cause);
@@ -212,11 +213,29 @@ void check_folders(const config::Config& config, Missing missing, Problems& prob
   }
 }
 
-}  // namespace
+std::string where_changes_are(const YamlNode& file, const std::string& config_path, Purpose purpose) {
+  std::string folder = config::default_state_directory(config_path);
+  std::error_code ignored;
+  if (purpose == Purpose::check && fs::equivalent(config_path, kSystemConfig, ignored) &&
+      !fs::exists(folder, ignored))
+    folder = kSystemState;
+  return config::state_directory_in(file, config_path).value_or(folder);
+}
 
-Setup load_setup(const std::string& config_path, Purpose purpose, const Setup* running) {
-  Problems problems(config_path);
-  Setup setup{config::parse_config(problems)};
+/// `check` may be run by someone who is not allowed to read them.
+config::Changes stored_changes(const std::string& folder, Purpose purpose) {
+  const std::string path = config::changes_path(folder);
+  if (purpose == Purpose::run || access(path.c_str(), R_OK) == 0 || errno != EACCES)
+    return config::read_changes(folder);
+  log::warn("{} cannot be read, so any changes made over HTTP are not checked; use sudo", path);
+  return {};
+}
+
+Setup set_up(config::Document document, Purpose purpose, const Setup* running, Problems& problems) {
+  YamlNode merged = document.merged();
+  config::check_keys(merged, problems);
+  Setup setup{config::parse_config(merged, problems)};
+  setup.document = std::make_shared<const config::Document>(std::move(document));
   const config::Config& config = setup.config;
   if (running != nullptr && config.state_directory != running->config.state_directory)
     problems.add("state_directory", "a change of this takes a restart");
@@ -253,6 +272,30 @@ Setup load_setup(const std::string& config_path, Purpose purpose, const Setup* r
   problems.throw_if_any();
   if (purpose == Purpose::run) check_folders(config, Missing::make, problems);  // Only for a sound file.
   problems.throw_if_any();
+  return setup;
+}
+
+}  // namespace
+
+Setup load_setup(const std::string& config_path, Purpose purpose, const Setup* running) {
+  Problems problems(config_path);
+  const YamlNode file = config::read_document(problems);
+  const std::string folder = where_changes_are(file, config_path, purpose);
+  const config::Changes changes = stored_changes(folder, purpose);
+  try {
+    return set_up({file, changes}, purpose, running, problems);
+  } catch (const InputError& error) {
+    if (changes.empty()) throw;
+    throw InputError(
+        fmt::format("{}\n{} holds changes that were made over HTTP; delete it to go without them",
+                    error.what(), config::changes_path(folder)));
+  }
+}
+
+Setup change_setup(const std::string& config_path, const Setup& running, config::Changes changes) {
+  Problems problems(config_path);
+  Setup setup = set_up({running.document->file, std::move(changes)}, Purpose::run, &running, problems);
+  config::write_changes(setup.config.state_directory, setup.document->changes);
   return setup;
 }
 

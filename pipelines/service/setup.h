@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "pipelines/config/changes.h"
 #include "pipelines/config/config.h"
 
 namespace saccade::service {
@@ -23,9 +24,14 @@ struct LoadedModel {
   std::string stamp;               ///< and their sizes and times then.
 };
 
+/// The systemd unit's configuration and $STATE_DIRECTORY. A shell lacks the variable.
+constexpr const char* kSystemConfig = "/etc/saccade/saccade.yaml";
+constexpr const char* kSystemState = "/var/lib/saccade";
+
 struct Setup {
   config::Config config;
   std::map<std::string, LoadedModel> models;
+  std::shared_ptr<const config::Document> document;  ///< What `config` was parsed from.
 };
 
 enum class Purpose {
@@ -37,5 +43,8 @@ enum class Purpose {
 /// options and files are as in `running` are taken from there. Throws one InputError for all the mistakes,
 /// and Error where the machine is at fault.
 Setup load_setup(const std::string& config_path, Purpose purpose, const Setup* running = nullptr);
+
+/// The same for the file as `running` read it, with other changes, which are saved once they prove sound.
+Setup change_setup(const std::string& config_path, const Setup& running, config::Changes changes);
 
 }  // namespace saccade::service

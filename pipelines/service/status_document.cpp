@@ -118,6 +118,9 @@ std::string troubles(const Json& status) {
     for (const auto& loss : account.at("dropped").items())
       text += fmt::format("{}: {} dropped as {} since the start\n", cell(account.at("name")),
                           cell(loss.value()), loss.key());
+  for (const Json& change : status.value("changes", Json::array()))
+    text += fmt::format("camera {}: {} over HTTP, and so not as in the file\n", cell(change.at("camera")),
+                        cell(change.at("change")));
   if (const auto error = status.at("reloads").at("error").get<std::string>(); !error.empty())
     text += "the last reload failed: " + error + "\n";
   return text.empty() ? "" : "\n" + text;
@@ -133,7 +136,8 @@ std::string to_json(const ServiceReport& report) {
                  {"healthy", is_healthy(report)},
                  {"stalled", report.stalled},
                  {"reloads", {{"done", reloads.done}, {"failed", reloads.failed}, {"error", reloads.error}}}};
-  for (const char* key : {"cameras", "models", "outputs", "accounts", "alarms"}) status[key] = Json::array();
+  for (const char* key : {"cameras", "models", "outputs", "accounts", "alarms", "changes"})
+    status[key] = Json::array();
   for (const CameraStatus& camera : report.cameras) {
     Json& fields = status["cameras"].emplace_back(json_of(camera));
     if (const auto view = report.views.find(camera.name); view != report.views.end())
@@ -146,6 +150,8 @@ std::string to_json(const ServiceReport& report) {
   for (const outputs::OutputStatus& output : report.outputs) status["outputs"].push_back(json_of(output));
   for (const health::AlarmStatus& alarm : report.alarms)
     if (alarm.active) status["alarms"].push_back(alarm.name + ": " + alarm.message);
+  for (const auto& [camera, change] : report.changes)
+    status["changes"].push_back({{"camera", camera}, {"change", change}});
   return json_text(status) + "\n";
 }
 

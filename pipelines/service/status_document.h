@@ -10,6 +10,7 @@
 #include "pipelines/core/status.h"
 #include "pipelines/health/ledger.h"
 #include "pipelines/outputs/sink.h"
+#include "pipelines/stages/rules/counts.h"
 
 namespace saccade::service {
 
@@ -28,6 +29,8 @@ struct ServiceReport {
   double uptime_s = 0;
   bool stalled = false;
   Reloads reloads;
+  std::map<std::string, std::string> changes;  ///< What has been done over HTTP, by camera.
+  std::map<rules::Counts::Key, rules::Counts::Tally> counts;
   std::map<std::string, ModelFacts> model_facts;
   std::vector<CameraStatus> cameras;
   std::vector<ModelStatus> models;

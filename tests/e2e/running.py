@@ -146,15 +146,21 @@ class Service:
         self.process.send_signal(signal.SIGHUP)
         return self.until(lambda status: status["reloads"] != before)["reloads"]["error"]
 
-    def get(self, path, method="GET", **headers):
+    def ask(self, method, path, body=None, **headers):
+        """The response, with all of its body as `body`."""
         port = int(self.config["http"]["listen"].rpartition(":")[2])
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
         try:
-            connection.request(method, path, headers=headers)
+            connection.request(method, path, body, headers)
             response = connection.getresponse()
-            return response.status, response.read()
+            response.body = response.read()
+            return response
         finally:
             connection.close()
+
+    def get(self, path, method="GET", **headers):
+        response = self.ask(method, path, **headers)
+        return response.status, response.body
 
     def footprint(self):
         """Resident megabytes, descriptors and threads."""

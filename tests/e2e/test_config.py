@@ -34,6 +34,7 @@ WHOLE = {
         {"type": "webhook", "url": "http://127.0.0.1:9"},
         {"type": "clips", "directory": "clips"},
     ],
+    "history": {},
     "http": {},
 }
 PLACES = {
@@ -49,6 +50,7 @@ PLACES = {
     "mqtt": ("outputs", 1),
     "webhook": ("outputs", 2),
     "clips": ("outputs", 3),
+    "history": ("history",),
     "http": ("http",),
 }
 

@@ -28,7 +28,7 @@ def test_slow_downloads_hold_up_nothing_else(service, connect, tmp_path):
     port = free_port()
     config = cheap_config({"type": "clips", "directory": "clips"}, http={"listen": f"127.0.0.1:{port}"})
     running = service(config | {"models": {"shapes": model()}, "cameras": {"gate": still_camera(2)}})
-    [snapshot] = eventually(lambda: list((tmp_path / "clips").glob("*.jpg")))
+    [snapshot, *_] = eventually(lambda: list((tmp_path / "clips").glob("*.jpg")))
     size = 16 << 20
     with snapshot.open("r+b") as file:
         file.truncate(size)

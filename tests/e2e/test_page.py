@@ -2,20 +2,33 @@
 
 import json
 import os
+import re
 import shutil
+from contextlib import suppress
+from itertools import combinations
 from urllib.parse import quote
 
 import pytest
+import scenes
 import yaml
-from running import PATIENCE, SAMPLE, eventually, free_port, model, still_camera
+from cameras import H264, HttpCamera, RtspCamera
+from histories import all_events, looped
+from running import SAMPLE, cheap_config, eventually, free_port, model, still_camera
 from selenium import webdriver
-from selenium.webdriver.common.by import By
+from selenium.common import StaleElementReferenceException
+from selenium.webdriver import Keys
+from selenium.webdriver.support.select import Select
 
 CAMERA = '<img src=x> "gate" #1/&'
 ZONE = "<b>yard</b>: $5"
 TOKEN = "a token; with=signs"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 EVERYWHERE = {"all": {"polygon": [[0, 0], [1, 0], [1, 1], [0, 1]]}}
+PIXEL = """const [source, x, y] = arguments;
+    const pen = new OffscreenCanvas(1, 1).getContext("2d");
+    const [width, height] = [source.naturalWidth ?? source.width, source.naturalHeight ?? source.height];
+    pen.drawImage(source, -x * width, -y * height);
+    return [...pen.getImageData(0, 0, 1, 1).data];"""
 
 
 def config_for(**rules):
@@ -27,24 +40,95 @@ def config_for(**rules):
     }
 
 
+class Page:
+    """Chromium, which can reach only loopback."""
+
+    def __init__(self, browser):
+        self.browser = browser
+
+    def resize(self, width, height):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 500}
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
+    def run(self, script, *arguments):
+        return self.browser.execute_script(script, *arguments)
+
+    def shown(self, selector):
+        find = "return [...document.querySelectorAll(arguments[0])].find((node) => node.checkVisibility())"
+        return eventually(lambda: self.run(find, selector))
+
+    def texts(self, selector):
+        return self.run(
+            "return [...document.querySelectorAll(arguments[0])].map((node) => node.innerText)", selector
+        )
+
+    def click(self, selector):
+        """A list may be drawn anew at any moment."""
+
+        def clicked():
+            with suppress(StaleElementReferenceException):
+                self.shown(selector).click()
+                return True
+
+        eventually(clicked)
+
+    def type(self, selector, text):
+        self.shown(selector).clear()
+        self.shown(selector).send_keys(text)
+
+    def choose(self, name, value):
+        eventually(lambda: value in self.texts(f"#filter [name={name}] option"))
+        Select(self.shown(f"#filter [name={name}]")).select_by_visible_text(value)
+
+    def tap(self, x, y):
+        canvas = self.shown("canvas")
+        self.run("arguments[0].scrollIntoView({block: 'center'})", canvas)
+        offset = ((x - 0.5) * canvas.size["width"], (y - 0.5) * canvas.size["height"])
+        webdriver.ActionChains(self.browser, duration=0).move_to_element_with_offset(
+            canvas, *offset
+        ).click().perform()
+
+    def press(self, *keys):
+        webdriver.ActionChains(self.browser, duration=0).send_keys(*keys).perform()
+
+    def answer(self, yes):
+        question = self.browser.switch_to.alert
+        question.accept() if yes else question.dismiss()
+
+    def look(self, path):
+        """Saves a screenshot at a desk and on a phone, on which nothing may stick out."""
+        for name, size in (("phone", (390, 844)), ("desktop", (1280, 800))):
+            self.resize(*size)
+            eventually(lambda wide=size[0]: self.run("return document.documentElement.scrollWidth") <= wide)
+            self.browser.save_screenshot(f"{path}-{name}.png")
+
+    def check_manners(self, address):
+        loaded = self.run("return performance.getEntriesByType('resource').map((each) => each.name)")
+        assert loaded and all(name.startswith(address) for name in loaded)
+        errors = [entry for entry in self.browser.get_log("browser") if entry["level"] == "SEVERE"]
+        assert [entry for entry in errors if entry["source"] != "network"] == []
+        assert self.run("return document.querySelectorAll('img[src=x], b b, .what b').length") == 0
+
+
 @pytest.fixture
-def phone():
-    """Chromium with a phone's screen. It can reach only loopback."""
+def page():
     if not shutil.which("chromedriver"):
         pytest.skip("chromedriver is not installed")
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium") or ""
-    for flag in ("headless", "disable-gpu", "disable-dev-shm-usage", "no-proxy-server"):
+    for flag in (
+        "headless",
+        "disable-gpu",
+        "disable-dev-shm-usage",
+        "no-proxy-server",
+        "window-size=1280,900",
+    ):
         options.add_argument(f"--{flag}")
     options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")  # Chromium will not start as root without it
-    options.add_experimental_option(
-        "mobileEmulation", {"deviceMetrics": {"width": 390, "height": 844, "pixelRatio": 1}}
-    )
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
-        browser.implicitly_wait(PATIENCE)
-        yield browser
+        yield Page(browser)
         print(browser.get_log("browser"))  # pytest shows it when the test has failed
 
 
@@ -52,40 +136,26 @@ def scaled_copies(running):
     return json.loads(running.get("/page/state", **BEARER)[1])["cameras"][0]["scaled_copies"]
 
 
-def test_draw_a_zone_and_see_its_event(service, phone, tmp_path):
-    config = config_for()
+def test_with_no_admin_token_a_drawing_is_yaml_to_copy(service, page, tmp_path):
+    config = {"history": False} | config_for()
     config["outputs"][0]["events"] = ["enter"]
     running = service(config)
     address = f"http://{config['http']['listen']}/"
-
-    def shown(selector):
-        node = phone.find_element(By.CSS_SELECTOR, selector)
-        eventually(node.is_displayed)
-        return node
-
-    def tap(x, y):
-        canvas = shown("canvas")
-        offset = ((x - 0.5) * canvas.size["width"], (y - 0.5) * canvas.size["height"])
-        webdriver.ActionChains(phone, duration=0).move_to_element_with_offset(
-            canvas, *offset
-        ).click().perform()
-
-    phone.get(address)
-    shown("#token").send_keys("wrong\n")
-    shown("#refused")
-    shown("#token").send_keys(f"{TOKEN}\n")
-    shown("canvas")
-    phone.refresh()
-    assert shown(".camera h2").text == CAMERA, "the token is asked for only once"
+    page.resize(390, 844)
+    page.browser.get(address)
+    page.type("#token", "wrong\n")
+    page.shown("#refused")
+    page.type("#token", f"{TOKEN}\n")
+    page.shown("canvas")
+    page.browser.refresh()
+    assert page.shown(".camera h2").text == CAMERA, "the token is asked for only once"
 
     objects = json.loads((SAMPLE / "picture.jsonl").read_text())["objects"]
     x1, y1, x2, y2 = next(each["box"] for each in objects if each["label"] == "circle")
     x, foot = (x1 + x2) / 2 / 640, y2 / 360
-    pixel = """const [canvas, x, y] = arguments;
-        return [...canvas.getContext("2d").getImageData(x * canvas.width, y * canvas.height, 1, 1).data];"""
-    eventually(lambda: phone.execute_script(pixel, shown("canvas"), x, (y1 + y2) / 2 / 360)[0] > 200)
+    eventually(lambda: page.run(PIXEL, page.shown("canvas"), x, (y1 + y2) / 2 / 360)[0] > 200)
 
-    shown("button[name=zone]").click()
+    page.click("button[name=zone]")
     corners = [
         (x - 0.06, foot - 0.12),
         (x + 0.06, foot - 0.12),
@@ -93,37 +163,155 @@ def test_draw_a_zone_and_see_its_event(service, phone, tmp_path):
         (x - 0.06, foot + 0.02),
     ]
     for corner in corners:
-        tap(*corner)
-    shown(".sketch input").clear()
-    shown(".sketch input").send_keys(ZONE)
-    zone = shown(".sketch pre").get_attribute("textContent")
+        page.tap(*corner)
+    page.type(".sketch [name=rule]", ZONE)
+    zone = page.shown(".sketch pre").get_attribute("textContent")
     [drawn] = yaml.safe_load(zone)["zones"].values()
     assert drawn["polygon"] == [pytest.approx(corner, abs=0.02) for corner in corners]
-    phone.save_screenshot(tmp_path / "drawing.png")
-    shown("button[name=done]").click()
-    shown("button[name=line]").click()
-    tap(0.5, 0.1)
-    tap(0.5, 0.9)
-    line = shown(".sketch pre").get_attribute("textContent")
-    shown("button[name=done]").click()
+    page.click("button[name=done]")
+    page.answer(yes=True)
+    page.click("button[name=line]")
+    page.press(Keys.UP * 4, Keys.ENTER, Keys.DOWN * 8, Keys.ENTER)
+    line = page.shown(".sketch pre").get_attribute("textContent")
+    assert yaml.safe_load(line) == {"lines": {"line1": {"from": [0.5, 0.4], "to": [0.5, 0.6]}}}
+    page.press(Keys.ESCAPE)
+    page.answer(yes=True)
 
     assert running.reload(running.path.read_text() + zone + line) == ""
-    link = shown("#events .media:not([hidden])")
-    assert shown("#events .what").text.startswith("circle ")
-    assert shown("#events .what").text.endswith(f" entered {ZONE}")
-    eventually(lambda: "1 inside, 1 today" in shown(".counts").text and "line1" in shown(".counts").text)
-    eventually(lambda: shown(".media img").get_property("naturalWidth") == 640)
-    phone.save_screenshot(tmp_path / "event.png")
-    assert phone.execute_script("return document.documentElement.scrollWidth") <= 390
+    eventually(lambda: re.fullmatch(rf"circle \d entered {re.escape(ZONE)}", page.texts("#events .what")[0]))
+    assert len(page.texts("#events li")) == 3, "one entry for each object"
+    eventually(
+        lambda: "1 inside, 1 today" in page.texts(".counts")[0] and "line1" in page.texts(".counts")[0]
+    )
+    eventually(lambda: page.shown(".media img").get_property("naturalWidth") == 640)
+    page.look(tmp_path / "live")
+    page.check_manners(address)
 
-    eventually(lambda: any(b"mfra" in path.read_bytes() for path in (tmp_path / "clips").glob("*.mp4")))
-    link.click()
-    eventually(lambda: shown("video").get_property("currentTime") > 0)
-    assert shown("video").get_property("videoWidth") == 640
-    loaded = phone.execute_script("return performance.getEntriesByType('resource').map((each) => each.name)")
-    assert loaded and all(name.startswith(address) for name in loaded)
-    errors = [entry for entry in phone.get_log("browser") if entry["level"] == "SEVERE"]
-    assert [entry for entry in errors if entry["source"] != "network"] == []
+
+def test_add_a_camera_draw_a_line_and_find_its_event_after_a_restart(service, program, page, tmp_path):
+    def passing(step):
+        return [scenes.standing("circle", 60 + 20 * step, 150, 56)] * (step < 11) + [
+            scenes.standing("square", 50, 236, 48)
+        ]
+
+    source = looped(tmp_path / "scene", map(passing, range(16)), fps=5)
+    config = config_for() | {"cameras": {}}
+    config["http"] = {"listen": config["http"]["listen"], "admin_token": TOKEN}
+    config["outputs"][0]["before"] = "2s"
+    running, address = service(config), f"http://{config['http']['listen']}/"
+    page.resize(1280, 800)
+    page.browser.get(address)
+    with RtspCamera(program, f"{source} ! jpegdec ! identity sync=true ! {H264} name=pay0") as camera:
+        page.click("#add")
+        page.type("#settings [name=camera]", CAMERA)
+        page.type("#settings [name=uri]", "/etc/hostname\n")
+        page.type("#admin input", "wrong\n")
+        page.shown("#admin .problem")
+        page.type("#admin input", f"{TOKEN}\n")
+        assert "such as a file" in page.shown("#settings .problem").text
+        page.type("#settings [name=uri]", f"{camera.start().uri}\n")
+        eventually(lambda: page.run(PIXEL, page.shown("canvas"), 50 / 320, 215 / 240)[0] > 200)
+
+        page.click("button[name=line]")
+        page.tap(0.5, 0.1)
+        page.tap(0.5, 0.9)
+        for field, text in {"rule": ZONE, "left": "in", "right": "out"}.items():
+            page.type(f".sketch [name={field}]", text)
+        page.click("button[name=done]")
+        page.answer(yes=False)
+        page.look(tmp_path / "drawing")
+        page.click(".sketch [name=save]")
+
+        event = eventually(lambda: all_events(running, type="cross"))[-1]
+        assert (event["label"], event["direction_name"]) == ("circle", "in")
+        told = f"circle {event['track_id']} crossed {ZONE} (in)"
+        eventually(lambda: told in page.texts("#events .what"))
+        page.look(tmp_path / "live")
+        page.click("button[name=fill]")
+        eventually(lambda: page.shown(".camera").size["width"] == page.run("return innerWidth"))
+        page.click("button[name=fill]")
+        running.stop()
+
+    running.start()
+    page.click("nav [href='#review']")
+    for name, value in {"period": "Last 7 days", "camera": CAMERA, "label": "square"}.items():
+        page.choose(name, value)
+    eventually(lambda: [text.split()[0] for text in page.texts("#visits .what")] == ["square"])
+    page.shown("#chart .empty")
+    page.choose("label", "circle")
+    page.choose("name", ZONE)
+    crossings = all_events(running, type="cross")
+    eventually(lambda: len(page.texts("#visits .what")) == len({each["track_id"] for each in crossings}))
+    page.click(".columns button:enabled")  # From the week to the event's day,
+    eventually(lambda: page.texts("#chart h2") == ["Counts by the hour"])
+    page.click(".columns button:enabled")  # and to its hour.
+    eventually(lambda: len(page.texts(".columns button")) == 1 and page.texts("#visits .what")[-1:] == [told])
+    assert re.fullmatch(rf"{re.escape(ZONE)} · in\s*[1-9]", page.texts(".legend li")[0])
+    page.look(tmp_path / "review")
+
+    picture = page.shown("#visits li:last-child img")
+    eventually(lambda: picture.get_property("naturalWidth") == 320)
+    assert picture.get_attribute("src").endswith(event["snapshot"])
+    assert max(page.run(PIXEL, picture, x / 320, 122 / 240)[0] for x in (180, 220)) > 200, (
+        "just past the line"
+    )
+    page.run("document.querySelector('video').onseeked = ({target}) => (window.began = target.currentTime)")
+    page.shown("#visits li:last-child .media").send_keys(Keys.ENTER)
+    began = eventually(lambda: page.run("return window.began"))
+    assert began == pytest.approx(event["clip_offset_ms"] / 1000 - 0.5, abs=0.3)
+    eventually(lambda: page.shown("video").get_property("currentTime") > began)
+    page.look(tmp_path / "player")
+    page.press(Keys.ESCAPE)
+
+    page.click("nav [href='#live']")
+    page.click(".counts button")
+    assert page.shown(".sketch [name=right]").get_property("value") == "out"
+    page.click(".sketch [name=remove]")
+    page.answer(yes=True)
+    page.click("#changes summary")
+    eventually(
+        lambda: camera.uri in page.texts("#changes pre")[0] and ZONE not in page.texts("#changes pre")[0]
+    )
+    page.click("#changes button")
+    page.answer(yes=True)
+    page.shown("#no-cameras")
+    page.check_manners(address)
+
+
+def test_another_sites_page_can_change_nothing(service, page):
+    config = cheap_config(http={"listen": f"127.0.0.1:{free_port()}", "token": TOKEN, "admin_token": "admin"})
+    running, address = service(config), f"http://{config['http']['listen']}/"
+    page.browser.get(address)
+    page.type("#token", f"{TOKEN}\n")
+    page.shown("canvas")
+    attempt = """const [address, done] = arguments;
+        const headers = { Authorization: "Bearer admin" };
+        fetch(`${address}api/v1/cameras/gate`, { method: "DELETE", credentials: "include", headers })
+          .then((answer) => done(answer.status), () => done("blocked"));"""
+    with HttpCamera(None, files={"other.html": b"<html></html>"}) as other:
+        page.browser.get(f"http://{other.address}/other.html")
+        assert page.browser.execute_async_script(attempt, address) == "blocked"
+    assert running.status()["changes"] == []
+    page.browser.get(address)
+    assert page.browser.execute_async_script(attempt, address) == 204, (
+        "from its own page, that is a sound request"
+    )
+
+
+def test_labels_in_a_crowd_do_not_cover_each_other(service, page):
+    config = cheap_config(http={"listen": f"127.0.0.1:{free_port()}"})
+    service(config)
+    page.browser.get(f"http://{config['http']['listen']}/")
+    tags = page.browser.execute_async_script("""const [done] = arguments;
+        import("./page/paint.js").then(({ Painter }) => {
+          const [painter, tags] = [new Painter(document.createElement("canvas"), 640, 360), []];
+          painter.pen.fillRect = (x, y, width, height) => tags.push([x, y, x + width, y + height]);
+          for (let id = 1; id <= 20; id++)
+            painter.object({ label: "person", track_id: id }, [id / 30, 0.4, id / 30 + 0.1, 0.8], []);
+          painter.placeTags();
+          done(tags);
+        });""")
+    assert len(tags) == 20 and not any(scenes.touches(a, b, 0) for a, b in combinations(tags, 2))
 
 
 def test_a_picture_is_copied_only_when_asked_for(service):
@@ -140,7 +328,7 @@ def test_a_picture_is_copied_only_when_asked_for(service):
 
 def test_only_clips_are_served_and_only_with_the_token(service, tmp_path):
     running = service(config_for(zones=EVERYWHERE))
-    [snapshot] = eventually(lambda: list((tmp_path / "clips").glob("*.jpg")))
+    [snapshot, *_] = eventually(lambda: list((tmp_path / "clips").glob("*.jpg")))
     route = f"/clips/{snapshot.name}"
     assert running.get(route, **BEARER) == (200, snapshot.read_bytes())
     whole = snapshot.read_bytes()

@@ -135,7 +135,7 @@ void yolo(std::string_view bytes) { score("yolo", "a.txt", bytes); }
 /// Parsing opens no camera and no output.
 void config(std::string_view bytes) {
   Problems problems(save("saccade.yaml", bytes));
-  config::parse_config(problems);
+  config::parse_config(config::read_document(problems), problems);
   problems.throw_if_any();
 }
 

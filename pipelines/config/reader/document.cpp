@@ -24,25 +24,6 @@ bool is_key(const std::string& name) {
          decode_utf8(name);
 }
 
-/// Tells `problems` where each key stands, and takes out those that cannot be used.
-void check_keys(YamlNode& node, Problems& problems) {
-  problems.locate(node.key, node.line);
-  const bool is_map = node.kind == YamlNode::Kind::map;
-  std::map<std::string, int> lines;
-  for (YamlNode& child : std::exchange(node.children, {})) {
-    if (is_map && !is_key(child.name)) {
-      problems.add(child.line, node.key,
-                   fmt::format("a key must be UTF-8 text of 1 to {} bytes", kMaxKeyBytes));
-    } else if (is_map && !lines.emplace(child.name, child.line).second) {
-      problems.add(child.line, child.key,
-                   fmt::format("duplicate key; the first is on line {}", lines[child.name]));
-    } else {
-      check_keys(child, problems);
-      node.children.push_back(std::move(child));
-    }
-  }
-}
-
 std::vector<std::string> lines_of(const std::string& text) {
   std::vector<std::string> lines;
   std::istringstream stream(text);
@@ -70,6 +51,24 @@ void check_layout(Problems& problems, const std::vector<std::string>& lines) {
 }
 
 }  // namespace
+
+void check_keys(YamlNode& node, Problems& problems) {
+  problems.locate(node.key, node.line);
+  const bool is_map = node.kind == YamlNode::Kind::map;
+  std::map<std::string, int> lines;
+  for (YamlNode& child : std::exchange(node.children, {})) {
+    if (is_map && !is_key(child.name)) {
+      problems.add(child.line, node.key,
+                   fmt::format("a key must be UTF-8 text of 1 to {} bytes", kMaxKeyBytes));
+    } else if (is_map && !lines.emplace(child.name, child.line).second) {
+      problems.add(child.line, child.key,
+                   fmt::format("duplicate key; the first is on line {}", lines[child.name]));
+    } else {
+      check_keys(child, problems);
+      node.children.push_back(std::move(child));
+    }
+  }
+}
 
 YamlNode read_document(Problems& problems) {
   const std::string text = read_text(problems.file(), kMaxYamlBytes);

@@ -10,4 +10,7 @@ namespace saccade::config {
 /// Throws InputError where the file is not YAML, or is beyond the limits.
 YamlNode read_document(Problems& problems);
 
+/// That part of it, for a tree that has been altered. It also tells `problems` where each key stands.
+void check_keys(YamlNode& node, Problems& problems);
+
 }  // namespace saccade::config

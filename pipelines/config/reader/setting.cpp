@@ -76,6 +76,10 @@ std::optional<std::string> Setting::path() const {
   std::optional<std::string> written = text();
   if (!written) return std::nullopt;
   if (written->empty()) return expected("a path");
+  if (node_->line == Problems::kChangedOverHttp) {
+    fail("only the configuration's own file can name a file");
+    return std::nullopt;
+  }
   const char* home = std::getenv("HOME");
   if (home != nullptr && written->compare(0, 2, "~/") == 0) written->replace(0, 1, home);
   const auto folder = std::filesystem::absolute(problems_->file()).parent_path();

@@ -97,6 +97,21 @@ void Counts::add(Event& event) {
   wake_.notify_all();
 }
 
+std::map<Counts::Key, Counts::Tally> Counts::tallies() const {
+  const std::lock_guard lock(mutex_);
+  return tallies_;
+}
+
+void Counts::catch_up(const Key& key, std::int64_t total, std::time_t time) {
+  const std::lock_guard lock(mutex_);
+  Tally& tally = tallies_[key];
+  if (total <= tally.total) return;
+  const std::string day = std::max(tally.day, std::min(local_day(time), today_));
+  tally = {total, day, (tally.day == day ? tally.on_day : 0) + total - tally.total};
+  unsaved_ = true;
+  wake_.notify_all();
+}
+
 Json Counts::row_of(const Key& key, const Tally& tally) {
   const auto& [source, type, name, direction, label] = key;
   Json row;

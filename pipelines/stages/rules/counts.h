@@ -19,6 +19,14 @@ namespace saccade::rules {
 /// For any thread. One of its own does the writing, so that no camera waits for the disk.
 class Counts {
  public:
+  /// Source, type, name, direction (empty for a zone) and label.
+  using Key = std::tuple<std::string, std::string, std::string, std::string, std::string>;
+  struct Tally {
+    std::int64_t total = 0;
+    std::string day;  ///< Of the last one counted.
+    std::int64_t on_day = 0;
+  };
+
   /// A damaged file is set aside with a warning. Throws InputError for a file of a later version.
   Counts(std::string path, health::Alarms& alarms);
   Counts(const Counts&) = delete;
@@ -37,15 +45,12 @@ class Counts {
   /// A list of {source, type, name, direction, label, total, today}. A day is the machine's local one.
   nlohmann::ordered_json report() const;
 
- private:
-  /// Source, type, name, direction (empty for a zone) and label.
-  using Key = std::tuple<std::string, std::string, std::string, std::string, std::string>;
-  struct Tally {
-    std::int64_t total = 0;
-    std::string day;  ///< Of the last one counted.
-    std::int64_t on_day = 0;
-  };
+  std::map<Key, Tally> tallies() const;
+  /// Raises a total that a crash kept from being saved. The last of those was counted at `time`.
+  void catch_up(const Key& key, std::int64_t total, std::time_t time);
+  const std::string& path() const { return path_; }
 
+ private:
   static nlohmann::ordered_json row_of(const Key& key, const Tally& tally);
   void follow_clock();
   void load();
