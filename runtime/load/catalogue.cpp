@@ -23,6 +23,21 @@ CatalogueFile yolo_fastest_file(const std::string& path, std::int64_t bytes, con
   return {path.substr(path.rfind('/') + 1), root + path, sha256, bytes};
 }
 
+CatalogueFile photograph() {
+  return yolo_fastest_file("data/dog.jpg", 163759,
+                           "5a9522051c3cec2bbd2f6323fccba32e8fbf3ddcc2b3e2fd46b04c720bc6f866");
+}
+
+/// `size` is "nano", "tiny" or "s".
+CatalogueEntry yolox(const std::string& size, const char* quality, std::int64_t bytes, const char* sha256) {
+  const std::string file = "yolox_" + size + ".onnx";
+  const std::string release = "https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0/";
+  return {"yolox-" + size,
+          std::string("80 COCO classes, ") + quality + "; by Megvii, Apache-2.0",
+          {{file, release + file, sha256, bytes}, photograph()},
+          "path: " + file + "\nlabels: coco\n"};
+}
+
 CatalogueEntry yolo_fastest(const char* name, const char* quality, const CatalogueFile& cfg,
                             const CatalogueFile& weights) {
   return {
@@ -31,8 +46,7 @@ CatalogueEntry yolo_fastest(const char* name, const char* quality, const Catalog
       {cfg, weights,
        yolo_fastest_file("data/coco.names", 625,
                          "634a1132eb33f8091d60f2c346ababe8b905ae08387037aed883953b7329af84"),
-       yolo_fastest_file("data/dog.jpg", 163759,
-                         "5a9522051c3cec2bbd2f6323fccba32e8fbf3ddcc2b3e2fd46b04c720bc6f866")},
+       photograph()},
       "path: " + cfg.name + "\nweights: " + weights.name + "\nlabels: coco.names\n"};
 }
 
@@ -41,12 +55,18 @@ CatalogueEntry yolo_fastest(const char* name, const char* quality, const Catalog
 const std::vector<CatalogueEntry>& catalogue() {
   static const std::string zoo = "ModelZoo/yolo-fastest-1.1_coco/yolo-fastest-1.1";
   static const std::vector<CatalogueEntry> entries = {
-      yolo_fastest("yolo-fastest", "the quicker",
+      yolox("nano", "416x416, the one to start with", 3659407,
+            "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc6007bd18a0b7d"),
+      yolox("tiny", "416x416, more accurate", 20219662,
+            "427cc366d34e27ff7a03e2899b5e3671425c262ea2291f88bb942bc1cc70b0f7"),
+      yolox("s", "640x640, the most accurate", 35858002,
+            "c5c2d13e59ae883e6af3b45daea64af4833a4951c92d116ec270d9ddbe998063"),
+      yolo_fastest("yolo-fastest", "the quickest",
                    yolo_fastest_file(zoo + ".cfg", 9685,
                                      "f6df5775c1e862998cf69046eba9265be3ae84dfe8b2caab7529823f0795bf70"),
                    yolo_fastest_file(zoo + ".weights", 1384268,
                                      "1c445c42bbd6df63edea2cc69f99667b5650d663ca11e34b116240740cd42890")),
-      yolo_fastest("yolo-fastest-xl", "the more accurate",
+      yolo_fastest("yolo-fastest-xl", "a larger yolo-fastest",
                    yolo_fastest_file(zoo + "-xl.cfg", 9696,
                                      "c458427acc4fbeabceff4528ef7b65b066c0308ce599460f8ba299eba63abad3"),
                    yolo_fastest_file(zoo + "-xl.weights", 3693964,

@@ -101,9 +101,12 @@ def demo(program, mirror, tmp_path):
     return run
 
 
-def test_the_demo_finds_the_dog(demo, stocked, tmp_path):
+def test_the_demo_finds_the_dog(demo, stocked, data, tmp_path):
+    """The test data's YOLOX is another export than the publisher's, so the demo takes its second choice."""
+    stocked.files["yolox_nano.onnx"] = (data / "models/onnx/yolox_nano.onnx").read_bytes()
     result = demo()
     assert result.returncode == 0, result.stderr
+    assert stocked.sent[0] == "yolox_nano.onnx" and "yolox_nano.onnx is not the publisher's" in result.stderr
     assert "bicycle" in result.stdout
     assert "saccade detect --model yolo-fastest-xl" in result.stdout.splitlines()[-1]
     assert cv2.imread(str(tmp_path / "demo.jpg")).shape == (576, 768, 3)
