@@ -6,6 +6,10 @@ add_executable(detect_call detect_call.cpp)
 saccade_target(detect_call -O1)
 target_link_libraries(detect_call PRIVATE saccade_runtime)
 
+add_executable(masks_benchmark masks.cpp)
+saccade_target(masks_benchmark -O1)
+target_link_libraries(masks_benchmark PRIVATE saccade_runtime)
+
 find_library(SACCADE_CUDA_DRIVER cuda HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} PATH_SUFFIXES stubs)
 if(SACCADE_CUDA AND SACCADE_CUDA_DRIVER AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
   add_executable(sliced_benchmark sliced.cpp)

@@ -55,14 +55,21 @@ void print(const eval::Evaluation& evaluation, const std::vector<std::string>& n
     json["per_class"][names[category]] = points(ap);
     rows.push_back({names[category], fmt::format("{:.1f}", ap)});
   }
+  if (evaluation.masks) json["mask_ap"] = points(evaluation.masks->ap);
+  if (evaluation.keypoints) json["keypoint_ap"] = points(evaluation.keypoints->ap);
   if (as_json) return print_json(json);
   print_table(rows, "<>");
   fmt::print("\nAP {:.1f}, AP50 {:.1f}, on {} images\n", accuracy.ap, accuracy.ap50, evaluation.images);
+  if (const auto& masks = evaluation.masks)
+    fmt::print("Mask AP {:.1f}, AP50 {:.1f}\n", masks->ap, masks->ap50);
+  if (const auto& poses = evaluation.keypoints)
+    fmt::print("Keypoint AP {:.1f}, AP50 {:.1f}\n", poses->ap, poses->ap50);
 }
 
 int eval(const Arguments& arguments) {
-  eval::Annotations annotations = eval::read_annotations(arguments.annotations, arguments.images);
   Model model = load_for_evaluation(arguments.model);
+  eval::Annotations annotations = eval::read_annotations(arguments.annotations, arguments.images,
+                                                         model.head->levels[0].extras.has_value());
   const std::vector<int> categories = categories_of(model, annotations);
   engine::Target target = arguments.choose_target(model);
   engine::Options options;

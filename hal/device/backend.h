@@ -48,6 +48,14 @@ struct SampleResult {
   std::vector<Box> boxes;       ///< By falling score.
   std::int64_t candidates = 0;  ///< All that passed the threshold, even beyond `max_candidates`.
   bool overflowed = false;      ///< The head held an infinity or a NaN, as when FP16 overflows.
+  bool truncated = false;       ///< The last boxes are left out, since there was no room for their masks.
+  /// One for each box, or as many for each, where the head has them.
+  std::vector<Landmark> keypoints;
+  int keypoints_each = 0;
+  std::vector<TurnedBox> turned;
+  std::vector<MaskWindow> mask_windows;
+  std::vector<std::uint16_t> mask_logits;      ///< FP16.
+  float mask_stride_x = 1, mask_stride_y = 1;  ///< The network's pixels in a mask's cell.
 };
 
 /// A program with its kernels chosen and its memory allocated. Use it from one thread at a time.

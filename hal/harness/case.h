@@ -127,6 +127,12 @@ float tolerance_of(const Activation& activation, Type type);
 /// Gives a convolution weights, multipliers and biases with which its sums are of the order of 1.
 void draw_weights(Draft& draft, Conv& conv);
 
+/// A coding for a head's extras, which steps through the kinds, and how many numbers an anchor then has.
+ExtraCoding draw_extra_coding(Draft& draft);
+int draw_extra_count(Draft& draft, const ExtraCoding& coding);
+/// Gives a head whose levels have extras the prototypes that it needs, if any.
+void draw_prototypes(Draft& draft, Detect& detect);
+
 // The families. Those with a type draw convolutions in its arithmetic.
 void draw_conv(Draft& draft, Type type);
 void draw_depthwise(Draft& draft, Type type);
@@ -153,5 +159,7 @@ void draw_attention(Draft& draft);
 void draw_deformable_attention(Draft& draft);
 void draw_detect(Draft& draft);
 void draw_head_layers(Draft& draft);
+void draw_extras(Draft& draft);
+void draw_head_layers_with_extras(Draft& draft);
 
 }  // namespace saccade::hal::harness

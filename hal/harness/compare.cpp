@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 
@@ -105,6 +106,17 @@ std::string describe(const Box& box) {
                      box.x1, box.y1, box.x2, box.y2);
 }
 
+/// To the bit.
+template <class Entry>
+std::string compare_extras(const char* what, const std::vector<Entry>& wanted,
+                           const std::vector<Entry>& got) {
+  if (wanted.size() != got.size()) return fmt::format("{} {}s, not {}", got.size(), what, wanted.size());
+  using Raw = std::array<char, sizeof(Entry)>;
+  for (std::size_t i = 0; i < wanted.size(); ++i)
+    if (bit_cast<Raw>(wanted[i]) != bit_cast<Raw>(got[i])) return fmt::format("{} {} differs", what, i);
+  return "";
+}
+
 std::string compare_results(const SampleResult& wanted, const SampleResult& got) {
   if (wanted.overflowed != got.overflowed)
     return wanted.overflowed ? "an overflow was missed" : "a false overflow";
@@ -119,6 +131,11 @@ std::string compare_results(const SampleResult& wanted, const SampleResult& got)
   }
   if (wanted.boxes.size() != got.boxes.size())
     return fmt::format("{} boxes, not {}", got.boxes.size(), wanted.boxes.size());
+  for (const std::string& fault : {compare_extras("keypoint", wanted.keypoints, got.keypoints),
+                                   compare_extras("oriented box", wanted.turned, got.turned),
+                                   compare_extras("mask window", wanted.mask_windows, got.mask_windows),
+                                   compare_extras("mask logit", wanted.mask_logits, got.mask_logits)})
+    if (!fault.empty()) return fault;
   return "";
 }
 

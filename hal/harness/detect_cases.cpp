@@ -1,4 +1,5 @@
 // The family of detection heads: every coding and layout, ties, crowds, caps and overflows.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -159,9 +160,7 @@ void spoil(Draft& draft, const HeadLevel& level) {
   draft.filled(one, [&] { return draft.pick({Float::infinity(), -Float::infinity(), Float::quiet_NaN()}); });
 }
 
-}  // namespace
-
-void draw_detect(Draft& draft) {
+Detect draw_boxes(Draft& draft) {
   const Head head = draw_head(draft);
   Detect op{{}, 0.25F, std::vector<std::uint8_t>(head.classes, 1), draw_suppression(draft, head)};
   if (head.crowd == Head::Crowd::sparse) {
@@ -176,6 +175,47 @@ void draw_detect(Draft& draft) {
     op.levels.push_back(draw_level(draft, head, 10, candidates / 10 / head.classes));
   }
   if (draft.serial() % 10 == 7) spoil(draft, op.levels.back());
+  return op;
+}
+
+}  // namespace
+
+void draw_detect(Draft& draft) { draft.add(draw_boxes(draft)); }
+
+ExtraCoding draw_extra_coding(Draft& draft) {
+  const int serial = draft.serial();  // Every coding of boxes and every crowd meets each kind.
+  return {static_cast<ExtraCoding::Kind>((serial + serial / 9) % 3),
+          !draft.one_in(3),
+          draft.one_in(2),
+          draft.pick({1.F, 2.F, 3.14F}),
+          draft.pick({0.F, 0.5F, -0.8F}),
+          draft.pick({2, 3})};
+}
+
+int draw_extra_count(Draft& draft, const ExtraCoding& coding) {
+  if (coding.kind == ExtraCoding::Kind::angle) return 1;
+  return coding.kind == ExtraCoding::Kind::mask ? draft.pick({1, 7, 32})
+                                                : coding.point_numbers * draft.pick({1, 5, 17});
+}
+
+void draw_prototypes(Draft& draft, Detect& detect) {
+  if (!detect.has_extras(ExtraCoding::Kind::mask)) return;
+  const Dims dims{draft.between(1, 24), draft.between(1, 30), 1, detect.levels[0].extras->numbers.dims[3]};
+  detect.prototypes = {draft.filled(draft.tensor(Type::f32, dims)), draft.pick({4.F, 2.5F}), 4};
+}
+
+void draw_extras(Draft& draft) {
+  Detect op = draw_boxes(draft);
+  const ExtraCoding coding = draw_extra_coding(draft);
+  const int count = draw_extra_count(draft, coding);
+  for (HeadLevel& level : op.levels) {
+    Dims dims = level.boxes.dims;
+    dims[3] = count;
+    level.extras = {draft.filled(draft.tensor(Type::f32, dims)), coding};
+    level.coding.centre_shift = draft.pick({0.F, -0.5F});
+  }
+  draw_prototypes(draft, op);
+  op.suppression.max_candidates = std::min(op.suppression.max_candidates, 2000);  // Every pair is judged.
   draft.add(std::move(op));
 }
 

@@ -63,6 +63,9 @@ class LevelLayers {
     return level;
   }
 
+  /// A branch of their own.
+  View extras(int count) { return numbers(last(hidden(features_, width(), 3), count)); }
+
  private:
   int width() { return draft_.pick({16, 16, 32, draft_.between(2, 12)}); }
 
@@ -117,9 +120,8 @@ float threshold_for(Draft draft, Detect op, int candidates) {
   return outcome.results.front().boxes.back().score;
 }
 
-}  // namespace
-
-void draw_head_layers(Draft& draft) {
+void draw_layers(Draft& draft, const std::optional<ExtraCoding>& extras) {
+  const int extra_count = extras ? draw_extra_count(draft, *extras) : 0;
   const int classes = draft.pick({1, 3, 20});
   Detect op{{}, 0, std::vector<std::uint8_t>(classes, 1)};
   if (draft.one_in(3))
@@ -131,12 +133,26 @@ void draw_head_layers(Draft& draft) {
       case 1: op.levels.push_back(layers.separable()); break;
       default: op.levels.push_back(layers.anchored()); break;
     }
+    HeadLevel& level = op.levels.back();
+    if (!extras) continue;
+    const std::int64_t slots = level.boxes.dims[2];
+    View numbers = layers.extras(static_cast<int>(slots) * extra_count);
+    numbers.dims = {numbers.dims[0], numbers.dims[1], slots, extra_count};
+    numbers.strides[2] = extra_count;
+    level.extras = {numbers, *extras};
   }
+  draw_prototypes(draft, op);
   op.suppression.enabled = draft.one_in(4);  // Without it, every candidate's box is compared.
   op.score = threshold_for(draft, op, draft.pick({0, 1, 5, 5, 20, 20, 300}));
   if (draft.one_in(4))
     op.suppression.max_candidates = draft.between(1, 8);  // A GPU then reads the head again.
   draft.add(std::move(op));
 }
+
+}  // namespace
+
+void draw_head_layers(Draft& draft) { draw_layers(draft, std::nullopt); }
+
+void draw_head_layers_with_extras(Draft& draft) { draw_layers(draft, draw_extra_coding(draft)); }
 
 }  // namespace saccade::hal::harness

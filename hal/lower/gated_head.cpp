@@ -63,15 +63,17 @@ std::vector<std::int64_t> channels_of(const View& image, const View& numbers) {
 
 class Matcher {
  public:
-  Matcher(const Program& program, std::size_t level)
+  Matcher(const Program& program, std::size_t level, bool defer_extras)
       : program_(program),
         detect_(std::get<Detect>(program.operations.back().op)),
-        level_(detect_.levels[level]) {}
+        level_(detect_.levels[level]),
+        defer_extras_(defer_extras) {}
 
   std::optional<GatedLevel> match(int depth) {
     if (level_.class_ids || !defer_last_layer(level_.boxes) || !defer_last_layer(level_.scores) ||
         (level_.objectness && !defer_last_layer(*level_.objectness)) || !find_gate())
       return std::nullopt;
+    if (defer_extras_ && level_.extras) defer_last_layer(level_.extras->numbers);
     for (int layer = 1; layer < depth; ++layer) {
       const std::map<int, DeferredConv> later = deferred_;
       for (const auto& entry : later) defer_writer(entry.second.conv.input);
@@ -113,6 +115,9 @@ class Matcher {
     }
     for (const HeadLevel& other : detect_.levels)
       if (&other != &level_ && touches(Detect{{other}}.inputs(), view)) return true;
+    if ((level_.extras && !defer_extras_ && may_overlap(level_.extras->numbers, view)) ||
+        (detect_.prototypes && may_overlap(detect_.prototypes->numbers, view)))
+      return true;
     return (level_.priors && may_overlap(*level_.priors, view)) || may_overlap(result_.gate.input, view);
   }
 
@@ -160,6 +165,7 @@ class Matcher {
   const Program& program_;
   const Detect& detect_;
   const HeadLevel& level_;
+  bool defer_extras_;
   std::map<int, DeferredConv> deferred_;
   GatedLevel result_;
 };
@@ -174,8 +180,9 @@ float score_floor(ScoreFunction function, float threshold) {
   return static_cast<float>(std::log(limit / (1 - limit)) - 0.01);
 }
 
-std::optional<GatedLevel> find_gated_level(const Program& program, std::size_t level, int depth) {
-  return Matcher(program, level).match(depth);
+std::optional<GatedLevel> find_gated_level(const Program& program, std::size_t level, int depth,
+                                           bool defer_extras) {
+  return Matcher(program, level, defer_extras).match(depth);
 }
 
 }  // namespace saccade::hal::lower

@@ -35,7 +35,9 @@ struct GatedLevel {
 };
 
 /// For a level of the `Detect` that ends `program`, deferring up to `depth` layers of each branch. Gives
-/// nothing unless INT8 convolutions write the level's views, and nothing else reads those.
-std::optional<GatedLevel> find_gated_level(const Program& program, std::size_t level, int depth);
+/// nothing unless INT8 convolutions write the level's views, and nothing else reads those. The
+/// branch of the level's extras runs everywhere, unless `defer_extras`.
+std::optional<GatedLevel> find_gated_level(const Program& program, std::size_t level, int depth,
+                                           bool defer_extras = false);
 
 }  // namespace saccade::hal::lower

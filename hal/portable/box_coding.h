@@ -1,6 +1,8 @@
 // How a detection head's numbers become boxes and scores. C++14.
 #pragma once
 
+#include "hal/portable/numerics.h"
+
 namespace saccade {
 namespace hal {
 
@@ -34,6 +36,22 @@ struct Coding {
   float stride_x = 1, stride_y = 1;
   ScoreFunction scores = ScoreFunction::none;
   ScoreFunction objectness = ScoreFunction::none;  ///< `none` or `logistic`. It multiplies every score.
+  float centre_shift = 0;  ///< In cells: `distances` are from so far right of and below the cell's centre.
+};
+
+/// What an anchor's further numbers t0, t1, ... are.
+struct ExtraCoding {
+  enum class Kind : int {
+    mask,       ///< The weights of the prototypes.
+    keypoints,  ///< For each, x = (col + t0 * gain + offset) * stride_x, y likewise, and perhaps a score.
+    angle,      ///< t0 * gain + offset, in radians clockwise.
+  };
+  Kind kind = Kind::mask;
+  /// The box turns about its cell's centre, not its own. Without it, keypoints are in pixels as they stand.
+  bool from_cell = false;
+  bool logistic = false;  ///< Of the angle's t0, or of a keypoint's score.
+  float gain = 1, offset = 0;
+  int point_numbers = 2;  ///< 3 where a keypoint has a score.
 };
 
 /// Greedy NMS within each class. Candidates are ordered by score, then by position in the head.
@@ -54,6 +72,24 @@ struct Box {
   float score;
   int class_id;
   int anchor;  ///< Numbered through the head's levels in order, and in each by row, column and slot.
+};
+
+/// A keypoint, in network pixels.
+struct Landmark {
+  float x, y, score;
+};
+
+/// In network pixels: its centre, its sides, and the direction of its width.
+struct TurnedBox {
+  float x, y, width, height, cosine, sine;
+};
+
+/// The prototypes' cells that a box's mask has.
+struct MaskWindow {
+  int column, row, columns, rows;
+  int first;  ///< Where its logits start among those of all the boxes, row after row.
+
+  SACCADE_PORTABLE int cells() const { return columns * rows; }
 };
 
 }  // namespace hal

@@ -138,7 +138,8 @@ SACCADE_PORTABLE Corners prior_box(const Level& level, int64_t sample, Anchor an
 
 /// An anchor's box in network pixels, from its four `box_number`s.
 SACCADE_PORTABLE Corners decode_box(const Level& level, int64_t sample, Anchor anchor, const float (&t)[4]) {
-  const float x = static_cast<float>(anchor.column) + 0.5F, y = static_cast<float>(anchor.row) + 0.5F;
+  const float centre = 0.5F + level.coding.centre_shift;
+  const float x = static_cast<float>(anchor.column) + centre, y = static_cast<float>(anchor.row) + centre;
   Corners b{t[0], t[1], t[2], t[3]};
   switch (level.coding.boxes) {
     case BoxCoding::grid_exp:

@@ -5,7 +5,6 @@
 #include "saccade/error.h"
 
 namespace saccade::hal {
-namespace {
 
 HeadTensor bind_numbers(const View& view, Binder& binder) {
   const auto stride = [&](int axis) { return static_cast<int>(view.strides[axis]); };
@@ -16,8 +15,6 @@ HeadTensor bind_numbers(const View& view, Binder& binder) {
           stride(2),
           stride(3)};
 }
-
-}  // namespace
 
 BoundHead bind_head(const Detect& detect, Binder& binder) {
   BoundHead head;

@@ -15,6 +15,9 @@ struct BoundHead {
   int classes = 0;
 };
 
+/// For a view of dims rows x columns x anchors x numbers.
+HeadTensor bind_numbers(const View& view, Binder& binder);
+
 /// Throws InputError when the head has more candidates than a key can number.
 BoundHead bind_head(const Detect& detect, Binder& binder);
 

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "runtime/engine/run_lengths.h"
+
 namespace saccade {
 namespace {
 
@@ -13,6 +15,24 @@ double rounded(double value, double steps) { return std::round(value * steps) / 
 nlohmann::ordered_json json_number(double value) {
   if (std::abs(value) < 1e15 && value == std::floor(value)) return static_cast<std::int64_t>(value);
   return value;
+}
+
+/// What the detection at that position carries, in a frame of this size.
+void add_shapes(const Instances& found, std::size_t position, int width, int height,
+                nlohmann::ordered_json& fields) {
+  using Json = nlohmann::ordered_json;
+  const auto place = [](float pixels) { return json_number(rounded(pixels, 100)); };
+  if (!found.keypoints.empty())
+    for (const Keypoint& point : found.keypoints[position])
+      fields["keypoints"].push_back(
+          Json::array({place(point.x), place(point.y), json_number(rounded(point.score, 10000))}));
+  if (!found.corners.empty())
+    for (const Corner& corner : found.corners[position])
+      fields["corners"].push_back(Json::array({place(corner.x), place(corner.y)}));
+  if (found.masks.empty()) return;
+  const engine::MaskEdges edges = engine::edges_of(found.masks[position], height);
+  fields["mask"] = {{"size", {height, width}},
+                    {"counts", engine::compress_runs(edges, std::int64_t{width} * height)}};
 }
 
 }  // namespace
@@ -45,6 +65,7 @@ void add_fields(std::string_view source, const FrameResult& result,
     fields["score"] = json_number(numbers.score);
     Json& box = fields["box"];
     for (const double side : numbers.box) box.push_back(json_number(side));
+    add_shapes(result, i, result.width, result.height, fields);
     if (i < track_ids.size()) fields["track_id"] = track_ids[i] > 0 ? Json(track_ids[i]) : Json();
   }
 }

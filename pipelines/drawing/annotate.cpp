@@ -8,7 +8,7 @@
 #include <iterator>
 
 #include "hal/device/backend.h"
-#include "pipelines/drawing/text.h"
+#include "pipelines/drawing/shapes.h"
 
 namespace saccade::drawing {
 namespace {
@@ -80,10 +80,18 @@ Image annotate(const FrameResult& result, int width, int height) {
     return Rectangle{x(found.x1), y(found.y1), x(found.x2), y(found.y2)};
   };
   const auto colour = [](const Detection& found) { return kPalette[found.class_id % std::size(kPalette)]; };
+  const int thickness = lettering / 8;
+  ShapePainter painter(image, result.width, result.height, thickness);
+  for (std::size_t i = 0; i < result.masks.size(); ++i)
+    painter.tint(result.masks[i], colour(result.detections[i]));
+  for (std::size_t i = 0; i < result.keypoints.size(); ++i)
+    painter.mark(result.keypoints[i], colour(result.detections[i]));
+  for (std::size_t i = 0; i < result.corners.size(); ++i)
+    painter.outline(result.corners[i], colour(result.detections[i]));
   std::vector<std::string> texts;
   std::vector<Rectangle> captions;
   for (const Detection& found : result.detections) {
-    outline(image, place(found), lettering / 8, colour(found));
+    if (result.corners.empty()) outline(image, place(found), thickness, colour(found));
     texts.push_back(caption_of(found, result.label(found)));
     captions.push_back(
         place_caption(image, place(found), text_width(texts.back(), lettering), lettering, captions));

@@ -29,7 +29,7 @@ int sides_reached(Four box, Four limit, Four margin) {
 }  // namespace
 
 void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& placement, const Crop& crop,
-                 Result& result) {
+                 Result& result, std::vector<std::size_t>* sources) {
   const Four start = twice(placement.x, placement.y), size = twice(placement.width, placement.height);
   const Four origin = twice(crop.region.x, crop.region.y),
              limit = twice(crop.region.width, crop.region.height);
@@ -52,6 +52,7 @@ void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& place
     box += origin;
     detections[kept] = {found.class_id, found.score, box[0], box[1], box[2], box[3]};
     anchors[kept] = found.anchor;
+    if (sources != nullptr) sources->push_back(&found - boxes.data());
     cut_sides[kept++] = static_cast<std::uint8_t>(cut);
   }
   result.detections.resize(kept);

@@ -17,8 +17,9 @@ struct Crop {
 };
 
 /// Fills the result's detections and extras. `placement` is where the crop lay in the network's input. Boxes
-/// are clipped to the crop, and one that is wholly in the padding is dropped.
+/// are clipped to the crop, and one that is wholly in the padding is dropped. `sources` gets the position of
+/// each that is not.
 void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& placement, const Crop& crop,
-                 Result& result);
+                 Result& result, std::vector<std::size_t>* sources = nullptr);
 
 }  // namespace saccade::engine

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "hal/frames/layout.h"
+#include "runtime/engine/extras.h"
 #include "runtime/engine/samples.h"
 #include "runtime/image/image.h"
 
@@ -110,8 +111,13 @@ Result Engine::to_result(hal::SampleResult sample, const Crop& crop, Size input)
       log::warn(
           "{}: a frame has more than {} detections, and only the best {} are kept, down to a score of {:.2f}",
           model_.path, nms.max_detections, nms.max_detections, sample.boxes.back().score);
+  } else if (sample.truncated) {
+    result.truncated = true;
+    if (counts_.truncated++ == 0)
+      log::warn("{}: a frame's masks cover it so many times over that only the best {} are kept", model_.path,
+                sample.boxes.size());
   }
-  place_boxes(sample.boxes, placement_of(crop.size(), input, model_.preprocessing.fit), crop, result);
+  place_instances(sample, placement_of(crop.size(), input, model_.preprocessing.fit), crop, result);
   return result;
 }
 

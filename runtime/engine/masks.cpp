@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "hal/portable/tensor.h"
+
 namespace saccade::engine {
 namespace {
 
@@ -34,9 +36,10 @@ std::vector<std::uint8_t> pixels_of(const InstanceMask& mask) {
   const MaskGrid& grid = *mask.grid;
 
   const auto across = neighbours_along(mask.x, mask.width, grid.left, grid.cell_width, grid.columns);
-  std::vector<float> widened;
+  std::vector<float> logits(grid.logits.size()), widened;
+  std::transform(grid.logits.begin(), grid.logits.end(), logits.begin(), hal::half_to_float);
   widened.reserve(width * grid.rows);
-  for (auto row = grid.logits.begin(); row != grid.logits.end(); row += grid.columns)
+  for (auto row = logits.begin(); row != logits.end(); row += grid.columns)
     for (const Neighbours& cells : across)
       widened.push_back(cells.blend(row[cells.first], row[cells.second]));
 

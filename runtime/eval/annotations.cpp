@@ -101,11 +101,11 @@ std::string some_of(const std::vector<std::string>& names) { return join_first(n
 
 }  // namespace
 
-Annotations read_annotations(const std::string& path, const std::string& images) {
+Annotations read_annotations(const std::string& path, const std::string& images, bool with_shapes) {
   std::error_code ignored;
   if (!fs::is_directory(images, ignored)) throw InputError(images + " is not a folder");
   Annotations annotations =
-      fs::is_directory(path, ignored) ? read_folder(path, images) : read_coco(path, images);
+      fs::is_directory(path, ignored) ? read_folder(path, images) : read_coco(path, images, with_shapes);
   annotations.path = path;
   if (std::all_of(annotations.images.begin(), annotations.images.end(),
                   [](const AnnotatedImage& image) { return image.objects.empty(); }))

@@ -30,7 +30,8 @@ struct Annotations {
 };
 
 /// `images` is the folder of the pictures. Throws InputError with the file, the place and the cause.
-Annotations read_annotations(const std::string& path, const std::string& images);
+/// COCO's masks and keypoints are most of a file, and are kept only `with_shapes`.
+Annotations read_annotations(const std::string& path, const std::string& images, bool with_shapes = false);
 
 /// For each class of a model, its category, or -1. `background` is a class to pass over, or -1.
 /// Throws InputError when nothing matches.

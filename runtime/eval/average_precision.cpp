@@ -1,6 +1,7 @@
 #include "runtime/eval/average_precision.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace saccade::eval {
 namespace {
@@ -20,57 +21,64 @@ double overlap(const Detection& found, const GroundTruth& truth) {
   return both / (truth.crowd ? area : area + (truth.x2 - truth.x1) * (truth.y2 - truth.y1) - both);
 }
 
-template <class Scored>
-void sort_by_score(std::vector<Scored>& items) {
-  std::stable_sort(items.begin(), items.end(),
-                   [](const Scored& a, const Scored& b) { return a.score > b.score; });
-}
+bool is_optional(const GroundTruth& truth) { return truth.crowd || truth.unlabelled; }
 
 }  // namespace
 
-/// At each threshold the detection takes the free object that it overlaps most, or failing that any crowd.
-AveragePrecision::Outcome AveragePrecision::match(const Detection& detection,
+/// At each threshold the detection takes the free object that it is most like, or failing that, one that need
+/// not be found.
+AveragePrecision::Outcome AveragePrecision::match(float score, const Near& near,
                                                   const std::vector<GroundTruth>& truth,
                                                   std::vector<std::uint16_t>& taken) {
-  std::vector<std::pair<std::size_t, double>> near;
-  for (std::size_t i = 0; i < truth.size(); ++i) {
-    const double iou = truth[i].class_id == detection.class_id ? overlap(detection, truth[i]) : 0;
-    if (iou >= iou_threshold(0)) near.emplace_back(i, iou);
-  }
-  Outcome outcome{detection.score, 0, 0};
+  Outcome outcome{score, 0, 0};
   for (int threshold = 0; threshold < kThresholds; ++threshold) {
     const auto bit = static_cast<std::uint16_t>(1U << threshold);
-    double best_iou = iou_threshold(threshold);
-    std::uint16_t* best = nullptr;
-    bool in_crowd = false;
-    for (const auto& [index, iou] : near) {
-      if (truth[index].crowd) {
-        in_crowd = in_crowd || iou >= iou_threshold(threshold);
-      } else if ((taken[index] & bit) == 0 && iou >= best_iou) {
-        best_iou = iou;
+    const auto take_best = [&](bool optional) {
+      double best_likeness = iou_threshold(threshold);
+      std::uint16_t* best = nullptr;
+      for (const auto& [index, likeness] : near) {
+        const bool free = truth[index].crowd || (taken[index] & bit) == 0;
+        if (is_optional(truth[index]) != optional || !free || likeness < best_likeness) continue;
+        best_likeness = likeness;
         best = &taken[index];
       }
-    }
-    if (best != nullptr) {
-      *best |= bit;
+      if (best != nullptr) *best |= bit;
+      return best != nullptr;
+    };
+    if (take_best(false))
       outcome.matched |= bit;
-    } else if (in_crowd) {
+    else if (take_best(true))
       outcome.ignored |= bit;
-    }
   }
   return outcome;
 }
 
 void AveragePrecision::add(const std::vector<GroundTruth>& truth, const Detections& detections) {
+  add(truth, detections, kEvaluationDetections, [&](std::size_t detection, std::size_t object) {
+    return overlap(detections[detection], truth[object]);
+  });
+}
+
+void AveragePrecision::add(const std::vector<GroundTruth>& truth, const Detections& detections, int most,
+                           const Likeness& likeness) {
   for (const GroundTruth& object : truth)
-    if (!object.crowd) ++classes_[object.class_id].objects;
-  Detections ranked = detections;
-  sort_by_score(ranked);
+    if (!is_optional(object)) ++classes_[object.class_id].objects;
+  std::vector<std::size_t> ranked(detections.size());
+  std::iota(ranked.begin(), ranked.end(), 0);
+  std::stable_sort(ranked.begin(), ranked.end(),
+                   [&](std::size_t a, std::size_t b) { return detections[a].score > detections[b].score; });
   std::vector<std::uint16_t> taken(truth.size());
   std::map<int, int> seen;
-  for (const Detection& detection : ranked)
-    if (++seen[detection.class_id] <= kEvaluationDetections)
-      classes_[detection.class_id].outcomes.push_back(match(detection, truth, taken));
+  for (const std::size_t position : ranked) {
+    const Detection& detection = detections[position];
+    if (++seen[detection.class_id] > most) continue;
+    Near near;
+    for (std::size_t i = 0; i < truth.size(); ++i) {
+      const double like = truth[i].class_id == detection.class_id ? likeness(position, i) : 0;
+      if (like >= iou_threshold(0)) near.emplace_back(i, like);
+    }
+    classes_[detection.class_id].outcomes.push_back(match(detection.score, near, truth, taken));
+  }
 }
 
 /// The mean, over evenly spaced recalls, of the best precision at that recall or any higher.
@@ -102,7 +110,8 @@ Accuracy AveragePrecision::result() const {
   for (const auto& [class_id, unsorted] : classes_) {
     if (unsorted.objects == 0) continue;
     Tally tally = unsorted;
-    sort_by_score(tally.outcomes);
+    std::stable_sort(tally.outcomes.begin(), tally.outcomes.end(),
+                     [](const Outcome& a, const Outcome& b) { return a.score > b.score; });
     double sum = 0;
     for (int threshold = 0; threshold < kThresholds; ++threshold) {
       const double area = area_under_curve(tally, threshold);

@@ -1,4 +1,4 @@
-// COCO's JSON is read as a stream of events: most of a large file is masks, which are never stored.
+// COCO's JSON is read as a stream of events: most of a large file is masks, which are seldom wanted.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "base/files.h"
+#include "runtime/engine/run_lengths.h"
 #include "runtime/eval/formats.h"
 #include "runtime/formats/common/model_files.h"
 
@@ -35,6 +36,7 @@ struct Record {
   std::string place;
   std::map<std::string, std::string> fields;
   std::vector<double> box;
+  std::optional<TrueShape> shape;  ///< Where shapes are wanted.
 
   [[noreturn]] void fail(const std::string& cause) const { throw InputError(place + " " + cause); }
   const std::string& text(const char* key) const {
@@ -93,7 +95,18 @@ class Collector {
       record.fail("needs a \"bbox\" of four numbers: x, y, and a width and height of 0 or more");
     boxes_.emplace_back(id_from(record.text("image_id")), id_from(record.text("category_id")),
                         GroundTruth{0, box[0], box[1], box[0] + box[2], box[1] + box[3],
-                                    record.number_or_zero("iscrowd") != 0});
+                                    record.number_or_zero("iscrowd") != 0, shape_of(record)});
+  }
+
+  static std::shared_ptr<const TrueShape> shape_of(const Record& record) {
+    if (!record.shape) return nullptr;
+    TrueShape shape = *record.shape;
+    if (shape.keypoints.size() % 3 != 0) record.fail("needs three numbers for each of its \"keypoints\"");
+    const auto has_no_area = [](const std::vector<double>& polygon) { return polygon.size() < 6; };
+    shape.polygons.erase(std::remove_if(shape.polygons.begin(), shape.polygons.end(), has_no_area),
+                         shape.polygons.end());
+    if (record.fields.count("area") != 0) shape.area = std::max(record.number_or_zero("area"), 0.0);
+    return std::make_shared<const TrueShape>(std::move(shape));
   }
 
   /// Labelling tools often write the folders of the machine that they ran on.
@@ -117,21 +130,28 @@ class Collector {
   std::vector<std::tuple<Id, Id, GroundTruth>> boxes_;
 };
 
-/// Depth 1 is inside the file's object, 2 inside a section's list, 3 inside a record, and 4 inside its box.
+/// Depth 1 is inside the file's object, 2 inside a section's list, 3 inside a record, and 4 inside its box,
+/// keypoints or segmentation. At 5 is a polygon, or the runs of a segmentation that is an object.
 class Reader final : public nlohmann::json_sax<Json> {
  public:
-  Reader(const std::string& path, Collector& collector) : path_(path), collector_(collector) {}
+  Reader(const std::string& path, Collector& collector, bool with_shapes)
+      : path_(path), collector_(collector), with_shapes_(with_shapes) {}
 
   bool null() override { return true; }
   bool boolean(bool value) override { return scalar(value ? "1" : "0"); }
   bool number_integer(number_integer_t value) override { return whole_number(value); }
   bool number_unsigned(number_unsigned_t value) override { return whole_number(value); }
   bool number_float(number_float_t value, const string_t& /*text*/) override {
-    if (in_box()) record_.box.push_back(value);
+    add_number(value);
     return depth_ != 3 || scalar(fmt::format("{}", value));
   }
   bool string(string_t& value) override {
     if (const auto number = in_box() ? parse_number(value) : std::nullopt) record_.box.push_back(*number);
+    if (in_segmentation(4) && inner_key_ == "counts") {
+      std::optional<std::vector<std::int64_t>> runs = engine::expand_runs(value);
+      if (!runs) record_.fail("has \"counts\" that are not COCO's compressed runs");
+      record_.shape->runs = *std::move(runs);
+    }
     return scalar(value);
   }
   bool binary(binary_t& /*value*/) override { return true; }
@@ -142,10 +162,12 @@ class Reader final : public nlohmann::json_sax<Json> {
       index_ = 0;
     }
     if (depth_ == 3) key_ = name;
+    if (depth_ <= 4) inner_key_ = depth_ == 4 ? name : "";
     return true;
   }
   bool start_object(std::size_t size) override {
     if (depth_ == 2) record_ = {fmt::format("{}: {}[{}]", path_, section_, index_++), {}, {}};
+    if (depth_ == 2 && with_shapes_ && section_ == "annotations") record_.shape.emplace();
     return start_array(size);
   }
   bool end_object() override {
@@ -154,6 +176,7 @@ class Reader final : public nlohmann::json_sax<Json> {
   }
   bool start_array(std::size_t /*size*/) override {
     if (++depth_ > kMaxDepth) throw InputError(fmt::format("{} nests more than {} deep", path_, kMaxDepth));
+    if (in_segmentation(5) && inner_key_.empty()) record_.shape->polygons.emplace_back();
     return true;
   }
   bool end_array() override {
@@ -168,31 +191,46 @@ class Reader final : public nlohmann::json_sax<Json> {
  private:
   bool in_box() const { return depth_ == 4 && key_ == "bbox" && record_.box.size() <= 4; }
 
+  bool in_segmentation(int depth) const { return depth_ == depth && record_.shape && key_ == "segmentation"; }
+
+  void add_number(double number) {
+    constexpr double kLongestRun = 1e15;
+    if (in_box()) record_.box.push_back(number);
+    if (depth_ == 4 && record_.shape && key_ == "keypoints") record_.shape->keypoints.push_back(number);
+    if (!in_segmentation(5)) return;
+    if (inner_key_ == "counts")
+      record_.shape->runs.push_back(static_cast<std::int64_t>(std::clamp(number, -1.0, kLongestRun)));
+    else if (inner_key_.empty() && !record_.shape->polygons.empty())
+      record_.shape->polygons.back().push_back(number);
+  }
+
   template <class Integer>
   bool whole_number(Integer value) {
-    if (in_box()) record_.box.push_back(static_cast<double>(value));
+    add_number(static_cast<double>(value));
     return depth_ != 3 || scalar(std::to_string(value));
   }
   bool scalar(const std::string& text) {
-    static const std::set<std::string> kRead{"id",       "name",        "file_name", "width",        "height",
-                                             "image_id", "category_id", "iscrowd",   "supercategory"};
+    static const std::set<std::string> kRead{
+        "id",       "name",        "file_name", "width",         "height",
+        "image_id", "category_id", "iscrowd",   "supercategory", "area"};
     if (depth_ == 3 && kRead.count(key_) != 0) record_.fields[key_] = text;
     return true;
   }
 
   const std::string& path_;
   Collector& collector_;
+  bool with_shapes_;
   int depth_ = 0;
   std::size_t index_ = 0;
-  std::string section_, key_;
+  std::string section_, key_, inner_key_;
   Record record_;
 };
 
 }  // namespace
 
-Annotations read_coco(const std::string& path, const std::string& images) {
+Annotations read_coco(const std::string& path, const std::string& images, bool with_shapes) {
   Collector collector(path, images);
-  Reader reader(path, collector);
+  Reader reader(path, collector, with_shapes);
   formats::check_download(path);
   constexpr bool kStrict = true, kIgnoreComments = true;
   Json::sax_parse(read_text(path, kMaxCocoBytes), &reader, Json::input_format_t::json, kStrict,

@@ -4,8 +4,10 @@
 #include <set>
 #include <utility>
 
+#include "base/input_file.h"
 #include "base/log.h"
 #include "hal/device/backend.h"
+#include "runtime/eval/shape_scores.h"
 #include "runtime/image/image.h"
 
 namespace saccade::eval {
@@ -19,7 +21,8 @@ class Evaluator {
       : detector_(detector),
         annotations_(annotations),
         categories_(categories),
-        scored_(categories.begin(), categories.end()) {}
+        scored_(categories.begin(), categories.end()),
+        shapes_(*detector.model().head, annotations) {}
 
   /// A GPU works on one batch while the next is being decoded.
   void add(const AnnotatedImage& image) {
@@ -29,7 +32,8 @@ class Evaluator {
       if (++result_.unreadable <= kErrorsLogged) log::error("{}", error.what());
       return;
     }
-    truths_.push_back(truth_of(image, frames_.back()));
+    truths_.push_back(
+        {image.path, frames_.back().width, frames_.back().height, truth_of(image, frames_.back())});
     if (frames_.size() == static_cast<std::size_t>(detector_.batch())) submit();
   }
 
@@ -37,10 +41,18 @@ class Evaluator {
     if (!frames_.empty()) submit();
     while (in_flight_ > 0) collect();
     result_.accuracy = precision_.result();
+    result_.masks = shapes_.masks();
+    result_.keypoints = shapes_.keypoints();
     return result_;
   }
 
  private:
+  struct Truth {
+    std::string path;
+    int width, height;
+    std::vector<GroundTruth> objects;
+  };
+
   std::vector<GroundTruth> truth_of(const AnnotatedImage& image, const Frame& frame) {
     const bool differs = image.width > 0 && (image.width != frame.width || image.height != frame.height);
     if (differs && !std::exchange(warned_of_size_, true))
@@ -51,7 +63,7 @@ class Evaluator {
     std::vector<GroundTruth> truth;
     for (const GroundTruth& box : image.objects)
       if (scored_.count(box.class_id) != 0)
-        truth.push_back({box.class_id, box.x1 * x, box.y1 * y, box.x2 * x, box.y2 * y, box.crowd});
+        truth.push_back({box.class_id, box.x1 * x, box.y1 * y, box.x2 * x, box.y2 * y, box.crowd, box.shape});
     return truth;
   }
 
@@ -63,10 +75,13 @@ class Evaluator {
   void collect() {
     --in_flight_;
     for (engine::Result& result : detector_.collect()) {
-      Detections detections = engine::detections_of(std::move(result));
+      Instances found = engine::instances_of(std::move(result));
       // What has no category becomes class -1, which has no ground truth and so is not scored.
-      for (Detection& detection : detections) detection.class_id = categories_.at(detection.class_id);
-      precision_.add(truths_.front(), detections);
+      for (Detection& detection : found.detections) detection.class_id = categories_.at(detection.class_id);
+      const Truth& truth = truths_.front();
+      precision_.add(truth.objects, found.detections);
+      in_file(annotations_.path + ": " + truth.path,
+              [&] { shapes_.add(truth.objects, found, truth.width, truth.height); });
       truths_.pop_front();
       ++result_.images;
     }
@@ -76,8 +91,9 @@ class Evaluator {
   const Annotations& annotations_;
   const std::vector<int>& categories_;
   const std::set<int> scored_;
+  ShapeScores shapes_;
   std::vector<Frame> frames_;
-  std::deque<std::vector<GroundTruth>> truths_;  ///< Of the frames in flight, and then of `frames_`.
+  std::deque<Truth> truths_;  ///< Of the frames in flight, and then of `frames_`.
   int in_flight_ = 0;
   bool warned_of_size_ = false;
   AveragePrecision precision_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "runtime/engine/engine.h"
 #include "runtime/eval/annotations.h"
@@ -14,7 +15,8 @@ namespace saccade::eval {
 void keep_for_evaluation(Model& model);
 
 struct Evaluation {
-  Accuracy accuracy;  ///< `per_class` is by category.
+  Accuracy accuracy;                         ///< `per_class` is by category.
+  std::optional<Accuracy> masks, keypoints;  ///< Where both the model and the annotations have them.
   std::int64_t images = 0;
   std::int64_t unreadable = 0;  ///< Images that are missing or broken. They are left out, and logged.
 };

@@ -13,7 +13,7 @@ struct LabelFile {
   std::string image, labels;
 };
 
-Annotations read_coco(const std::string& path, const std::string& images);
+Annotations read_coco(const std::string& path, const std::string& images, bool with_shapes);
 
 /// `folder` is the one that holds the labels.
 Annotations read_yolo(const std::vector<LabelFile>& files, const std::string& folder);

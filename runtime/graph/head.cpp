@@ -55,13 +55,17 @@ void check_level(const Graph& graph, const Head& head, const HeadLevel& level) {
   using hal::BoxCoding;
   require(level.anchor_count >= 1 && level.coding.bins >= 1, "has no anchors");
   std::vector<float> sizes = level.anchors;
-  sizes.insert(sizes.end(), {level.coding.xy_scale, level.coding.stride_x, level.coding.stride_y});
+  sizes.insert(sizes.end(), {level.coding.xy_scale, level.coding.stride_x, level.coding.stride_y,
+                             level.coding.centre_shift});
+  if (level.extras) sizes.insert(sizes.end(), {level.extras->coding.gain, level.extras->coding.offset});
   require(std::all_of(sizes.begin(), sizes.end(), [](float x) { return std::isfinite(x); }),
           "has an anchor or a stride that is not finite");
   check_tensor(graph, level, level.boxes, std::int64_t{4} * level.coding.bins);
   check_tensor(graph, level, level.scores, level.class_ids ? 1 : head.classes);
   if (level.objectness) check_tensor(graph, level, *level.objectness, 1);
   if (level.class_ids) check_tensor(graph, level, *level.class_ids, 1);
+  if (level.extras)
+    check_tensor(graph, level, level.extras->numbers, std::max(level.extras->numbers.count, 1));
   const BoxCoding coding = level.coding.boxes;
   if (coding == BoxCoding::grid_exp || coding == BoxCoding::grid_square) {
     require(level.anchors.size() == 2 * static_cast<std::size_t>(level.anchor_count),
@@ -70,6 +74,13 @@ void check_level(const Graph& graph, const Head& head, const HeadLevel& level) {
              coding == BoxCoding::prior_corner_size) {
     check_priors(graph, level);
   }
+}
+
+void check_prototypes(const Graph& graph, const HeadTensor& prototypes) {
+  require(prototypes.layout == HeadTensor::Layout::map, "has prototypes that are not a map");
+  HeadLevel alone;
+  alone.boxes = prototypes;
+  check_tensor(graph, alone, prototypes, std::max(prototypes.count, 1));
 }
 
 void check_suppression(const hal::Suppression& nms) {
@@ -104,6 +115,15 @@ void append_priors(const PriorBoxes& priors, const Shape& map, const Shape& inpu
 }
 
 }  // namespace
+
+bool has_extras(const Head& head, hal::ExtraCoding::Kind kind) {
+  return head.levels.at(0).extras && head.levels[0].extras->coding.kind == kind;
+}
+
+void drop_extras(Head& head) {
+  for (HeadLevel& level : head.levels) level.extras.reset();
+  head.prototypes.reset();
+}
 
 std::array<std::int64_t, 4> dims_of(const Graph& graph, const HeadLevel& level, const HeadTensor& tensor) {
   const Shape& shape = graph.shape(tensor.value);
@@ -151,7 +171,9 @@ std::vector<ValueId*> value_slots(Head& head) {
     if (level.objectness) slots.push_back(&level.objectness->value);
     if (level.class_ids) slots.push_back(&level.class_ids->value);
     for (PriorBoxes& priors : level.priors) slots.push_back(&priors.map);
+    if (level.extras) slots.push_back(&level.extras->numbers.value);
   }
+  if (head.prototypes) slots.push_back(&head.prototypes->value);
   return slots;
 }
 
@@ -171,7 +193,9 @@ std::vector<ValueId> values_read_by(const Head& head) {
     values.push_back(level.scores.value);
     if (level.objectness) values.push_back(level.objectness->value);
     if (level.class_ids) values.push_back(level.class_ids->value);
+    if (level.extras) values.push_back(level.extras->numbers.value);
   }
+  if (head.prototypes) values.push_back(head.prototypes->value);
   return values;
 }
 
@@ -187,6 +211,7 @@ void check_head(const Graph& graph, const Head& head) {
             "reads a tensor that is not an output");
   }
   for (const HeadLevel& level : head.levels) check_level(graph, head, level);
+  if (head.prototypes) check_prototypes(graph, *head.prototypes);
 }
 
 }  // namespace saccade

@@ -36,6 +36,12 @@ struct PriorBoxes {
   bool clip = false;
 };
 
+/// What an anchor has for its mask, keypoints or angle.
+struct HeadExtras {
+  HeadTensor numbers;
+  hal::ExtraCoding coding;
+};
+
 struct HeadLevel {
   /// Where `coding`'s strides come from; `coding_of` applies it.
   enum class Strides {
@@ -50,7 +56,8 @@ struct HeadLevel {
   bool anchors_in_cells = false;
   HeadTensor boxes, scores;
   std::optional<HeadTensor> objectness, class_ids;
-  std::vector<PriorBoxes> priors;  ///< For the `prior_` codings; their boxes follow one another.
+  std::vector<PriorBoxes> priors;    ///< For the `prior_` codings; their boxes follow one another.
+  std::optional<HeadExtras> extras;  ///< On every level, or on none.
 };
 
 /// Every value that it names is among the graph's outputs.
@@ -59,7 +66,12 @@ struct Head {
   int classes = 0;      ///< The background included.
   int background = -1;  ///< The class that is never reported, or -1.
   hal::Suppression suppression;
+  std::optional<HeadTensor> prototypes;  ///< For masks: a map that covers the input.
 };
+
+bool has_extras(const Head& head, hal::ExtraCoding::Kind kind);
+/// Leaves the boxes alone. Oriented ones are then upright.
+void drop_extras(Head& head);
 
 /// Rows, columns, anchors and numbers at the graph's present size.
 std::array<std::int64_t, 4> dims_of(const Graph& graph, const HeadLevel& level, const HeadTensor& tensor);

@@ -42,7 +42,8 @@ struct Model {
   std::string family;  ///< As "Darknet", "Caffe SSD" or "YOLOv8"; empty when not recognised.
   Graph graph;
   std::optional<Head> head;
-  std::string why_no_head;  ///< A whole sentence for `detect` to refuse with, as "it is a pose model ...".
+  std::string
+      why_no_head;  ///< A whole sentence for `detect` to refuse with, as "it is a classification ...".
   Preprocessing preprocessing;
   /// When set, the file does not say how to feed it: `load_model` warns so, unless the options do say.
   std::string preprocessing_doubt;

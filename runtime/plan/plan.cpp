@@ -153,6 +153,8 @@ hal::HeadLevel lower_level(const Graph& graph, const HeadLevel& level, ProgramBu
   lowered.scores = head_view(graph, level, level.scores, builder);
   if (level.objectness) lowered.objectness = head_view(graph, level, *level.objectness, builder);
   if (level.class_ids) lowered.class_ids = head_view(graph, level, *level.class_ids, builder);
+  if (level.extras)
+    lowered.extras = {head_view(graph, level, level.extras->numbers, builder), level.extras->coding};
   if (!level.priors.empty()) {
     Shape dims = lowered.boxes.dims;
     dims[3] = 8;
@@ -167,6 +169,12 @@ void lower_head(const Model& model, ProgramBuilder& builder) {
   hal::Detect detect;
   for (const HeadLevel& level : head.levels)
     detect.levels.push_back(lower_level(model.graph, level, builder));
+  if (head.prototypes) {
+    HeadLevel grid;
+    grid.boxes = *head.prototypes;
+    const hal::Coding coding = coding_of(model.graph, grid);
+    detect.prototypes = {head_view(model.graph, grid, grid.boxes, builder), coding.stride_x, coding.stride_y};
+  }
   detect.score = model.score;
   detect.suppression = head.suppression;
   detect.class_enabled.assign(head.classes, model.classes.empty() ? 1 : 0);

@@ -67,6 +67,7 @@ SelfCheck::SelfCheck(Model original, Targets targets, const std::vector<Frame>& 
     for (const Frame& frame : frames) scenes_.push_back({frame, Reference({}, 1), {}});
     return;
   }
+  drop_extras(*original_.head);
   hal::Suppression& suppression = original_.head->suppression;
   const float iou = suppression.enabled ? suppression.iou : 1;
   suppression.enabled = false;

@@ -73,11 +73,11 @@ def test_yolov5_lite_finds_the_dog(saccade, data):
 
 
 def test_tables_of_scores_are_not_taken_for_sigmoids_of_boxes(saccade, tmp_path):
-    def nanodet(s):
-        maps = [y for x, *_ in features(s) for y in (s.Sigmoid(last(s, x, 9)), last(s, x, 32))]
+    def five_bins(s):
+        maps = [y for x, *_ in features(s) for y in (s.Sigmoid(last(s, x, 9)), last(s, x, 20))]
         return [s.Transpose(s.Reshape(y, [1, 0, -1]), perm=[0, 2, 1]) for y in maps]
 
-    assert "its boxes are not decoded" in refusal(saccade, tmp_path, saved(tmp_path, nanodet))
+    assert "its boxes are not decoded" in refusal(saccade, tmp_path, saved(tmp_path, five_bins))
 
 
 @pytest.mark.parametrize("joined", [True, False], ids=["one output", "three outputs"])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from instances import assert_same_corners, decode_mask, found_in
 from onnx_oracle import (
     assert_close,
     assert_same_detections,
@@ -38,10 +39,12 @@ TABLES = [
 ]
 END_TO_END = "yolov10 yolo26-end2end yolo26-1class yolo26-dynamic".split()
 EMBEDDED_NMS = {"yolo11-nms": {"iou": 0.5}, "yolo11-nms-dynamic": {"iou": 0.7, "across_classes": True}}
+WITH_EXTRAS = "yolo11-seg yolo11-pose yolo11-obb".split()
+OTHER_EXPORTS_WITH_EXTRAS = [
+    *"yolo11-seg-nms yolo11-pose-nms yolo11-obb-nms yolo11-seg-dynamic yolo11-obb-half".split(),
+    *"yolo26-seg yolo26-pose yolo26-obb".split(),
+]
 OTHER_TASKS = {
-    "yolo11-seg": "segmentation",
-    "yolo11-pose": "pose",
-    "yolo11-obb": "OBB",
     "yolo11-cls": "classification",
     "mobilenet_v3_small": "classification",
     "shufflenet_v2_x0_5": "classification",
@@ -55,7 +58,9 @@ def export():
     return lambda name: Path(os.environ["SACCADE_ONNX_EXPORTS"]) / f"{name}.onnx"
 
 
-@pytest.mark.parametrize("name", [*TABLES, *OTHER_TASKS, "yolo11-half", "yolox", "yolox-decoded", "ssdlite"])
+@pytest.mark.parametrize(
+    "name", [*TABLES, *WITH_EXTRAS, *OTHER_TASKS, "yolo11-half", "yolox", "yolox-decoded", "ssdlite"]
+)
 def test_outputs(saccade, export, tmp_path, name):
     x = picture(tmp_path, *OTHER_SIZES.get(name, SIZE))[1] / (1 if "yolox" in name else 255)
     assert_close(infer(saccade, tmp_path, export(name), [x]), run_reference(export(name), x))
@@ -152,6 +157,36 @@ def test_attention_goes_through_quantize(saccade, export, tmp_path, name):
     )
     kept = [any(row[5] == other[5] and overlap(row, other) > 0.5 for other in rounded) for row in exact[:20]]
     assert len(kept) == 20 and sum(kept) >= 18
+
+
+@pytest.mark.parametrize("name", [*WITH_EXTRAS, *OTHER_EXPORTS_WITH_EXTRAS])
+def test_extras_agree_with_ultralytics(saccade, export, name):
+    """It keeps only an anchor's best class, so each of its best is looked for among ours."""
+    theirs, options = np.load(export(name).with_suffix(".npz")), ["--precision", "fp32"]
+    if "nms" not in name:
+        options += ["--iou", float(theirs["iou"])]
+    found = found_in(saccade, export(name), export(name).with_suffix(".png"), *options)
+    pixels, missing = 1 if "half" in name else 0.1, 0
+    rows = list(zip(*(theirs[key][:20] for key in ("boxes", "scores", "classes", "carried")), strict=True))
+    for box, score, label, carried in rows:
+        same = [
+            one
+            for one in found
+            if one["class_id"] == label
+            and abs(one["score"] - score) < pixels / 50
+            and np.abs(one["box"] - np.clip(box, 0, SIZE * 2)).max() < pixels
+        ]
+        if not same:  # An anchor's second class has suppressed it.
+            missing += 1
+        elif "obb" in name:
+            assert_same_corners(same[0]["corners"], carried, pixels)
+        elif "pose" in name:
+            ours = np.array(same[0]["keypoints"])
+            np.testing.assert_allclose(np.clip(ours, 0, [*SIZE, 1]), carried, atol=0.02)
+        else:  # Its crop is by pixels' corners, and ours by their centres.
+            x1, y1, x2, y2 = np.int32(box) + [1, 1, 0, 0]
+            assert (decode_mask(same[0]["mask"]) != carried)[y1:y2, x1:x2].mean() < 0.002
+    assert len(rows) >= 3 and missing <= len(rows) // 4
 
 
 @pytest.mark.parametrize("name", OTHER_TASKS)

@@ -74,6 +74,15 @@ TEST_CASE("the harness catches a wrong overlap limit") {
   CHECK(caught(draw_detect, lenient) >= 3);
 }
 
+TEST_CASE("the harness catches extras that are read from the wrong anchor") {
+  const host::Planner mistaken = [](const Operation& operation, const host::Context& context) {
+    Detect detect = std::get<Detect>(operation.op);
+    for (HeadLevel& level : detect.levels) level.extras->numbers.strides[1] = 0;
+    return host::plan_plain({"", detect}, context);
+  };
+  CHECK(caught(draw_extras, mistaken) >= 4);
+}
+
 TEST_CASE("the harness catches a store beside a view, and the guards one beside a buffer") {
   const Case test = copy_of_five_floats();
   CHECK(contains(compare(test, outcome_on(host::plan_plain, test), outcome_on(stray_store<5>, test)),

@@ -16,6 +16,8 @@ from typing import Any
 os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
 os.environ["YOLO_CONFIG_DIR"] = tempfile.gettempdir()
 
+import cv2  # noqa: E402
+import numpy as np  # noqa: E402
 import torch  # noqa: E402
 
 HEIGHT, WIDTH = 128, 160
@@ -46,6 +48,14 @@ ULTRALYTICS: dict[str, tuple[str, dict[str, Any]]] = {
     "yolo11-seg": ("yolo11n-seg", {}),
     "yolo11-pose": ("yolo11n-pose", {}),
     "yolo11-obb": ("yolo11n-obb", {}),
+    "yolo11-seg-nms": ("yolo11n-seg", {"nms": True}),
+    "yolo11-pose-nms": ("yolo11n-pose", {"nms": True}),
+    "yolo11-obb-nms": ("yolo11n-obb", {"nms": True, "iou": 0.4}),
+    "yolo11-seg-dynamic": ("yolo11n-seg", {"dynamic": True, "simplify": False}),
+    "yolo11-obb-half": ("yolo11n-obb", {"quantize": 16}),
+    "yolo26-seg": ("yolo26n-seg", {"nms": False}),
+    "yolo26-pose": ("yolo26n-pose", {"nms": False}),
+    "yolo26-obb": ("yolo26n-obb", {"nms": False}),
     "yolo11-cls": ("yolo11n-cls", {"imgsz": 64}),
 }
 
@@ -87,7 +97,31 @@ def export_ultralytics(name: str, path: Path) -> None:
         if key.endswith(("cv2", "cv3")):
             for branch in branches:
                 spread(branch[-1], *((-4.5, 1.2) if key.endswith("cv3") else (1.5, 0.5)))
+        if key.endswith(("cv4", "cv4_kpts")):
+            for branch in branches:
+                layer = branch[-1] if isinstance(branch, torch.nn.Sequential) else branch
+                if isinstance(layer, torch.nn.Conv2d):
+                    spread(layer, 0, 1)
     Path(model.export(**{"format": "onnx", "imgsz": [HEIGHT, WIDTH], **options})).replace(path)
+    if model.task in ("segment", "pose", "obb"):
+        predict(path, model.task, options.get("iou", 0.7))
+
+
+def predict(path: Path, task: str, iou: float) -> None:
+    """Leaves a picture beside the export, and what Ultralytics' own post-processing finds in it."""
+    from ultralytics import YOLO
+
+    coarse = np.random.default_rng(0).integers(0, 256, (HEIGHT // 8, WIDTH // 8, 3), dtype=np.uint8)
+    picture = cv2.resize(coarse, (WIDTH, HEIGHT))
+    cv2.imwrite(str(path.with_suffix(".png")), picture)
+    found: Any = next(iter(YOLO(path, task=task).predict(picture, imgsz=[HEIGHT, WIDTH], iou=iou)))
+    boxes = found.obb if task == "obb" else found.boxes
+    if task == "obb":
+        carried = boxes.xyxyxyxy
+    else:
+        carried = (found.masks if task == "segment" else found.keypoints).data
+    arrays = {"boxes": boxes.xyxy, "scores": boxes.conf, "classes": boxes.cls, "carried": carried}
+    np.savez_compressed(path.with_suffix(".npz"), iou=iou, **arrays)
 
 
 def export_yolox(name: str, path: Path) -> None:

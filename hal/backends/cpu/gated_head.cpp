@@ -155,7 +155,7 @@ void gate_head(host::Lowered& lowered, const Kernels& kernels) {
   if (operations.empty() || !std::holds_alternative<Detect>(operations.back().op)) return;
   LiveCells live(std::get<Detect>(operations.back().op).levels.size());
   for (std::size_t i = 0; i < live.size(); ++i)
-    if (const auto level = lower::find_gated_level(lowered.program, i, kDeferredDepth))
+    if (const auto level = lower::find_gated_level(lowered.program, i, kDeferredDepth, true))
       live[i] = defer(*level, lowered, kernels);
   lowered.stages.back().planner = [=](const Operation& operation, const host::Context& context) {
     return plan_detect(std::get<Detect>(operation.op), live, kernels, context);

@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "hal/backends/cuda/kernels/detect.h"
+#include "hal/backends/cuda/kernels/plain.h"
 #include "hal/backends/cuda/task.h"
+#include "hal/lower/extras.h"
 #include "hal/lower/gated_head.h"
 #include "hal/program/bound_head.h"
 
@@ -96,10 +98,46 @@ class Workspace {
   std::int64_t keys_at_, kept_at_, seen_at_;
 };
 
-}  // namespace
+/// `detect` as far as its list of boxes, which need not wait for the extras' branches.
+Detect without_extras(Detect detect) {
+  detect.suppression = lower::listing_rule(detect);
+  detect.prototypes.reset();
+  for (HeadLevel& level : detect.levels) level.extras.reset();
+  return detect;
+}
 
-std::vector<Task> detect_tasks(const Detect& detect, const std::vector<std::optional<View>>& live,
-                               Planning& planning) {
+/// From the lists of boxes in `scratch` to the results.
+Task extras_task(const Detect& detect, const View& scratch) {
+  Task task{{}, {scratch}, {scratch}};
+  for (const HeadLevel& level : detect.levels) task.reads.push_back(level.extras->numbers);
+  if (detect.prototypes) task.reads.push_back(detect.prototypes->numbers);
+  task.step.kernel = "extras";
+  task.bind = [=](DeviceMemory& memory) -> Launcher {
+    lower::ExtrasPlan plan(detect);
+    plan.bind(detect, memory);
+    const Arrays<char> lists{static_cast<char*>(memory.address(scratch.buffer)),
+                             memory.sample_bytes(scratch.buffer)};
+    return [=](const Run& run) {
+      std::vector<Launch> launches;
+      for (const auto& bound : plan.kernels(lists, {run.results.data, run.results.stride}, plan.widest())) {
+        const dim3 grid(static_cast<unsigned>(ceil_div(bound.count, std::int64_t{kPlainThreads})),
+                        run.samples);
+        const auto launch = [&](const auto& functor) {
+          using Functor = std::decay_t<decltype(functor)>;
+          return make_launch(plain_kernel<Functor>(), grid, kPlainThreads,
+                             PlainParams<Functor>{functor, bound.count});
+        };
+        launches.push_back(std::visit(launch, bound.kernel));
+      }
+      return launches;
+    };
+  };
+  return task;
+}
+
+/// The lists go to `scratch` where there is one, and else straight to the results.
+std::vector<Task> listing_tasks(const Detect& detect, const std::vector<std::optional<View>>& live,
+                                const std::optional<View>& scratch, Planning& planning) {
   const auto workspace = std::make_shared<Workspace>(detect, live, planning);
   std::vector<Task> tasks;
   Task last{{}, {workspace->stands_for(0, detect.levels.size())}, {}};
@@ -120,15 +158,33 @@ std::vector<Task> detect_tasks(const Detect& detect, const std::vector<std::opti
     };
   }
   last.step.kernel = "suppress";
+  if (scratch) last.writes.push_back(*scratch);
   last.bind = [=](DeviceMemory& memory) -> Launcher {
     workspace->bind(memory);
-    return [common = workspace->params](const Run& run) {
+    SuppressParams common = workspace->params;
+    if (scratch)
+      common.results = {static_cast<char*>(memory.address(scratch->buffer)),
+                        static_cast<int>(memory.sample_bytes(scratch->buffer))};
+    return [common](const Run& run) {
       SuppressParams params = common;
-      params.results = run.results;
+      if (params.results.data == nullptr) params.results = run.results;
       return std::vector{make_launch(suppress_kernel(), dim3(run.samples), kSuppressThreads, params)};
     };
   };
   tasks.push_back(std::move(last));
+  return tasks;
+}
+
+}  // namespace
+
+std::vector<Task> detect_tasks(const Detect& detect, const std::vector<std::optional<View>>& live,
+                               Planning& planning) {
+  if (!detect.has_extras()) return listing_tasks(detect, live, std::nullopt, planning);
+  const std::int64_t bytes = lower::ExtrasPlan(detect).scratch_bytes();
+  const View scratch{static_cast<int>(planning.buffers.size()), Type::i8, 0, {bytes}, {1}};
+  planning.buffers.emplace_back().bytes = bytes;
+  std::vector<Task> tasks = listing_tasks(without_extras(detect), live, scratch, planning);
+  tasks.push_back(extras_task(detect, scratch));
   return tasks;
 }
 

@@ -13,6 +13,7 @@
 #include "hal/backends/cuda/plan.h"
 #include "hal/backends/cuda/timing.h"
 #include "hal/frames/layout.h"
+#include "hal/lower/extras.h"
 #include "saccade/error.h"
 
 namespace saccade::hal::cuda {
@@ -46,7 +47,10 @@ class GpuExecutable final : public Executable {
 
     for (const Operation& operation : program.operations) {
       if (const auto* preprocess = std::get_if<Preprocess>(&operation.op)) preprocess_ = *preprocess;
-      if (const auto* detect = std::get_if<Detect>(&operation.op))
+      const auto* detect = std::get_if<Detect>(&operation.op);
+      if (detect != nullptr && detect->has_extras())
+        result_bytes_ = static_cast<int>(extras_.emplace(*detect).output_bytes());
+      else if (detect != nullptr)
         result_bytes_ = ceil_div(static_cast<int>(sizeof(ResultHeader) +
                                                   detect->suppression.max_detections * sizeof(Box)),
                                  128) *
@@ -91,7 +95,10 @@ class GpuExecutable final : public Executable {
     for (int sample = 0; sample < flight.wanted && result_bytes_ != 0; ++sample) {
       const ResultHeader* header = header_of(flight, sample);
       const auto* boxes = reinterpret_cast<const Box*>(header + 1);
-      results[sample] = {{boxes, boxes + header->boxes}, header->candidates, header->overflowed != 0};
+      if (extras_)
+        results[sample] = extras_->read(reinterpret_cast<const char*>(header));
+      else
+        results[sample] = {{boxes, boxes + header->boxes}, header->candidates, header->overflowed != 0};
     }
     return results;
   }
@@ -259,8 +266,13 @@ class GpuExecutable final : public Executable {
     const Clock::time_point start = Clock::now();
     int done = 0;
     while (result_bytes_ != 0 && last_wait_ < kLongestPoll && done < flight.samples &&
-           Clock::now() - start < kLongestPoll)
-      if (*static_cast<volatile int*>(&header_of(flight, done)->done) != 0) ++done;
+           Clock::now() - start < kLongestPoll) {
+      if (extras_) {  // Many blocks write these, so no one flag can say that they are whole.
+        if (cudaEventQuery(flight.finished.get()) != cudaErrorNotReady) break;
+      } else if (*static_cast<volatile int*>(&header_of(flight, done)->done) != 0) {
+        ++done;
+      }
+    }
     std::atomic_thread_fence(std::memory_order_acquire);
     if (done < flight.samples) check(cudaEventSynchronize(flight.finished.get()), "running a batch");
     last_wait_ = Clock::now() - start;
@@ -272,6 +284,7 @@ class GpuExecutable final : public Executable {
   std::optional<DeviceMemory> memory_;
   std::vector<BoundStep> steps_;
   std::optional<Preprocess> preprocess_;
+  std::optional<lower::ExtrasPlan> extras_;
   int result_bytes_ = 0;  ///< For each sample; 0 without `Detect`.
   Flight flights_[kMaxInFlight];
   int oldest_ = 0, in_flight_ = 0;

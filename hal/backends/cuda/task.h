@@ -18,7 +18,7 @@ namespace saccade::hal::cuda {
 struct Run {
   int samples = 1;
   const Source* sources = nullptr;  ///< One for each sample, where the program takes frames.
-  Pixels results{};                 ///< A ResultHeader and its boxes for each sample, where it detects.
+  Pixels results{};                 ///< Where it detects: each starts with a ResultHeader and its boxes.
 };
 
 /// A task's launches, which run one after another.
@@ -82,8 +82,8 @@ std::optional<Task> cascade_task(const std::vector<const Pool*>& pools, const Pl
 Task signs_task(const View& input, const View& signs);
 Task plain_task(const Operation& operation);
 Task preprocess_task(const Preprocess& preprocess);
-/// One for each level, and one for suppression. For each level that is gated, `live` has a byte for each
-/// cell.
+/// One for each level, one for suppression, and one for any extras. For each level that is gated, `live` has
+/// a byte for each cell.
 std::vector<Task> detect_tasks(const Detect& detect, const std::vector<std::optional<View>>& live,
                                Planning& planning);
 

@@ -7,11 +7,17 @@
 
 namespace saccade::hal::host {
 
-HostDetection::HostDetection(const Detect& detect, Binder& binder)
+HostDetection::HostDetection(const Detect& detect, Binder& binder, bool as_device)
     : head_(bind_head(detect, binder)),
       threshold_(std::max(detect.score, 0.F)),
       class_enabled_(detect.class_enabled),
-      suppression_(detect.suppression) {}
+      suppression_(lower::listing_rule(detect)),
+      as_device_(as_device) {
+  if (!detect.has_extras()) return;
+  extras_.emplace(detect).bind(detect, binder);
+  scratch_.resize(extras_->scratch_bytes());
+  output_.resize(extras_->output_bytes());
+}
 
 void HostDetection::consider(const Level& level, int sample, int index, float floor) {
   const Anchor anchor = level.anchor(index);
@@ -76,7 +82,24 @@ SampleResult HostDetection::finish(int sample) {
     if (limit > 0.5F) limit *= rule.eta;
   }
   keys_.clear();
-  return std::exchange(result_, {});
+  SampleResult listed = std::exchange(result_, {});
+  if (extras_) return with_extras(listed, sample);
+  return listed;
+}
+
+SampleResult HostDetection::with_extras(const SampleResult& listed, int sample) {
+  const int count = static_cast<int>(listed.boxes.size());
+  const BoxLists list{{scratch_.data(), 0}};
+  *list.of(sample) = {0, count, static_cast<int>(listed.candidates), listed.overflowed ? 1 : 0};
+  std::copy(listed.boxes.begin(), listed.boxes.end(), list.boxes(sample));
+  const auto spread = as_device_ ? extras_->widest() : lower::ExtrasPlan::Spread{count, true};
+  for (const auto& bound : extras_->kernels({scratch_.data(), 0}, {output_.data(), 0}, spread)) {
+    const auto run = [&](const auto& kernel) {
+      for (std::int64_t i = 0; i < bound.count; ++i) kernel(sample, as_device_ ? bound.count - 1 - i : i);
+    };
+    std::visit(run, bound.kernel);
+  }
+  return extras_->read(output_.data());
 }
 
 }  // namespace saccade::hal::host

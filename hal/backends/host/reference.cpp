@@ -34,7 +34,7 @@ Run plain_preprocess(const Preprocess& op, const Context& context) {
 }
 
 Run plain_detect(const Detect& op, const Context& context) {
-  return [detection = HostDetection(op, context.memory)](Sample& sample) mutable {
+  return [detection = HostDetection(op, context.memory, true)](Sample& sample) mutable {
     for (const Level& level : detection.levels())
       for (int anchor = 0; anchor < level.anchors(); ++anchor)
         detection.consider(level, sample.index, anchor, std::numeric_limits<float>::quiet_NaN());

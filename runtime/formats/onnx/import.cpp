@@ -54,7 +54,7 @@ class Import {
   }
 
  private:
-  /// To someone who wants detections from a pose model, its missing operators are beside the point.
+  /// To someone who wants detections from a classifier, its missing operators are beside the point.
   void refuse_unsupported_layers() const {
     if (request_.load.for_detection && metadata_.is_other_task() && !translator_.unsupported().empty())
       throw InputError(model_.path + " cannot detect: " + model_.why_no_head);

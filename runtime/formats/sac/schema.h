@@ -50,12 +50,16 @@ RECORD(QuantisationHints, "hints", STORED(activation_bits), TRANSIENT(weights_we
        TRANSIENT(offset_activations), TRANSIENT(range_update_factor), TRANSIENT(range_expansion_factor),
        TRANSIENT(float_layers));
 
-RECORD(Head, "head", STORED(levels), STORED(classes), STORED(background), STORED(suppression));
+RECORD(Head, "head", STORED(levels), STORED(classes), STORED(background), STORED(suppression),
+       STORED(prototypes));
 RECORD(HeadLevel, "level", STORED(coding), STORED(strides), STORED(anchor_count), STORED(anchors),
        STORED(anchors_in_cells), STORED(boxes), STORED(scores), STORED(objectness), STORED(class_ids),
-       STORED(priors));
+       STORED(priors), STORED(extras));
+RECORD(HeadExtras, "extras", STORED(numbers), STORED(coding));
+RECORD(hal::ExtraCoding, "extra_coding", STORED(kind), STORED(from_cell), STORED(logistic), STORED(gain),
+       STORED(offset), STORED(point_numbers));
 RECORD(hal::Coding, "coding", STORED(boxes), STORED(box_logits), STORED(xy_scale), STORED(bins),
-       STORED(stride_x), STORED(stride_y), STORED(scores), STORED(objectness));
+       STORED(stride_x), STORED(stride_y), STORED(scores), STORED(objectness), STORED(centre_shift));
 RECORD(HeadTensor, "head_tensor", STORED(value), STORED(layout), STORED(offset), STORED(anchor_step),
        STORED(count));
 RECORD(PriorBoxes, "priors", STORED(map), STORED(sizes), STORED(variances), STORED(offset), STORED(step_x),
@@ -126,6 +130,7 @@ CHOICE(HeadLevel::Strides, NAME(stated) NAME(grid) NAME(input))
 CHOICE(HeadTensor::Layout, NAME(map) NAME(numbers_last) NAME(numbers_first))
 CHOICE(hal::BoxCoding, NAME(grid_exp) NAME(grid_square) NAME(distances) NAME(prior_centre_size)
        NAME(prior_corner) NAME(prior_corner_size) NAME(centre_size) NAME(corners_xy) NAME(corners_yx))
+CHOICE(hal::ExtraCoding::Kind, NAME(mask) NAME(keypoints) NAME(angle))
 CHOICE(hal::ScoreFunction, NAME(none) NAME(logistic) NAME(softmax))
 CHOICE(op::Border::Rule, NAME(floor) NAME(ceil) NAME(same_upper) NAME(same_lower))
 CHOICE(hal::Activation::Kind, NAME(identity) NAME(leaky) NAME(clip) NAME(hard_swish) NAME(logistic) NAME(silu)

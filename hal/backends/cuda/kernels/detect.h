@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hal/backends/cuda/kernels/common.h"
-#include "hal/portable/decode.h"
+#include "hal/portable/extras.h"
 
 namespace saccade {
 namespace hal {
@@ -44,21 +44,15 @@ constexpr int kDecodeThreads = 256, kDecodeSharers = 4;
 /// to one for each thread.
 Kernel decode_kernel(bool objectness);
 
-/// A sample's result, in host memory. Its boxes follow it.
-struct ResultHeader {
-  int done;  ///< Written last.
-  int boxes, candidates, overflowed;
-};
-
 /// One block for each sample.
 struct SuppressParams {
   Candidates candidates;
   Suppression rule;
   const SparseLevel* levels;
   int level_count;
-  Box* kept;  ///< `max_detections` each.
-  int* seen;  ///< `classes` each.
-  Pixels results;
+  Box* kept;       ///< `max_detections` each.
+  int* seen;       ///< `classes` each.
+  Pixels results;  ///< A ResultHeader and its boxes each.
 };
 constexpr int kSuppressThreads = 512;
 Kernel suppress_kernel();

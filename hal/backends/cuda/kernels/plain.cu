@@ -2,6 +2,7 @@
 
 #include "hal/backends/cuda/kernels/memory.cuh"
 #include "hal/backends/cuda/kernels/plain.h"
+#include "hal/portable/oriented.h"
 
 namespace saccade {
 namespace hal {
@@ -25,6 +26,7 @@ Kernel plain_kernel() {
 
 #define SACCADE_INSTANTIATE(Functor) template Kernel plain_kernel<Functor>();
 SACCADE_PORTABLE_KERNELS(SACCADE_INSTANTIATE)
+SACCADE_EXTRAS_KERNELS(SACCADE_INSTANTIATE)
 
 }  // namespace cuda
 }  // namespace hal

@@ -2,55 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <utility>
 
+#include "hal/portable/oriented.h"
 #include "runtime/quant/published.h"
 
 namespace saccade::onnx {
 namespace {
 
 using hal::BoxCoding;
-
-constexpr std::int64_t kChecksPerAnchor = 12;
-
-/// The table's rows that come from one map: for each anchor, the row of each cell.
-struct Grid {
-  std::int64_t rows = 0, columns = 0;
-  std::vector<std::vector<std::int64_t>> table_rows;
-
-  std::int64_t table_row(hal::Anchor a) const { return table_rows[a.slot][a.row * columns + a.column]; }
-
-  /// The first is the first cell, and the last the last.
-  hal::Anchor sample(int slot, std::int64_t i) const {
-    const std::int64_t cell = i * (rows * columns - 1) / (kChecksPerAnchor - 1);
-    return {static_cast<int>(cell / columns), static_cast<int>(cell % columns), slot};
-  }
-};
-
-/// None unless the table has exactly one row for each anchor of each cell.
-std::vector<Grid> find_grids(Probe& probe, const Prediction& p) {
-  std::map<ValueId, std::map<std::int64_t, std::vector<std::int64_t>>> by_map;
-  std::vector<ValueId> order;
-  std::int64_t slots = 0;
-  for (std::int64_t row = 0; row < p.scores.rows; ++row) {
-    const std::vector<Cell> cells = probe.reads(p.scores, row, p.scores.columns - 1);
-    if (cells.empty()) return {};
-    const Cell& cell = cells.back();
-    const Shape& shape = probe.graph().shape(cell.map);
-    if (by_map.count(cell.map) == 0) order.push_back(cell.map);
-    std::vector<std::int64_t>& rows = by_map[cell.map][cell.channel];
-    if (rows.empty() && (slots += shape[2] * shape[3]) > p.scores.rows) return {};
-    rows.resize(shape[2] * shape[3], -1);
-    if (std::exchange(rows[cell.row * shape[3] + cell.column], row) != -1) return {};
-  }
-  std::vector<Grid> grids;
-  for (const ValueId map : order) {
-    grids.push_back({probe.graph().shape(map)[2], probe.graph().shape(map)[3]});
-    for (auto& anchor : by_map[map]) grids.back().table_rows.push_back(std::move(anchor.second));
-  }
-  return grids;
-}
 
 /// Where one row's numbers start.
 struct Origins {
@@ -60,12 +20,15 @@ struct Origins {
 };
 
 std::optional<Origins> origins_of(Probe& probe, const Prediction& p, std::int64_t row) {
-  const std::vector<Cell> box = probe.reads(p.boxes, row, 0, 4);
+  std::vector<Cell> box = probe.reads(p.boxes, row, 0, 4);
+  if (p.extras)  // An oriented box reads its angle too.
+    for (const Cell& cell : probe.reads(p.scores, row, p.extras->first))
+      box.erase(std::remove(box.begin(), box.end(), cell), box.end());
   std::vector<Cell> score = probe.reads(p.scores, row, p.first_class);
   if (box.empty() || box.size() % 4 != 0 || score.empty() || score.size() > 2) return {};
   Origins origins{box[0], score.back(), {}, static_cast<int>(box.size())};
   if (score.size() == 2) {  // The graph has multiplied by the objectness, which is what every class reads.
-    const std::vector<Cell> last = probe.reads(p.scores, row, p.scores.columns - 1);
+    const std::vector<Cell> last = probe.reads(p.scores, row, p.last_class());
     if (std::count(last.begin(), last.end(), score[0]) == 0) std::swap(score[0], score[1]);
     origins.objectness = score[0];
     origins.first_class = score[1];
@@ -85,12 +48,9 @@ std::optional<HeadLevel> lay_out(Probe& probe, const Prediction& p, const Grid& 
   level.anchor_count = static_cast<int>(grid.table_rows.size());
   bool fits = true;
   const auto tensor = [&](const Cell& one, const Cell& next, int count) {
-    const Shape& shape = probe.graph().shape(one.map);
-    const std::int64_t step = next.channel - one.channel;
-    fits = fits && step >= 0 && one.channel + step * (level.anchor_count - 1) + count <= shape[1] &&
-           shape[2] == grid.rows && shape[3] == grid.columns;
-    return HeadTensor{one.map, HeadTensor::Layout::map, static_cast<int>(one.channel), static_cast<int>(step),
-                      count};
+    const std::optional<HeadTensor> found = tensor_at(probe.graph(), grid, one, next, count);
+    fits = fits && found;
+    return found.value_or(HeadTensor());
   };
   level.boxes = tensor(first->box, second->box, first->box_numbers);
   level.scores = tensor(first->first_class, second->first_class, p.classes());
@@ -103,14 +63,6 @@ std::optional<HeadLevel> lay_out(Probe& probe, const Prediction& p, const Grid& 
   return fits ? std::optional(level) : std::nullopt;
 }
 
-std::vector<float> numbers_of(const HeadTensor& tensor, hal::Anchor anchor) {
-  std::vector<float> numbers;
-  for (int i = 0; i < tensor.count; ++i)
-    numbers.push_back(noise(
-        {tensor.value, tensor.offset + anchor.slot * tensor.anchor_step + i, anchor.row, anchor.column}));
-  return numbers;
-}
-
 /// Finds the coding of one level.
 class Lifter {
  public:
@@ -121,28 +73,20 @@ class Lifter {
     std::optional<HeadLevel> level = lay_out(probe_, p_, grid_);
     if (!level || !everywhere(*level, &Lifter::scores_match)) return {};
     if (!p_.form) return everywhere(*level, &Lifter::is_copied) ? level : std::nullopt;
-    for (const HeadLevel& strided : with_strides(*level))
+    for (HeadLevel strided : {with_whole_strides(probe_.graph(), *level), *level}) {
+      if (p_.extras) strided.extras = lift_extras(probe_, *p_.extras, grid_, strided);
+      if (p_.extras && !strided.extras) continue;
       for (const HeadLevel& coded : with_codings(strided))
         if (everywhere(coded, &Lifter::box_matches)) return coded;
+    }
     return {};
   }
 
  private:
   bool everywhere(const HeadLevel& level, bool (Lifter::*holds)(const HeadLevel&, hal::Anchor)) {
-    for (int slot = 0; slot < level.anchor_count; ++slot)
-      for (std::int64_t i = 0; i < kChecksPerAnchor; ++i)
-        if (!(this->*holds)(level, grid_.sample(slot, i))) return false;
-    return true;
-  }
-
-  /// The two differ where the stride does not divide the input.
-  std::vector<HeadLevel> with_strides(const HeadLevel& level) const {
-    const hal::Coding coding = coding_of(probe_.graph(), level);
-    HeadLevel stated = level;
-    stated.strides = HeadLevel::Strides::stated;
-    stated.coding.stride_x = std::exp2(std::round(std::log2(coding.stride_x)));
-    stated.coding.stride_y = std::exp2(std::round(std::log2(coding.stride_y)));
-    return {stated, level};
+    const std::vector<hal::Anchor> samples = grid_.samples();
+    return std::all_of(samples.begin(), samples.end(),
+                       [&](hal::Anchor at) { return (this->*holds)(level, at); });
   }
 
   /// With zeros in the map a box has its anchor's size; with extremes it has moved as far as it can.
@@ -203,14 +147,16 @@ class Lifter {
     bound.anchor_sizes = level.anchors.data();
     float t[4];
     for (int side = 0; side < 4; ++side) t[side] = hal::box_number(bound, 0, anchor, side);
-    const hal::Corners ours = hal::decode_box(bound, 0, anchor, t);
+    hal::Corners ours = hal::decode_box(bound, 0, anchor, t);
+    if (level.extras && level.extras->coding.kind == hal::ExtraCoding::Kind::angle) {
+      const hal::ExtraLevel angles{bound, level.extras->coding};
+      const float number = numbers_of(level.extras->numbers, anchor)[0];
+      const hal::TurnedBox turned =
+          hal::decode_turned({&angles, anchor, &number}, {ours.x1, ours.y1, ours.x2, ours.y2});
+      ours = hal::centred(turned.x, turned.y, turned.width, turned.height);
+    }
     const hal::Corners theirs = box_of(probe_, p_, grid_.table_row(anchor), noise);
-    // A half-precision file's constants are good to a part in two thousand. A quantised one's grid is rounded
-    // to 8 bits: that error is worth losing, and is still less than the half cell by which codings differ.
-    const float cell = std::min(bound.coding.stride_x, bound.coding.stride_y);
-    const auto close = [&](float a, float b) {
-      return std::abs(a - b) < (rounded_ ? 0.35F * cell + 0.02F * std::abs(b) : 0.05F + 5e-4F * std::abs(b));
-    };
+    const auto close = [&](float a, float b) { return same_coordinate(a, b, bound.coding, rounded_); };
     return close(ours.x1, theirs.x1) && close(ours.y1, theirs.y1) && close(ours.x2, theirs.x2) &&
            close(ours.y2, theirs.y2);
   }
@@ -226,7 +172,7 @@ class Lifter {
 std::vector<HeadLevel> lift(Probe& probe, const Prediction& prediction) try {
   if (prediction.softmax) return {};
   std::vector<HeadLevel> levels;
-  for (const Grid& grid : find_grids(probe, prediction)) {
+  for (const Grid& grid : find_grids(probe, prediction.scores, prediction.last_class())) {
     std::optional<HeadLevel> level = Lifter(probe, prediction, grid).lift();
     if (!level) return {};
     levels.push_back(std::move(*level));

@@ -18,43 +18,24 @@ std::int64_t sampled_row(const Table& table, std::int64_t i) {
   return static_cast<std::int64_t>(fraction * static_cast<double>(table.rows));
 }
 
-/// Whether a column is that function of one cell.
-bool is_function_of_cell(Probe& probe, const Table& table, std::int64_t column, float (*function)(float)) {
-  const std::vector<Cell> cells = probe.reads(table, 0, column);
-  const auto steep = [](const Cell& cell) { return 3 * noise(cell); };
-  const auto holds = [&](const Filling& filling) {
-    return std::abs(probe.number(table, 0, column, filling) - function(filling(cells[0]))) < 1e-6F;
-  };
-  return cells.size() == 1 && holds(steep) && holds(uniform(-5));
-}
-
-bool is_copy(Probe& probe, const Table& table, std::int64_t column) {
-  return is_function_of_cell(probe, table, column, [](float x) { return x; });
-}
-
-bool is_sigmoid(Probe& probe, const Table& table, std::int64_t column) {
-  return is_function_of_cell(probe, table, column, [](float x) { return hal::sigmoid(x); });
-}
-
-bool is_probability(Probe& probe, const Table& table, std::int64_t column) {
-  const auto within = [&](const Filling& filling) {
-    const float number = probe.number(table, 0, column, filling);
-    return number >= 0 && number <= 1.001F;
-  };
-  return within(uniform(9)) && within(uniform(-9)) && within(noise);
-}
-
 bool same_place(const Graph& graph, const Cell& a, const Cell& b) {
   const Shape &first = graph.shape(a.map), &second = graph.shape(b.map);
   return a.row == b.row && a.column == b.column && first[2] == second[2] && first[3] == second[3];
 }
 
-/// The cell of each sampled row, if its box and its last score all read one place.
+bool box_depends_on(Probe& probe, const Prediction& p, std::int64_t column) {
+  const std::vector<Cell> box = probe.reads(p.boxes, 0, 0, 4), cells = probe.reads(p.scores, 0, column);
+  return cells.size() == 1 && std::binary_search(box.begin(), box.end(), cells[0]);
+}
+
+/// The cell of each sampled row, if its box and its last number but an angle all read one place.
 std::optional<std::vector<Cell>> places_of(Probe& probe, const Prediction& p) {
+  const bool has_angle = p.scores.columns > 5 && box_depends_on(probe, p, p.scores.columns - 1);
+  const std::int64_t last = p.scores.columns - (has_angle ? 2 : 1);
   std::vector<Cell> places;
   for (std::int64_t i = 0; i < kSampledRows; ++i) {
     std::vector<Cell> cells = probe.reads(p.boxes, sampled_row(p.boxes, i), 0, 4);
-    const std::vector<Cell> score = probe.reads(p.scores, sampled_row(p.boxes, i), p.scores.columns - 1);
+    const std::vector<Cell> score = probe.reads(p.scores, sampled_row(p.boxes, i), last);
     if (cells.size() < 4 || score.empty() || std::binary_search(cells.begin(), cells.end(), score.back()))
       return {};
     cells.insert(cells.end(), score.begin(), score.end());
@@ -89,9 +70,9 @@ bool boxes_lie_over(Probe& probe, const Prediction& p, const std::vector<Cell>& 
 }
 
 bool find_form(Probe& probe, Prediction& p, const std::vector<Cell>& places) {
-  const auto all_four = [&](bool (*holds)(Probe&, const Table&, std::int64_t)) {
-    return holds(probe, p.boxes, 0) && holds(probe, p.boxes, 1) && holds(probe, p.boxes, 2) &&
-           holds(probe, p.boxes, 3);
+  const auto all_four = [&](bool (*holds)(Probe&, const Table&, std::int64_t, std::int64_t)) {
+    return holds(probe, p.boxes, 0, 0) && holds(probe, p.boxes, 1, 0) && holds(probe, p.boxes, 2, 0) &&
+           holds(probe, p.boxes, 3, 0);
   };
   p.box_sigmoids = all_four(is_sigmoid);
   if (p.box_sigmoids || all_four(is_copy)) return true;
@@ -112,6 +93,8 @@ bool has_objectness(Probe& probe, const Table& table) {
   const std::vector<Cell> fifth = probe.reads(table, 0, 4), sixth = probe.reads(table, 0, 5);
   if (fifth.empty() || sixth.empty()) return fifth.empty();
   if (fifth.size() > 1) return false;
+  if (is_probability(probe, table, 4) && !is_probability(probe, table, 5))
+    return false;  // One class, and extras.
   const std::vector<Cell> box = probe.reads(table, 0, 0, 4);
   return sixth.size() > 1 || fifth[0].map != sixth[0].map || (box.size() == 4 && box[0].map == fifth[0].map);
 }
@@ -129,9 +112,13 @@ bool examine_scores(Probe& probe, Prediction& p) {
   for (std::int64_t column = p.first_class; column < p.scores.columns; ++column) {
     const std::vector<Cell> cells = probe.reads(p.scores, 0, column);
     const bool alike = cells.size() == leading.size() && cells.back().map == leading.back().map;
-    p.extras = p.extras || !alike || !(p.logits ? is_copy : is_probability)(probe, p.scores, column);
+    if (!alike || !(p.logits ? is_copy : is_probability)(probe, p.scores, column, 0)) {
+      p.extra_count = static_cast<int>(p.scores.columns - column);
+      break;
+    }
     total += probe.number(p.scores, 0, column, noise);
   }
+  if (p.classes() == 0) return false;
   p.softmax = leading.size() > 1 && p.classes() > 1 && std::abs(total - 1) < 1e-3F;
   return p.softmax || leading.size() <= 2;  // More is the best of many classes, and no class's own score.
 }
@@ -162,6 +149,21 @@ std::optional<Prediction> examine(Probe& probe, const Table& boxes, const Table&
   return {};
 }
 
+bool explain_extras(Probe& probe, Prediction& p, const std::vector<ValueId>& outputs) try {
+  using Kind = hal::ExtraCoding::Kind;
+  if (!p.form) return false;
+  const int first = p.first_class + p.classes();
+  if (p.extra_count == 1 && p.form == BoxCoding::centre_size && box_depends_on(probe, p, first))
+    p.extras = {p.scores, first, 1, {Kind::angle, true}};
+  else if (find_prototypes(probe.graph(), outputs, p.extra_count))
+    p.extras = {p.scores, first, p.extra_count, {Kind::mask}};
+  else
+    p.extras = as_keypoints(probe, p.scores, first, p.extra_count);
+  return p.extras.has_value();
+} catch (const Evaluator::TooCostly&) {
+  return false;
+}
+
 HeadLevel table_level(Graph& graph, const Prediction& p) {
   const auto matrix = [&](const Table& table) {
     const Shape shape =
@@ -185,6 +187,10 @@ HeadLevel table_level(Graph& graph, const Prediction& p) {
   level.scores =
       columns(p.scores.value == p.boxes.value ? level.boxes : matrix(p.scores), p.first_class, p.classes());
   if (p.objectness) level.objectness = columns(level.scores, p.first_class - 1, 1);
+  if (p.extras) {
+    level.extras = {columns(level.scores, p.extras->first, p.extras->count), p.extras->coding};
+    level.extras->coding.from_cell = false;
+  }
   return level;
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/formats/onnx/head/probe.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace saccade::onnx {
 namespace {
@@ -42,6 +43,16 @@ Graph without(Graph graph, const std::vector<ValueId>& saturations) {
   const std::vector<int> writers = writers_of(graph);
   for (const ValueId value : saturations) graph.nodes[writers[value]].op = op::Unary();
   return graph;
+}
+
+bool is_function_of_cell(Probe& probe, const Table& table, std::int64_t row, std::int64_t column,
+                         float (*function)(float)) {
+  const std::vector<Cell> cells = probe.reads(table, row, column);
+  const auto steep = [](const Cell& cell) { return 3 * noise(cell); };
+  const auto holds = [&](const Filling& filling) {
+    return std::abs(probe.number(table, row, column, filling) - function(filling(cells[0]))) < 1e-6F;
+  };
+  return cells.size() == 1 && holds(steep) && holds(uniform(-5));
 }
 
 }  // namespace
@@ -92,6 +103,22 @@ std::vector<Cell> Probe::reads(const Table& table, std::int64_t row, std::int64_
   std::sort(cells.begin(), cells.end());
   cells.erase(std::unique(cells.begin(), cells.end()), cells.end());
   return cells;
+}
+
+bool is_copy(Probe& probe, const Table& table, std::int64_t column, std::int64_t row) {
+  return is_function_of_cell(probe, table, row, column, [](float x) { return x; });
+}
+
+bool is_sigmoid(Probe& probe, const Table& table, std::int64_t column, std::int64_t row) {
+  return is_function_of_cell(probe, table, row, column, [](float x) { return hal::sigmoid(x); });
+}
+
+bool is_probability(Probe& probe, const Table& table, std::int64_t column, std::int64_t row) {
+  const auto within = [&](const Filling& filling) {
+    const float number = probe.number(table, row, column, filling);
+    return number >= 0 && number <= 1.001F;
+  };
+  return within(uniform(9)) && within(uniform(-9)) && within(noise);
 }
 
 }  // namespace saccade::onnx

@@ -61,4 +61,9 @@ class Probe {
   Evaluator evaluator_;
 };
 
+/// Whether a number of a table is one cell's own number, that number's sigmoid, or always from 0 to 1.
+bool is_copy(Probe& probe, const Table& table, std::int64_t column, std::int64_t row = 0);
+bool is_sigmoid(Probe& probe, const Table& table, std::int64_t column, std::int64_t row = 0);
+bool is_probability(Probe& probe, const Table& table, std::int64_t column, std::int64_t row = 0);
+
 }  // namespace saccade::onnx

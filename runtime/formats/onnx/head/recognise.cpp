@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "runtime/formats/onnx/head/families.h"
 #include "runtime/formats/onnx/head/guess.h"
 #include "runtime/formats/onnx/head/lift.h"
 #include "runtime/formats/onnx/head/selection.h"
@@ -18,19 +19,23 @@ using hal::BoxCoding;
 using Fit = hal::Preprocess::Fit;
 
 constexpr float kDefaultIou = 0.65F;
-constexpr const char* kUseInfer =
-    "saccade detects upright boxes only; `saccade infer` gives this model's raw outputs";
+constexpr const char* kUseInfer = "`saccade infer` gives this model's raw outputs";
 
 void refuse_other_tasks(const Metadata& metadata) {
-  static const std::map<std::string, std::string> kNames{{"segment", "a segmentation"},
-                                                         {"pose", "a pose"},
-                                                         {"obb", "an oriented-box (OBB)"},
-                                                         {"classify", "a classification"}};
   if (!metadata.is_other_task()) return;
-  const auto name = kNames.find(metadata.task);
   throw NoHead{fmt::format("it is {} model (task '{}'): {}",
-                           name == kNames.end() ? "another kind of" : name->second, metadata.task,
-                           kUseInfer)};
+                           metadata.task == "classify" ? "a classification" : "another kind of",
+                           metadata.task, kUseInfer)};
+}
+
+/// Boxes alone are no answer from a model that says that it gives more.
+void require_stated_task(const Metadata& metadata, const Head& head) {
+  using Kind = hal::ExtraCoding::Kind;
+  static const std::map<std::string, Kind> kKinds{
+      {"segment", Kind::mask}, {"pose", Kind::keypoints}, {"obb", Kind::angle}};
+  if (const auto kind = kKinds.find(metadata.task); kind != kKinds.end() && !has_extras(head, kind->second))
+    throw NoHead{fmt::format("its outputs are not laid out as saccade knows for its task, '{}': {}",
+                             metadata.task, kUseInfer)};
 }
 
 std::vector<ValueId> computed_outputs(const Translator& translator) {
@@ -71,17 +76,19 @@ std::vector<Prediction> predictions_among(Probe& probe, const std::vector<ValueI
   return decoded.empty() ? raw : decoded;
 }
 
-Head head_of(Model& model, Probe& probe, const std::vector<Prediction>& predictions) {
+Head head_of(Model& model, Probe& probe, std::vector<Prediction> predictions,
+             const std::vector<ValueId>& outputs) {
   const Prediction& first = predictions[0];
   Head head{{}, first.classes(), first.softmax ? 0 : -1};
   std::vector<std::vector<HeadLevel>> lifted;
-  for (const Prediction& prediction : predictions) {
+  for (Prediction& prediction : predictions) {
     if (!prediction.form && prediction.classes() != head.classes) refuse_undecoded_boxes();
-    if (prediction.extras || prediction.classes() != head.classes)
-      throw NoHead{
-          fmt::format("its boxes come with more than class scores, as in a segmentation, pose or "
-                      "oriented-box (OBB) model: {}",
-                      kUseInfer)};
+    if (prediction.classes() != head.classes || prediction.extra_count != first.extra_count ||
+        (prediction.extra_count > 0 && !explain_extras(probe, prediction, outputs)))
+      throw NoHead{fmt::format(
+          "its boxes come with more than class scores, and the rest is not the weights of a segmentation's "
+          "prototypes, keypoints or an angle: {}",
+          kUseInfer)};
     lifted.push_back(lift(probe, prediction));
   }
   const bool whole =
@@ -95,6 +102,8 @@ Head head_of(Model& model, Probe& probe, const std::vector<Prediction>& predicti
     for (const Prediction& prediction : predictions)
       head.levels.push_back(table_level(model.graph, prediction));
   }
+  if (has_extras(head, hal::ExtraCoding::Kind::mask))
+    head.prototypes = find_prototypes(model.graph, outputs, first.extra_count);
   return head;
 }
 
@@ -173,6 +182,11 @@ void recognise_head(Translator& translator, const Metadata& metadata, const std:
     require_every_output(translator);
     predictions = predictions_among(probe, tables);
   }
+  if ((predictions.empty() || !predictions[0].form) &&
+      recognise_by_branches(probe, translator.file(), outputs, model)) {
+    model.head->suppression = suppression;
+    return require_stated_task(metadata, *model.head);
+  }
 
   if (predictions.empty()) {
     model.head = guess_head(model, outputs, metadata);
@@ -182,13 +196,14 @@ void recognise_head(Translator& translator, const Metadata& metadata, const std:
     if (!model.head) throw NoHead{describe_outputs(model, outputs)};
     model.head->suppression.iou = kDefaultIou;
   } else {
-    model.head = head_of(model, probe, predictions);
+    model.head = head_of(model, probe, predictions, outputs);
     model.head->suppression = suppression;
   }
-  name_family(model,
-              metadata.task == "detect" ||
-                  (predictions.size() == 1 && predictions[0].boxes.value == predictions[0].scores.value));
+  require_stated_task(metadata, *model.head);
+  name_family(model, !metadata.task.empty() || (predictions.size() == 1 &&
+                                                predictions[0].boxes.value == predictions[0].scores.value));
 } catch (const NoHead& refusal) {
+  model.head.reset();
   model.why_no_head = refusal.why;
 }
 

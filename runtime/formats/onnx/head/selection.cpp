@@ -60,6 +60,41 @@ std::optional<Selection> read_plugin(const Translator& translator, Probe& probe,
   return Selection{*prediction, suppression};
 }
 
+/// The file's outputs, less the prototypes of its masks, which pass by the selection.
+std::vector<std::string> chosen_outputs(const Translator& translator, const Prediction& prediction) {
+  std::vector<std::string> names;
+  for (const std::string& name : translator.file().body.outputs) {
+    const Tensor* output = computed(translator, name);
+    if (output == nullptr || output->rank() != 4 || output->shape[1] != prediction.extra_count)
+      names.push_back(name);
+  }
+  return names;
+}
+
+/// NMS of oriented boxes is spelt out, over every pair, which is too much to rehearse. It is known by the
+/// Hellinger distance that it compares with a limit. Classes are kept apart where they move the boxes before
+/// that.
+std::optional<hal::Suppression> spelt_out_nms(const Translator& translator, hal::Suppression suppression) {
+  const std::vector<Layer>& layers = translator.file().body.layers;
+  auto layer = std::find_if(layers.begin(), layers.end(), picks_boxes);
+  for (const char* type : {"Log", "Exp", "Sqrt"})
+    layer = std::find_if(layer, layers.end(), [&](const Layer& next) { return next.type == type; });
+  layer =
+      std::find_if(layer, layers.end(), [](const Layer& next) { return next.type.rfind("Greater", 0) == 0; });
+  if (layer == layers.end() || layer->inputs.size() != 2) return {};
+  const Tensor* limit = translator.find(layer->inputs[1]);
+  if (limit == nullptr || !limit->is_constant() || limit->size() != 1) return {};
+  suppression.iou = hal::clamp(limit->numbers->front(), 0, 1);
+
+  std::set<std::string> from_classes;
+  const auto follows = [&](const std::string& name) { return from_classes.count(name) != 0; };
+  for (const Layer& next : layers)
+    if (picks_classes(next) || std::any_of(next.reads.begin(), next.reads.end(), follows))
+      from_classes.insert(next.outputs.begin(), next.outputs.end());
+  suppression.across_classes = !follows(layer->inputs[0]);
+  return suppression;
+}
+
 /// The computed tensors just before the selection, the latest first.
 std::vector<std::string> candidates_of(const Translator& translator, bool (*selects)(const Layer&)) {
   std::vector<std::string> names;
@@ -103,8 +138,9 @@ class Rehearsal {
           rest.bind(name, *translator.find(name));
     for (const auto& [name, table] : {std::pair(boxes, p_.boxes), std::pair(scores, p_.scores)})
       rest.bind(name, constant(graph.shape(table.value), planted(table)));
-    rest.run(file.body.outputs);
-    for (const std::string& name : file.body.outputs) {
+    const std::vector<std::string> outputs = chosen_outputs(translator, prediction);
+    rest.run(outputs);
+    for (const std::string& name : outputs) {
       const Tensor* output = rest.find(name);
       if (output == nullptr || !output->is_constant()) throw InputError("the selection cannot run");
       results_.insert(results_.end(), output->numbers->begin(), output->numbers->end());
@@ -171,7 +207,8 @@ class Rehearsal {
 std::optional<Selection> rehearse(const Translator& translator, const Graph& graph,
                                   const Prediction& prediction, const std::string& boxes,
                                   const std::string& scores, hal::Suppression suppression) try {
-  if (prediction.extras) return Selection{prediction, suppression};
+  if (const auto rule = prediction.extra_count == 1 ? spelt_out_nms(translator, suppression) : std::nullopt)
+    return Selection{prediction, *rule};
   const Rehearsal rehearsal(translator, graph, prediction, boxes, scores);
   if (!rehearsal.gives(0) || !rehearsal.gives(1) || !rehearsal.gives(2)) return {};
   if (find_layer(translator.file(), picks_boxes) == nullptr) return Selection{prediction, suppression};
@@ -217,9 +254,10 @@ std::optional<Selection> find_selection(const Translator& translator, Probe& pro
 
   int rehearsals = 0;
   for (const auto& [boxes, scores] : pairs) {
-    if (!translator.follow_from(file.body.outputs, {boxes, scores})) continue;
+    if (!translator.follow_from({file.body.outputs.at(0)}, {boxes, scores})) continue;
     const auto prediction = examine_named(translator, probe, boxes, scores);
-    if (!prediction) continue;
+    if (!prediction || !translator.follow_from(chosen_outputs(translator, *prediction), {boxes, scores}))
+      continue;
     if (auto selection = rehearse(translator, probe.graph(), *prediction, boxes, scores, suppression))
       return selection;
     if (++rehearsals == kMostRehearsals) break;

@@ -15,7 +15,10 @@ struct Metadata {
   std::vector<std::string> labels;
   std::optional<std::pair<int, int>> height_and_width;
 
-  bool is_other_task() const { return !task.empty() && task != "detect"; }
+  /// One that gives no boxes.
+  bool is_other_task() const {
+    return !task.empty() && task != "detect" && task != "segment" && task != "pose" && task != "obb";
+  }
 };
 
 /// What cannot be understood is left empty, with a warning.
