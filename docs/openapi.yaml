@@ -156,6 +156,65 @@ paths:
         "429": {$ref: "#/components/responses/TooMany"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
+  /api/v1/detect:
+    post:
+      summary: Detects in a picture, with `serve`
+      requestBody:
+        required: true
+        content: {image/jpeg: {}, image/png: {}, image/webp: {}, image/bmp: {}}
+      responses:
+        "200":
+          description: The line of `saccade detect --json`.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [source, frame, pts_ms, width, height, detections]
+                properties:
+                  detections:
+                    type: array
+                    items: {type: object, required: [class_id, label, score, box]}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "404": {$ref: "#/components/responses/NotServing"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/vision/detection:
+    post:
+      summary: The same, in DeepStack's form
+      requestBody:
+        required: true
+        content:
+          multipart/form-data:
+            schema:
+              type: object
+              required: [image]
+              properties:
+                image: {contentMediaType: image/jpeg}
+                api_key: {type: string, description: "The token, in place of the header."}
+                min_confidence: {type: number, minimum: 0, maximum: 1}
+      responses:
+        "200":
+          description: Boxes in pixels.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [success, predictions]
+                properties:
+                  predictions:
+                    type: array
+                    maxItems: 20
+                    items: {type: object, required: [label, confidence, x_min, y_min, x_max, y_max]}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/NoToken"}
+        "404": {$ref: "#/components/responses/NotServing"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
   /counts:
     get:
       summary: Running totals
@@ -286,6 +345,7 @@ components:
     NotAdmin: {description: "This is the viewer's token, or there is no admin token.", content: *error}
     NoSuchThing: {description: There is no such camera or change., content: *error}
     NoHistory: {description: The history is turned off., content: *error}
+    NotServing: {description: "The configuration has no `serve`.", content: *error}
     TooLarge: {description: The body is over its limit., content: *error}
     TooMany: {description: "Too many wrong tokens or changes; see Retry-After.", content: *error}
     Unavailable: {description: "The disk has failed, or the service is busy or stopping.", content: *error}

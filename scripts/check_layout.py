@@ -70,6 +70,7 @@ FOLDERS = {
     "pipelines/outputs": "outputs",
     "pipelines/history": "history",
     "pipelines/http": "http",
+    "pipelines/serve": "serve",
     "pipelines/config": "config",
     "pipelines/analysis": "analysis",
     "pipelines/page": "page",

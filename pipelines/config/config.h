@@ -9,6 +9,7 @@
 
 #include "pipelines/history/settings.h"
 #include "pipelines/outputs/sink.h"
+#include "pipelines/serve/settings.h"
 #include "pipelines/sources/common/settings.h"
 #include "pipelines/stages/clips/settings.h"
 #include "pipelines/stages/registry.h"
@@ -46,6 +47,7 @@ struct Config {
   std::optional<clips::ClipSettings> clips;
   std::optional<history::Settings> history;
   std::optional<HttpSettings> http;
+  std::optional<serve::Settings> serve;
 
   bool can_be_changed() const { return http && !http->admin_token.empty(); }
 };

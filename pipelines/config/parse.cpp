@@ -142,7 +142,9 @@ Config parse_config(const YamlNode& document, Problems& problems) {
   read_outputs(root["outputs"], config);
   config.history = read_history(root["history"]);
   if (const Setting http = root["http"]) config.http = read_http(http);
-  const bool needs_cameras = !config.can_be_changed();
+  if (const Setting served = root["serve"])
+    config.serve = serve::read_settings(served, model_names, config.http.has_value());
+  const bool needs_cameras = !config.can_be_changed() && !config.serve;
   for (const Setting& camera : needs_cameras ? read_entries(root.required("cameras"), kMaxCameras, problems)
                                              : root["cameras"].members(kMaxCameras))
     config.cameras.push_back(read_camera(camera, model_names, config));

@@ -128,7 +128,7 @@ std::variant<const Route*, Response> Router::find(const Request& request) const 
   for (const Route& route : routes_) {
     if (!matches(route.path, request.path)) continue;
     if (route.method == method) {
-      std::optional<Response> refused = refusal(request, route.access);
+      std::optional<Response> refused = route.token_in_body ? std::nullopt : refusal(request, route.access);
       if (!refused && is_api(request)) refused = wrong_parameter(request, route.parameters);
       if (refused) return *refused;
       return &route;
@@ -141,8 +141,17 @@ std::variant<const Route*, Response> Router::find(const Request& request) const 
   return response;
 }
 
+std::optional<Response> Router::late_refusal(const Request& request, const Route& route) const {
+  if (route.token_in_body == nullptr) return std::nullopt;
+  Request head{request.method, request.path, {}, request.cookies, request.headers, "", request.client};
+  if (const std::string token = route.token_in_body(request); !token.empty())
+    head.headers["authorization"] = "Bearer " + token;
+  return refusal(head, route.access);
+}
+
 Response in_form_of(const Request& request, Response response) {
-  if (!is_api(request) || response.status < 400 || response.content_type != kPlainText) return response;
+  const bool speaks_json = is_api(request) || request.path.rfind("/v1/", 0) == 0;
+  if (!speaks_json || response.status < 400 || response.content_type != kPlainText) return response;
   response.content_type = "application/json";
   response.body = json_text({{"error", response.body.substr(0, response.body.size() - 1)}}) + "\n";
   return response;

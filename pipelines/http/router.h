@@ -31,6 +31,8 @@ struct Route {
   std::function<Response(const Request&)> handler;
   std::size_t max_body_bytes = 0;
   std::vector<std::string> parameters;  ///< Under /api/, any other is status 400.
+  /// For a protocol that sends the token in the body. Access is then decided once that has been read.
+  std::string (*token_in_body)(const Request&) = nullptr;
 };
 
 using Routes = std::vector<Route>;
@@ -44,6 +46,9 @@ class Router {
   /// The route for a request whose body has yet to be read, or else the response that refuses it.
   std::variant<const Route*, Response> find(const Request& request) const;
 
+  /// The response that refuses a request with a `token_in_body`, once it is whole.
+  std::optional<Response> late_refusal(const Request& request, const Route& route) const;
+
  private:
   class Limits;
 
@@ -54,7 +59,7 @@ class Router {
   std::shared_ptr<Limits> limits_;
 };
 
-/// Under /api/, a failure's line of text becomes {"error": LINE}.
+/// Under /api/ and /v1/, a failure's line of text becomes {"error": LINE}.
 Response in_form_of(const Request& request, Response response);
 
 }  // namespace saccade::http

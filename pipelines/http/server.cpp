@@ -284,7 +284,8 @@ class Server::Daemon {
 
   Result answer(MHD_Connection* connection, Exchange& exchange) {
     idle_.answering(connection);
-    Response response = in_form_of(exchange.request, handle(exchange));
+    const std::optional<Response> refusal = router_.late_refusal(exchange.request, *exchange.route);
+    Response response = in_form_of(exchange.request, refusal ? *refusal : handle(exchange));
     if (response.file.empty() && !response.more) return queue_body(connection, std::move(response));
     exchange.downloading = true;
     if (++downloads_ > kMaxDownloads)

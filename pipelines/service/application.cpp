@@ -75,7 +75,7 @@ void Application::apply(const std::shared_ptr<const Setup>& setup) {
   const std::shared_ptr<const Setup> old = setup_;
   const auto prepare = [&](const config::Config& config) {
     outputs::Publisher::Prepared outputs = publisher_.prepare(config.device, config.outputs);
-    change_http(config.http);
+    change_listeners(config);
     return outputs;
   };
   if (!old) {  // for the server's first requests
@@ -129,6 +129,7 @@ void Application::switch_to(const std::shared_ptr<const Setup>& setup,
     detectors_[name] = model.detector;
   }
   for (const config::CameraConfig& camera : config.cameras) pipeline_.set_camera(camera.source);
+  serving_.set_offer(setup->offer);
   for (const ModelStatus& model : pipeline_.models()) {
     if (setup->models.count(model.name) != 0) continue;
     pipeline_.remove_model(model.name);
@@ -205,6 +206,17 @@ void Application::change_http(const std::optional<config::HttpSettings>& next) {
   }
 }
 
+void Application::change_listeners(const config::Config& next) {
+  const std::string old = serving_.endpoint();
+  serving_.listen(next.serve ? next.serve->zmq : "");
+  try {
+    change_http(next.http);
+  } catch (const Error&) {
+    serving_.listen(old);
+    throw;
+  }
+}
+
 http::Route Application::status_route() const {
   return {"GET", "/status", http::Access::viewer, [this](const http::Request&) {
             return http::Response{200, "application/json", to_json(report())};
@@ -220,6 +232,7 @@ http::Routes Application::routes(const config::HttpSettings& settings) {
   };
   http::Routes routes = page::page_routes(analysis_, history_, !settings.admin_token.empty());
   for (http::Route& route : change_routes(changes_)) routes.push_back(std::move(route));
+  for (http::Route& route : serving_.routes()) routes.push_back(std::move(route));
   routes.push_back({"GET", "/healthz", http::Access::anyone, health});
   routes.push_back({"GET", "/metrics", http::Access::viewer, metrics});
   routes.push_back(status_route());
@@ -292,6 +305,7 @@ bool Application::close() {
   share_views();
   changes_.set_open(false);
   http_server_.reset();
+  serving_.listen("");
   publisher_.close();
   history_.close();
   if (!analysis_.close()) supervisor_.fail();

@@ -13,6 +13,7 @@
 #include "pipelines/history/history.h"
 #include "pipelines/http/server.h"
 #include "pipelines/outputs/publisher.h"
+#include "pipelines/serve/server.h"
 #include "pipelines/service/change_queue.h"
 #include "pipelines/service/setup.h"
 #include "pipelines/service/status_document.h"
@@ -65,6 +66,7 @@ class Application {
   std::vector<std::string> cameras_to_close(const config::Config& next) const;
   void listen(const std::optional<config::HttpSettings>& settings);
   void change_http(const std::optional<config::HttpSettings>& next);
+  void change_listeners(const config::Config& next);
   void remember(const Setup& setup);
   void share_views();
   void watch_drops();
@@ -91,6 +93,7 @@ class Application {
   history::History history_;
   outputs::Publisher publisher_;
   batching::Pipeline pipeline_;
+  serve::Server serving_{pipeline_, ledger_};
   ChangeQueue changes_;
   std::unique_ptr<http::Server> status_server_, http_server_;
 };

@@ -106,11 +106,12 @@ class Service {
     return true;
   }
 
-  /// False when every camera is a file that has ended.
+  /// False when every camera is a file that has ended, and nothing is served.
   bool turn() {
     bool ended = application_->pipeline().wait(loading_.valid() ? milliseconds(0) : kTurn);
     // A camera that came over HTTP must not take away the means to remove it.
-    if (ended && !application_->setup()->document->changes.empty() && !application_->has_only_files()) {
+    const bool changed = !application_->setup()->document->changes.empty() && !application_->has_only_files();
+    if (ended && (changed || application_->setup()->config.serve)) {
       ended = false;
       std::this_thread::sleep_for(kTurn);
     }

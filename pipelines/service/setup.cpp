@@ -269,6 +269,9 @@ Setup set_up(config::Document document, Purpose purpose, const Setup* running, P
         model != setup.models.end() && !model->second.labels.empty())
       check_class_lists(camera, model->second, problems);
   check_selections(setup, problems);
+  if (const auto served = setup.models.find(config.serve ? config.serve->model : "");
+      served != setup.models.end())
+    setup.offer = serve::make_offer(*config.serve, served->second.labels, served->second.score, problems);
   problems.throw_if_any();
   if (purpose == Purpose::run) check_folders(config, Missing::make, problems);  // Only for a sound file.
   problems.throw_if_any();

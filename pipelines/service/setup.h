@@ -9,6 +9,7 @@
 
 #include "pipelines/config/changes.h"
 #include "pipelines/config/config.h"
+#include "pipelines/serve/offer.h"
 
 namespace saccade::service {
 
@@ -32,6 +33,7 @@ struct Setup {
   config::Config config;
   std::map<std::string, LoadedModel> models;
   std::shared_ptr<const config::Document> document;  ///< What `config` was parsed from.
+  std::shared_ptr<const serve::Offer> offer;         ///< Null without `serve`.
 };
 
 enum class Purpose {

@@ -158,6 +158,20 @@ bool fits(const Head& head, const Labels& labels) {
 
 }  // namespace
 
+std::string canonical_name(const std::string& name) {
+  std::string plain;
+  for (const char c : name) {
+    if (c >= 'A' && c <= 'Z')
+      plain += static_cast<char>(c - 'A' + 'a');
+    else if (c != ' ' && c != '_' && c != '-')
+      plain += c;
+  }
+  static const std::map<std::string, std::string> kSynonyms{
+      {"aeroplane", "airplane"}, {"motorbike", "motorcycle"}, {"sofa", "couch"}, {"tvmonitor", "tv"}};
+  const auto synonym = kSynonyms.find(plain);
+  return synonym == kSynonyms.end() ? plain : synonym->second;
+}
+
 bool is_built_in_labels(const std::string& source) { return source == "coco" || source == "voc"; }
 
 Labels read_labels(const std::string& source, const Head* head) {

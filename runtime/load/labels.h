@@ -15,6 +15,9 @@ std::vector<std::string> read_labels(const std::string& source, const Head* head
 
 bool is_built_in_labels(const std::string& source);
 
+/// A name without its case, blanks and punctuation, and with COCO's word where VOC and Darknet have another.
+std::string canonical_name(const std::string& name);
+
 /// Gives a detector `labels`, which came from `source`. They may leave out a background class.
 void set_labels(Model& model, std::vector<std::string> labels, const std::string& source);
 

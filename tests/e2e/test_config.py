@@ -36,6 +36,7 @@ WHOLE = {
     ],
     "history": {},
     "http": {},
+    "serve": {"model": "m"},
 }
 PLACES = {
     "": (),
@@ -52,6 +53,7 @@ PLACES = {
     "clips": ("outputs", 3),
     "history": ("history",),
     "http": ("http",),
+    "serve": ("serve",),
 }
 
 

@@ -34,6 +34,15 @@ WRITTEN = {
         b"\x1a\x45\xdf\xa3\x82ab\x18\x53\x80\x67\x40\4data",
         b"RIFF\x08\0\0\0AVI LIST",
     ],
+    "form": [
+        b'multipart/form-data; boundary="a;b"\0--a;b\r\nContent-Disposition: form-data; name=api_key\r\n\r\n'
+        b'\r\n--a;b\r\ncontent-disposition: form-data; filename="x"; name="image"\r\n\r\nJPEG\r\n--a;b--\r\n'
+    ],
+    "frigate": [
+        b'{"model_request": true, "model_name": "a"}',
+        b'{"shape": [1, 2, 2, 3], "dtype": "uint8", "model_type": "ssd"}\0' + bytes(range(12)),
+        b'{"shape": [1, 3, 2, 2], "dtype": "float32"}\0' + b"\0\0\0\x3f" * 12,
+    ],
     "http": [
         f"{line} HTTP/1.1\r\n{first}\r\n{second}\r\n\r\n".encode()
         for line, first, second in [

@@ -9,6 +9,11 @@ namespace saccade::fuzz {
 /// What a client sends.
 void http(std::string_view bytes);
 
+/// What a client of `serve` sends: a Content-Type and a form, or Frigate's header and a tensor. A zero byte
+/// parts them.
+void form(std::string_view bytes);
+void frigate(std::string_view bytes);
+
 /// What the service finds when it starts. The first byte says what the rest is: `c`ounts, a `j`sonl file, an
 /// `o`utbox, the `s`equence, or else a line of text, to be taken as a URI and as the name of a clip.
 void state(std::string_view bytes);

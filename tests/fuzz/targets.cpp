@@ -155,6 +155,8 @@ const std::map<std::string, Parser>& parsers() {
                                                       {"config", or_refuse<config>},
                                                       {"container", or_refuse<container>},
                                                       {"darknet", or_refuse<darknet>},
+                                                      {"form", form},
+                                                      {"frigate", frigate},
                                                       {"http", http},
                                                       {"image", or_refuse<image>},
                                                       {"labels", or_refuse<labels>},
