@@ -6,7 +6,8 @@ include(FindLibrary)
 
 # These five have no pin. GStreamer must be the one that the board's plug-ins were built for, and libsystemd the
 # journal's own. The other three must follow the system's certificates and security updates.
-saccade_declare(gstreamer LEAST 1.14 PKG_CONFIG gstreamer-1.0 gstreamer-app-1.0 gstreamer-base-1.0 gstreamer-video-1.0)
+saccade_declare(gstreamer LEAST 1.14 PKG_CONFIG gstreamer-1.0 gstreamer-app-1.0 gstreamer-base-1.0 gstreamer-video-1.0
+                gstreamer-rtsp-1.0 gio-2.0)
 saccade_declare(systemd LEAST 237 PKG_CONFIG libsystemd)
 saccade_declare(curl LEAST 7.58 PKG_CONFIG libcurl)
 saccade_declare(openssl LEAST 1.1.1 PKG_CONFIG libcrypto libssl)

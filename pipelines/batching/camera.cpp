@@ -121,6 +121,7 @@ void Camera::start_recorder(sources::SourceOptions options) {
   stream.uri = settings_.record_uri;
   stream.username = settings_.username;
   stream.password = settings_.password;
+  stream.ca_file = settings_.ca_file;
   stream.transport = settings_.transport;
   options.decode = false;
   const auto outage = std::make_shared<std::string>();

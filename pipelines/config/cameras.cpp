@@ -66,6 +66,7 @@ CameraConfig read_camera(const Setting& value, const std::vector<std::string>& m
   source.model = read_model_name(value, section["model"], model_names);
   assign(source.fps, section["fps"].number(0.001, 1000));
   assign(source.priority, section["priority"].choice<sources::Priority>({"low", "normal", "high"}));
+  assign(source.ca_file, section["ca_file"].path());
   assign(source.transport, section["transport"].choice<sources::Transport>({"tcp", "udp"}));
   if (const auto size = read_picture_size(section["size"])) std::tie(source.width, source.height) = *size;
   assign(source.format,

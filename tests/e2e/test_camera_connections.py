@@ -2,6 +2,8 @@
 
 import contextlib
 import re
+import select
+import socket
 import socketserver
 import ssl
 import subprocess
@@ -9,7 +11,7 @@ import threading
 
 import cameras
 import numpy as np
-from cameras import HttpCamera
+from cameras import HttpCamera, RtspCamera
 from running import free_port, model
 
 PICTURE = cameras.jpeg(np.zeros((48, 64, 3), np.uint8))
@@ -80,17 +82,56 @@ def test_a_camera_in_no_proxy_is_reached_directly(service):
         service(config(uri=camera.uri), env=env).more_frames(2)
 
 
-def test_a_certificate_that_is_not_trusted_is_named(service, tmp_path):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=camera"
-    subprocess.run([*make.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+def relay(client, port, on_request=lambda request: None):
+    """Passes a connection on to a real RTSP server, and shows each request that the client makes."""
+    with socket.create_connection(("127.0.0.1", port)) as server, contextlib.suppress(OSError):
+        while True:
+            for ready in select.select([client, server], [], [])[0]:
+                if not (data := ready.recv(1 << 16)):
+                    return
+                if ready is client:
+                    for request in re.findall(rb"[A-Z_]+ rtsps?://.*?\r\n\r\n", data, re.DOTALL):
+                        on_request(request)
+                (server if ready is client else client).sendall(data)
+
+
+def test_a_session_over_tcp_is_kept_alive_by_requests(service, program):
+    requests = []
+
+    def keep_alives():
+        return [request for request in requests if request.startswith(b"GET_PARAMETER")]
+
+    with RtspCamera(program, credentials=("viewer", "secret")).start() as camera:
+        with serve(lambda connection: relay(connection.request, camera.port, requests.append)) as port:
+            running = service(config(uri=f"rtsp://viewer:secret@127.0.0.1:{port}/live"))
+            running.until(lambda _: len(keep_alives()) >= 2)
+            running.more_frames(3)
+            assert running.camera()["reconnects"] == 0
+            running.stop()
+    for request in keep_alives():
+        assert b"Session: " in request and b"Authorization: " in request and b"Content-" not in request
+
+
+def test_a_cameras_own_certificate_is_trusted_once_it_is_given(service, program, tmp_path):
+    for name in ("camera", "other"):
+        make = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
+        files = ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
+        subprocess.run([*make.split(), *files], cwd=tmp_path, check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
+    context.load_cert_chain(tmp_path / "camera.pem", tmp_path / "camera.key")
 
-    def shake_hands(connection):
+    def decrypt(connection):
         with contextlib.suppress(OSError), context.wrap_socket(connection.request, server_side=True) as peer:
-            peer.recv(1)
+            relay(peer, camera.port)
 
-    with serve(shake_hands) as port:
-        running = service(config(uri=f"rtsps://127.0.0.1:{port}/live"))
-        running.until(lambda _: "TLS certificate is not trusted" in running.camera()["error"])
+    with RtspCamera(program).start() as camera, serve(decrypt) as port, serve(decrypt) as other_port:
+        settings = config(uri=f"rtsps://127.0.0.1:{port}/live", ca_file="camera.pem")
+        uri = f"rtsps://127.0.0.1:{other_port}/live"  # or GLib would resume the first camera's session
+        settings["cameras"] |= {"none": {"uri": uri}, "wrong": {"uri": uri, "ca_file": "other.pem"}}
+        running = service(settings)
+        running.more_frames(2)
+        for name in ("none", "wrong"):
+            running.until(lambda _, name=name: "certificate is not trusted" in running.camera(name)["error"])
+            assert running.camera(name)["frames"] == 0
+        running.config["cameras"]["gate"]["ca_file"] = "camera.key"
+        assert "camera.key: it holds no PEM certificate" in running.reload()

@@ -13,9 +13,9 @@ namespace saccade::sources {
 namespace {
 
 auto fields(const CameraSettings& s) {
-  return std::tie(s.name, s.uri, s.gstreamer, s.files, s.username, s.password, s.model, s.fps, s.priority,
-                  s.transport, s.width, s.height, s.format, s.rotate, s.packets, s.record_uri, s.repeat,
-                  s.frame_limit, s.awaited);
+  return std::tie(s.name, s.uri, s.gstreamer, s.files, s.username, s.password, s.ca_file, s.model, s.fps,
+                  s.priority, s.transport, s.width, s.height, s.format, s.rotate, s.packets, s.record_uri,
+                  s.repeat, s.frame_limit, s.awaited);
 }
 
 /// By its name, since it may be unplugged, or else by what the name leads to.

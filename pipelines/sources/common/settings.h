@@ -21,8 +21,9 @@ struct CameraSettings {
   std::vector<std::string> files;
   std::string username;  ///< With `password`, these beat any in the URI.
   std::string password;
-  std::string model;  ///< A name given to `Pipeline::set_model`.
-  double fps = 0;     ///< At most; 0 keeps every frame.
+  std::string ca_file;  ///< Certificates to trust, as PEM, in place of the system's.
+  std::string model;    ///< A name given to `Pipeline::set_model`.
+  double fps = 0;       ///< At most; 0 keeps every frame.
   Priority priority = Priority::normal;
   Transport transport = Transport::tcp;
   int width = 0;  ///< What to ask of a V4L2 or CSI camera; 0 leaves it to the camera.

@@ -74,6 +74,7 @@ DecodePipeline::DecodePipeline(const sources::CameraSettings& settings, const so
       request_{attempt.route, options.gpu, sources::expect_live(settings), options.decode,
                options.only_route.has_value()},
       head_(make_head(settings, attempt.any_rate)),
+      keep_alive_(head_.source, settings),
       importer_(options.gpu),
       sink_([this] { importer_.unregister_buffers(); }),
       clock_(head_.pipeline.get(), options.timeline),
@@ -171,7 +172,11 @@ void DecodePipeline::hear(GstMessage* message) {
     ++damaged_;
   if (GST_MESSAGE_TYPE(message) != GST_MESSAGE_ERROR) return;
   if (is_login_refusal(message))
-    report({"Unauthorized: the camera refuses the user name or the password", true, true});
+    report(
+        {"Unauthorized: the camera refuses the user name or the password. If they are right, it may insist "
+         "on a "
+         "digest with qop or SHA-256, which GStreamer's RTSP client lacks: let it take plain MD5",
+         true, true});
   // Some releases of souphttpsrc say no more of a refused connection than "internal data stream error".
   if (domain_of(message) == GST_STREAM_ERROR &&
       std::strcmp(G_OBJECT_TYPE_NAME(message->src), "GstSoupHTTPSrc") == 0 && tap_.packets() == 0)
@@ -192,8 +197,11 @@ std::optional<sources::Capture> DecodePipeline::read() {
   info_.packets = tap_.packets();
   info_.signs_of_life = signs_of_life_;
   if (info_.live && damaged_ >= kMaxDamaged) fail({"the data is corrupt"});
-  if (sample) empty_reads_ = 0;
-  if (sample) return capture(*sample);
+  if (sample) {
+    empty_reads_ = 0;
+    keep_alive_.poll();
+    return capture(*sample);
+  }
   // An error is posted before the end that it causes.
   const bool at_end = sink_.at_end();
   check();

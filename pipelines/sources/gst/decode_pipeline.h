@@ -6,6 +6,7 @@
 #include "pipelines/sources/gst/chain.h"
 #include "pipelines/sources/gst/demuxing.h"
 #include "pipelines/sources/gst/packet_tap.h"
+#include "pipelines/sources/gst/rtsp.h"
 #include "pipelines/sources/gst/sample_import.h"
 #include "pipelines/sources/gst/source_element.h"
 
@@ -70,6 +71,7 @@ class DecodePipeline : public std::enable_shared_from_this<DecodePipeline> {
   const Attempt attempt_;
   const ChainRequest request_;
   const Head head_;
+  KeepAlive keep_alive_;
   SampleImporter importer_;
   FrameSink sink_;
   StreamClock clock_;

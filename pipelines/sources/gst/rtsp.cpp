@@ -13,6 +13,8 @@ namespace {
 /// Only a packet that is missing is waited for so long.
 constexpr guint kJitterMs = 200;
 constexpr GstClockTime kMaxReordering = GST_SECOND;
+/// rtspsrc does not tell the session's timeout. Cameras have 60 s or so, and some 10 s.
+constexpr std::chrono::seconds kKeepAliveInterval{3};
 
 /// Audio and metadata are never set up, so they cost no bandwidth and cannot hold up the video.
 gboolean select_stream(GstElement*, guint, GstCaps* caps, gpointer) {
@@ -72,14 +74,14 @@ gboolean limit_logins(GstElement* source, GstRTSPMessage* message, gpointer stat
   return FALSE;
 }
 
-/// It is asked only of a certificate that has failed, of which rtspsrc would say no more than "generic
-/// error".
-gboolean refuse_certificate(GstElement* source, gpointer, gpointer, guint, gpointer) {
-  GST_ELEMENT_ERROR(source, RESOURCE, OPEN_READ,
-                    ("the camera's TLS certificate is not trusted: it must name this host, be in date, and "
-                     "lead to one in /etc/ssl/certs"),
-                    (nullptr));
-  return FALSE;
+/// rtspsrc insists on a parameter to ask for, and a keep-alive has none.
+gboolean empty_keep_alive(GstElement*, GstRTSPMessage* message, gpointer) {
+  if (message->type == GST_RTSP_MESSAGE_REQUEST &&
+      message->type_data.request.method == GST_RTSP_GET_PARAMETER) {
+    gst_rtsp_message_remove_header(message, GST_RTSP_HDR_CONTENT_TYPE, -1);
+    gst_rtsp_message_take_body(message, nullptr, 0);
+  }
+  return TRUE;
 }
 
 }  // namespace
@@ -91,11 +93,28 @@ void tune_rtsp(GstElement* source, const sources::CameraSettings& settings) {
   try_set(source, "latency", std::to_string(kJitterMs));
   try_set(source, "udp-reconnect", "false");
   g_signal_connect(source, "select-stream", G_CALLBACK(select_stream), nullptr);
-  g_signal_connect(source, "accept-certificate", G_CALLBACK(refuse_certificate), nullptr);
+  g_signal_connect(source, "before-send", G_CALLBACK(empty_keep_alive), nullptr);
   g_signal_connect_data(
       source, "before-send", G_CALLBACK(limit_logins), new Handshake,
       [](gpointer state, GClosure*) { delete static_cast<Handshake*>(state); }, GConnectFlags());
   g_signal_connect(source, "new-manager", G_CALLBACK(on_manager), nullptr);
+}
+
+KeepAlive::KeepAlive(GstElement* source, const sources::CameraSettings& settings) {
+  if (source != nullptr && settings.transport == sources::Transport::tcp &&
+      g_signal_lookup("get-parameter", G_OBJECT_TYPE(source)) != 0)
+    source_ = source;
+}
+
+void KeepAlive::poll() {
+  const auto now = std::chrono::steady_clock::now();
+  if (source_ == nullptr || now - last_ < kKeepAliveInterval) return;
+  last_ = now;
+  GstPromise* answer = gst_promise_new();
+  gboolean queued = FALSE;
+  g_signal_emit_by_name(source_, "get-parameter", "position", "text/parameters", answer, &queued);
+  gst_promise_interrupt(answer);  // Nobody will read it.
+  gst_promise_unref(answer);
 }
 
 }  // namespace saccade::gst

@@ -8,6 +8,7 @@
 #include "pipelines/sources/common/uri.h"
 #include "pipelines/sources/gst/entry.h"
 #include "pipelines/sources/gst/rtsp.h"
+#include "pipelines/sources/gst/tls.h"
 #include "saccade/error.h"
 
 namespace saccade::gst {
@@ -72,6 +73,7 @@ Ref<GstElement> make_network_source(const sources::CameraSettings& settings) {
   const char* no_proxy = g_getenv("no_proxy") != nullptr ? g_getenv("no_proxy") : g_getenv("NO_PROXY");
   if (no_proxy != nullptr && sources::is_listed_host(address.location, no_proxy))
     try_set(source.get(), "proxy", "");
+  trust_certificates(source.get(), settings.ca_file);
   if (scheme.rfind("rtsp", 0) == 0) tune_rtsp(source.get(), settings);
   return source;
 }
@@ -107,7 +109,7 @@ Head make_head(const sources::CameraSettings& settings, bool any_rate) {
   const Ref<GstElement> source = kind == sources::SourceKind::files
                                      ? make_file_source(sources::path_of(settings.uri))
                                      : make_network_source(settings);
-  Head head{make_element("pipeline"), make_element("decodebin")};
+  Head head{make_element("pipeline"), make_element("decodebin"), source.get()};
   gst_bin_add_many(GST_BIN(head.pipeline.get()), source.get(), head.demuxer.get(), nullptr);
   if (const Ref<GstPad> pad{gst_element_get_static_pad(source.get(), "src")})
     link_stream(source.get(), pad.get(), head.demuxer.get());

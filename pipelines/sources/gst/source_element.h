@@ -10,6 +10,7 @@ struct Head {
   Ref<GstElement> pipeline;
   /// A decodebin, in which the pipeline ends. It has yet to be told to stop short of decoding.
   Ref<GstElement> demuxer;
+  GstElement* source = nullptr;  ///< In the pipeline; null where the user gave the elements.
 };
 
 /// `any_rate` lets a CSI sensor run at whatever rate its mode for that size has, up to 30 frames a second.
