@@ -29,5 +29,5 @@ if(SACCADE_PROGRAM)
   install(FILES cli/saccade.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
   install(FILES cli/completion.bash RENAME saccade DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
   install(DIRECTORY models/sample DESTINATION ${CMAKE_INSTALL_DATADIR}/saccade
-          FILES_MATCHING REGEX "/(sample\\.[a-z]+|picture\\.jpg|clip\\.mp4)$" PATTERN __pycache__ EXCLUDE)
+          FILES_MATCHING REGEX "/(sample(-colour)?\\.[a-z]+|picture\\.jpg|clip\\.mp4)$" PATTERN __pycache__ EXCLUDE)
 endif()
