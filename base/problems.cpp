@@ -12,7 +12,7 @@ namespace saccade {
 namespace {
 
 constexpr std::size_t kMaxReported = 200;
-constexpr std::size_t kMaxListed = 20;
+constexpr std::size_t kMaxListed = 32;
 constexpr std::size_t kMaxCompared = 64;
 
 /// Insertions, deletions, changes and swaps of neighbours. Case, and the kind of separator, do not count.

@@ -1,5 +1,5 @@
 set(onnx formats/onnx formats/onnx/translate formats/onnx/operators formats/onnx/head)
-saccade_sources(sources image graph/operations graph plan engine passes synthetic quant formats/common formats/darknet formats/caffe
+saccade_sources(sources image graph/operations graph plan engine tiling passes synthetic quant formats/common formats/darknet formats/caffe
                 ${onnx} formats/sac formats/npy load eval tracking)
 add_library(saccade_runtime STATIC ${sources})
 add_library(saccade::runtime ALIAS saccade_runtime)

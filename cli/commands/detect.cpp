@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "cli/support/detect_job.h"
+#include "cli/support/layout_arguments.h"
 #include "cli/support/model_arguments.h"
 #include "cli/support/progress.h"
 #include "pipelines/core/standard_output.h"
@@ -13,11 +14,12 @@ namespace {
 struct Arguments {
   ModelArguments model;
   DetectOptions detect;
+  LayoutArguments layout;
 };
 
 int detect(const Arguments& arguments) {
   reserve_standard_output();
-  DetectJob job(arguments.detect);
+  DetectJob job(arguments.detect, arguments.layout.parse());
   load::OpenOptions open;
   open.frames_at_once = job.frames_at_once();
   engine::Options options;
@@ -40,6 +42,7 @@ void define(Command& command) {
   command.option("--draw", &options.draw,
                  "Write annotated copies: a file for one input, a folder for several");
   command.option("--frames", &options.frames, "Take at most this many frames from each input");
+  arguments->layout.add_to(command);
   arguments->model.add_to(command);
   command.run([arguments] { return detect(*arguments); });
 }

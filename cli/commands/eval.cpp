@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
+#include "cli/support/layout_arguments.h"
 #include "cli/support/model_arguments.h"
 #include "cli/support/progress.h"
 #include "cli/support/table.h"
@@ -15,6 +16,7 @@ namespace {
 
 struct Arguments : ModelArguments {
   std::string annotations, images;
+  LayoutArguments layout;
   bool json = false;
 };
 
@@ -67,6 +69,7 @@ void print(const eval::Evaluation& evaluation, const std::vector<std::string>& n
 }
 
 int eval(const Arguments& arguments) {
+  const tiling::Layout layout = arguments.layout.parse();
   Model model = load_for_evaluation(arguments.model);
   eval::Annotations annotations = eval::read_annotations(arguments.annotations, arguments.images,
                                                          model.head->levels[0].extras.has_value());
@@ -79,7 +82,7 @@ int eval(const Arguments& arguments) {
   Progress progress;
   const eval::Evaluation evaluation = eval::evaluate(
       detector, annotations, categories,
-      [&](const std::string& what, auto done, auto total) { progress.update(what, done, total); });
+      [&](const std::string& what, auto done, auto total) { progress.update(what, done, total); }, layout);
   progress.clear();
   if (evaluation.images == 0)
     throw InputError(fmt::format("none of the images of {} could be read from {}", arguments.annotations,
@@ -102,6 +105,7 @@ void define(Command& command) {
   command.option("--annotations", &arguments->annotations,
                  "COCO JSON, or a folder of YOLO .txt or VOC .xml files", Command::required);
   command.option("--images", &arguments->images, "The folder of the images", Command::required);
+  arguments->layout.add_to(command);
   command.option("--json", &arguments->json, "Print JSON");
   command.run([arguments] { return eval(*arguments); });
 }

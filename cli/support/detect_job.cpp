@@ -31,7 +31,8 @@ bool unreachable(const CameraStatus& camera) {
 
 }  // namespace
 
-DetectJob::DetectJob(DetectOptions options) : options_(std::move(options)) {
+DetectJob::DetectJob(DetectOptions options, const tiling::Layout& layout)
+    : options_(std::move(options)), layout_(layout) {
   if (options_.frames && *options_.frames < 1) throw InputError("--frames must be at least 1");
   sources::CameraSettings local;
   for (const std::string& input : options_.inputs) {
@@ -59,7 +60,8 @@ int DetectJob::frames_at_once() const {
   int from_files = 0;
   for (const std::string& input : cameras_.front().files)
     if (from_files < kFileBatch) from_files += is_image(input) ? 1 : kFileBatch;
-  return std::max(static_cast<int>(cameras_.size()), std::min(from_files, kFileBatch));
+  return std::max(static_cast<int>(cameras_.size()) * tiling::usual_regions(layout_),
+                  std::min(from_files, kFileBatch));
 }
 
 int DetectJob::run(std::shared_ptr<engine::Engine> detector, Display display) {
@@ -70,7 +72,7 @@ int DetectJob::run(std::shared_ptr<engine::Engine> detector, Display display) {
   }});
   pipeline.set_model(kModel, std::move(detector));
   start_ = sources::SteadyClock::now();
-  for (const sources::CameraSettings& camera : cameras_) pipeline.set_camera(camera);
+  for (const sources::CameraSettings& camera : cameras_) pipeline.set_camera(camera, {layout_});
   while (!pipeline.wait(sources::kReadTimeout) && !stop_requested() && supervise(pipeline)) continue;
   pipeline.drain();
   pipeline.wait({});

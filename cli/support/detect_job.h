@@ -27,7 +27,7 @@ class DetectJob {
   };
 
   /// Checks the inputs and the output, so that a mistake is reported before a model is loaded.
-  explicit DetectJob(DetectOptions options);
+  DetectJob(DetectOptions options, const tiling::Layout& layout);
 
   /// For `OpenOptions`.
   int frames_at_once() const;
@@ -42,6 +42,7 @@ class DetectJob {
   int finish(const ModelStatus& model);
 
   const DetectOptions options_;
+  const tiling::Layout layout_;
   std::vector<sources::CameraSettings> cameras_;  ///< The first plays every local input, if there are any.
   std::optional<drawing::Gallery> gallery_;
   std::vector<CameraStatus> closed_;

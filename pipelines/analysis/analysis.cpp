@@ -7,8 +7,11 @@ namespace saccade::analysis {
 
 constexpr std::size_t kRecentEvents = 100;
 
-Analysis::Analysis(const std::string& state_directory, health::Ledger& ledger)
-    : ledger_(ledger), counts_(state_directory + "/counts.json", ledger.alarms()), clips_(ledger) {}
+Analysis::Analysis(const std::string& state_directory, health::Ledger& ledger, second::Ask ask)
+    : ledger_(ledger),
+      ask_(std::move(ask)),
+      counts_(state_directory + "/counts.json", ledger.alarms()),
+      clips_(ledger) {}
 
 std::shared_ptr<clips::ClipStore> Analysis::store_for(const config::Config& config) const {
   if (!config.clips) return nullptr;
@@ -25,7 +28,8 @@ void Analysis::configure(const config::Config& config) {
   for (const config::CameraConfig& camera : config.cameras) {
     const std::string& name = camera.source.name;
     std::shared_ptr<stages::Chain>& chain = next[name] = chain_of(name);
-    if (!chain) chain = std::make_shared<stages::Chain>(name, stages::Resources{ledger_, counts_, clips_});
+    if (!chain)
+      chain = std::make_shared<stages::Chain>(name, stages::Resources{ledger_, counts_, clips_, ask_});
     chain->configure(camera.stages, camera.source.fps);
   }
   const std::lock_guard lock(mutex_);
@@ -43,11 +47,12 @@ std::shared_ptr<stages::Chain> Analysis::chain_of(const std::string& camera) con
   return found == chains_.end() ? nullptr : found->second;
 }
 
-stages::Observation Analysis::analyse(FrameResult result, float score) {
+batching::Sequel Analysis::analyse(FrameResult result, float score, const stages::Chain::Done& done) {
   const std::shared_ptr<stages::Chain> chain = chain_of(result.camera);
-  stages::Observation observation = chain->process(std::move(result), score);
-  remember(observation.events);
-  return observation;
+  return chain->process(std::move(result), score, [this, done](stages::Observation&& observation) {
+    remember(observation.events);
+    done(std::move(observation));
+  });
 }
 
 void Analysis::on_packet(const std::string& camera, const Packet& packet) {

@@ -20,14 +20,15 @@ namespace saccade::analysis {
 class Analysis {
  public:
   /// Throws InputError for counts that a later saccade wrote.
-  Analysis(const std::string& state_directory, health::Ledger& ledger);
+  Analysis(const std::string& state_directory, health::Ledger& ledger, second::Ask ask = {});
 
   /// At the start and at each reload. It comes before a new camera's first result and after a removed
   /// camera's `finish`. Cameras that stay keep their tracks.
   void configure(const config::Config& config);
 
-  /// On a model's thread, in order for each camera. Only detections that score above `score` remain.
-  stages::Observation analyse(FrameResult result, float score);
+  /// On a model's thread, in order for each camera. Only detections that score above `score` remain. The rest
+  /// is as in `Chain::process`.
+  batching::Sequel analyse(FrameResult result, float score, const stages::Chain::Done& done);
 
   /// As `Pipeline::Callbacks::on_packet`.
   void on_packet(const std::string& camera, const Packet& packet);
@@ -62,6 +63,7 @@ class Analysis {
   void remember(const std::vector<rules::Event>& events);
 
   health::Ledger& ledger_;
+  const second::Ask ask_;
   rules::Counts counts_;
   clips::ClipWriter clips_;
   mutable std::mutex mutex_;

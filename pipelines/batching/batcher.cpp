@@ -31,6 +31,7 @@ void drop_oldest(Lane& lane, std::vector<ItemPtr>& dropped) {
   dropped.push_back(std::move(lane.queue.front()));
   lane.queue.pop_front();
   count_drop(lane);
+  lane.last_drop = sources::SteadyClock::now();
   if (!dropped.back()->regions.empty()) lane.missed = dropped.back()->regions;
 }
 
@@ -55,11 +56,12 @@ const Item* next_item(const Lane& lane, bool room_for_files) {
   return front != nullptr && (front->result.live || room_for_files) ? front : nullptr;
 }
 
-void begin_next(Lane& lane) {
+void begin_next(Lane& lane, Batcher::Time now) {
   lane.begun = std::move(lane.queue.front());
   lane.queue.pop_front();
   if (lane.begun->regions.empty()) lane.begun->regions = lane.missed;
   lane.missed.clear();
+  lane.begun->result.behind = lane.last_drop && now - *lane.last_drop < Batcher::kBehind;
   lane.taken = 0;
   ++lane.in_flight;
 }
@@ -84,12 +86,18 @@ Batcher::Item::~Item() {
   if (request) request->settle(std::nullopt);
 }
 
-void Batcher::set_batch(int batch) {
+void Batcher::set_model(int batch, engine::Size input) {
   const std::lock_guard<std::mutex> lock(mutex_);
   batch_ = static_cast<std::size_t>(batch);
+  input_ = input;
   for (Lane& lane : lanes_) lane.taken = 0;
   requests_.taken = 0;
   left_.notify_all();
+}
+
+engine::Size Batcher::input() const {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  return input_;
 }
 
 Lane* Batcher::add_lane(Meter& meter, sources::Priority priority) {
@@ -139,6 +147,13 @@ void Batcher::drain(Lane* lane, Time deadline) {
   Dropped dropped;
   const std::lock_guard<std::mutex> lock(mutex_);
   while (!lane->queue.empty()) drop_oldest(*lane, dropped);
+  lane->drained = interrupted_ = true;
+  arrived_.notify_one();
+}
+
+bool Batcher::is_drained(const Lane* lane) const {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  return lane->drained;
 }
 
 void Batcher::remove_lane(Lane* lane) {
@@ -192,6 +207,8 @@ void Batcher::finish(Item& item, bool delivered) {
   Lane& lane = *std::exchange(item.lane, nullptr);
   if (item.request)
     item.request->settle(std::nullopt);
+  else if (delivered && item.regions.empty())
+    lane.meter->update([](CameraStatus& status) { ++status.still; });
   else if (delivered)
     lane.meter->count_result(sources::SteadyClock::now() - item.captured);
   else
@@ -259,7 +276,7 @@ Batcher::Batch Batcher::fill(Dropped& dropped) {
   for (std::size_t free_slots = batch_; free_slots > 0;) {
     Lane* lane = next_lane(now);
     if (lane == nullptr) break;
-    if (!lane->begun) begin_next(*lane);
+    if (!lane->begun) begin_next(*lane, now);
     const std::size_t count = std::min(lane->begun->regions.size() - lane->taken, free_slots);
     batch.push_back({lane->begun, lane->taken, count});
     lane->taken += count;

@@ -11,6 +11,7 @@
 #include "pipelines/batching/meter.h"
 #include "pipelines/batching/request.h"
 #include "pipelines/core/result.h"
+#include "runtime/engine/input_size.h"
 
 namespace saccade::batching {
 
@@ -26,7 +27,9 @@ class Batcher {
   /// A camera that has been passed over for this long gets one frame in, whatever its priority.
   static constexpr sources::Milliseconds kStarvation{2000};
   /// Likewise requests, which would otherwise get nothing from a model that its cameras overload.
-  static constexpr sources::Milliseconds kRequestStarvation{500};
+  static constexpr std::chrono::milliseconds kRequestStarvation{500};
+  /// A camera is `behind` for this long after it has lost a frame.
+  static constexpr sources::Milliseconds kBehind{1000};
   static constexpr std::size_t kMaxRequests = 1024;
 
   struct Lane;
@@ -61,7 +64,7 @@ class Batcher {
   };
   using Batch = std::vector<Share>;
 
-  /// One camera's queue. Only the batcher touches it, but for `meter`.
+  /// One camera's queue. Only the batcher touches it, but for `meter` and what is the worker's.
   struct Lane {
     Meter* meter = nullptr;
     sources::Priority priority = sources::Priority::normal;
@@ -72,14 +75,21 @@ class Batcher {
     /// Those of a dropped frame. The next is read even if it is still, since it is still only beside that
     /// one.
     std::vector<hal::Region> missed;
+    std::optional<Time> last_drop;
+    /// The worker's own: the last result that came from the model, which still frames repeat.
+    Instances last_found;
+    std::shared_ptr<const std::vector<std::string>> last_labels;
     bool live = false;
     bool closed = false;
+    bool drained = false;
     Time served = sources::SteadyClock::now();
     std::uint64_t turn = 0;  ///< Lanes of equal rank go in order of this.
   };
 
   /// For a new model, while no batch is in flight. Items that were begun start again.
-  void set_batch(int batch);
+  void set_model(int batch, engine::Size input = {});
+  /// The size of the model's input, for laying out tiles.
+  engine::Size input() const;
 
   /// `meter` counts its results and drops, and must outlive it.
   Lane* add_lane(Meter& meter, sources::Priority priority);
@@ -92,6 +102,8 @@ class Batcher {
   bool wait_until_empty(Lane* lane, Time deadline);
   /// Drops what is still queued at `deadline`.
   void drain(Lane* lane, Time deadline);
+  /// Whether that has happened, so that its last frames should wait for nothing.
+  bool is_drained(const Lane* lane) const;
   /// For a lane that is closed and drained. It waits for what is in flight.
   void remove_lane(Lane* lane);
 
@@ -120,12 +132,13 @@ class Batcher {
   Lane* next_lane(Time now);
   Batch fill(Dropped& dropped);
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable arrived_;
   std::condition_variable left_;
   std::list<Lane> lanes_;
   Lane requests_;
   std::size_t batch_ = 1;
+  engine::Size input_;
   std::uint64_t turns_ = 0;
   bool interrupted_ = false;
 };

@@ -32,12 +32,14 @@ void log_outage(const std::string& name, const std::string& cause, const std::st
 
 }  // namespace
 
-Camera::Camera(const sources::CameraSettings& settings, Batcher& batcher, int gpu, Hooks hooks)
+Camera::Camera(const sources::CameraSettings& settings, const Scan& scan, Batcher& batcher, int gpu,
+               Hooks hooks)
     : settings_(settings),
       batcher_(batcher),
       hooks_(std::move(hooks)),
       fps_(settings.fps),
       priority_(settings.priority),
+      scan_(scan),
       lane_(batcher.add_lane(meter_, settings.priority)) {
   meter_.update([&](CameraStatus& status) {
     status.name = settings.name;
@@ -57,13 +59,15 @@ Camera::Camera(const sources::CameraSettings& settings, Batcher& batcher, int gp
 
 Camera::~Camera() { join(sources::SteadyClock::now()); }
 
-bool Camera::adjust(const sources::CameraSettings& settings) {
+bool Camera::adjust(const sources::CameraSettings& settings, const Scan& scan) {
   if (!sources::changes_in_place(settings_, settings) || lane_ == nullptr) return false;
   fps_ = settings.fps;
   priority_ = settings.priority;
   batcher_.set_priority(lane_, priority_);
   thread_->retry_login();
   if (recorder_) recorder_->retry_login();
+  const std::lock_guard<std::mutex> lock(scan_mutex_);
+  scan_ = scan;
   return true;
 }
 
@@ -72,6 +76,11 @@ sources::CameraSettings Camera::settings() const {
   current.fps = fps_;
   current.priority = priority_;
   return current;
+}
+
+Scan Camera::scan() const {
+  const std::lock_guard<std::mutex> lock(scan_mutex_);
+  return scan_;
 }
 
 void Camera::stop() {
@@ -158,10 +167,11 @@ void Camera::take(sources::Capture&& capture, const sources::SourceInfo& info, b
   const int width = result.width = result.frame.upright_width();
   const int height = result.height = result.frame.upright_height();
 
-  item->regions = {hal::whole(result.frame)};
-
   const bool kept = limit_.admit(pts_ms_, fps_);
-  if (kept) batcher_.push(lane_, std::move(item));
+  if (kept) {
+    item->regions = regions_to_read(result);
+    batcher_.push(lane_, std::move(item));
+  }
   const sources::SteadyClock::time_point queued = sources::SteadyClock::now();
   meter_.update([&](CameraStatus& status) {
     status.width = width;
@@ -172,6 +182,17 @@ void Camera::take(sources::Capture&& capture, const sources::SourceInfo& info, b
     status.blocked_s += seconds(queued - arrived);
   });
   reading_since_ = queued;
+}
+
+std::vector<hal::Region> Camera::regions_to_read(const FrameResult& frame) {
+  const Scan wanted = scan();
+  std::vector<hal::Region> regions =
+      tiling::regions_of(wanted.layout, {frame.width, frame.height}, batcher_.input());
+  if (!wanted.motion)
+    motion_ = {};
+  else if (!motion_.admit({frame.frame, regions.back()}, frame.pts_ms, regions.size() > 1))
+    regions.clear();
+  return regions;
 }
 
 void Camera::announce(const sources::Capture& capture, const sources::SourceInfo& info) {

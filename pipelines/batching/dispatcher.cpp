@@ -35,7 +35,8 @@ void Dispatcher::advance(Line& line) {
   }
 }
 
-bool Dispatcher::must_wait(const Line& line) {
+bool Dispatcher::must_wait(const Line& line) const {
+  if (batcher_.is_drained(line.items.front()->lane)) return false;
   if (line.deadline && (line.items.size() > 1 || sources::SteadyClock::now() >= *line.deadline)) return false;
   const Requests& awaited = line.sequel.awaited;
   return !std::all_of(awaited.begin(), awaited.end(), [](const auto& request) { return request->settled(); });

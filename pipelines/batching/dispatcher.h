@@ -33,7 +33,7 @@ class Dispatcher {
   };
 
   void advance(Line& line);
-  static bool must_wait(const Line& line);
+  bool must_wait(const Line& line) const;
   static std::function<void()> end_wait(Line& line);
 
   Batcher& batcher_;

@@ -50,8 +50,9 @@ struct Pipeline::State {
   }
 
   /// Replaces any closed camera of that name.
-  void open(const sources::CameraSettings& settings, Worker& worker) {
-    auto camera = std::make_unique<Camera>(settings, worker.batcher(), worker.gpu(), hooks(settings.name));
+  void open(const sources::CameraSettings& settings, const Scan& scan, Worker& worker) {
+    auto camera =
+        std::make_unique<Camera>(settings, scan, worker.batcher(), worker.gpu(), hooks(settings.name));
     const std::lock_guard<std::mutex> lock(mutex);
     cameras[settings.name].swap(camera);
     changed.notify_all();
@@ -85,10 +86,10 @@ Pipeline::Pipeline(Callbacks callbacks) : state_(std::make_unique<State>()) {
 
 Pipeline::~Pipeline() { drain(); }
 
-void Pipeline::set_model(const std::string& name, std::shared_ptr<engine::Engine> detector) {
+void Pipeline::set_model(const std::string& name, std::shared_ptr<engine::Engine> detector, float score) {
   const auto found = state_->workers.find(name);
   if (found == state_->workers.end()) {
-    auto worker = std::make_unique<Worker>(name, std::move(detector), state_->callbacks.on_result,
+    auto worker = std::make_unique<Worker>(name, std::move(detector), score, state_->callbacks.on_result,
                                            [this](const std::exception_ptr& error) { state_->fail(error); });
     const std::lock_guard<std::mutex> lock(state_->mutex);
     state_->workers.emplace(name, std::move(worker));
@@ -98,8 +99,9 @@ void Pipeline::set_model(const std::string& name, std::shared_ptr<engine::Engine
   std::vector<std::string> moved;
   if (gpu_of(*detector) != worker.gpu()) moved = state_->cameras_of(name);
   state_->close(moved);
-  worker.swap(std::move(detector));
-  for (const std::string& camera : moved) state_->open(state_->cameras.at(camera)->settings(), worker);
+  worker.swap(std::move(detector), score);
+  for (const std::string& camera : moved)
+    state_->open(state_->cameras.at(camera)->settings(), state_->cameras.at(camera)->scan(), worker);
 }
 
 void Pipeline::remove_model(const std::string& name) {
@@ -110,16 +112,16 @@ void Pipeline::remove_model(const std::string& name) {
   lock.unlock();
 }
 
-void Pipeline::set_camera(const sources::CameraSettings& settings) {
+void Pipeline::set_camera(const sources::CameraSettings& settings, const Scan& scan) {
   const auto worker = state_->workers.find(settings.model);
   if (worker == state_->workers.end())
     throw Error("camera " + settings.name + ": there is no model named " + settings.model);
   const auto found = state_->cameras.find(settings.name);
   if (found != state_->cameras.end()) {
-    if (found->second->adjust(settings)) return;
+    if (found->second->adjust(settings, scan)) return;
     state_->close({settings.name});
   }
-  state_->open(settings, *worker->second);
+  state_->open(settings, scan, *worker->second);
 }
 
 void Pipeline::remove_camera(const std::string& name) {

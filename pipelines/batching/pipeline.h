@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pipelines/batching/request.h"
+#include "pipelines/batching/scan.h"
 #include "pipelines/core/packet.h"
 #include "pipelines/core/result.h"
 #include "pipelines/core/status.h"
@@ -37,15 +38,17 @@ class Pipeline {
   ~Pipeline();
 
   /// Adds a model, or swaps it between two batches with no frame lost. Only the pipeline may run `detector`
-  /// from now on. If it is on another device than the old one, its cameras are opened again.
-  void set_model(const std::string& name, std::shared_ptr<engine::Engine> detector);
+  /// from now on. If it is on another device than the old one, its cameras are opened again. `score` is
+  /// passed on in each `Answer`.
+  void set_model(const std::string& name, std::shared_ptr<engine::Engine> detector, float score = 0);
   /// No camera may be using it.
   void remove_model(const std::string& name);
 
   /// Adds a camera, or changes the one of that name; it does not wait for a connection. Equal settings do
-  /// nothing, and `fps` and `priority` change in place. Anything else is a removal and then a new camera,
-  /// whose counters, `index` and `pts_ms` start again. Call `check_source` first to refuse bad settings.
-  void set_camera(const sources::CameraSettings& settings);
+  /// nothing, and `fps`, `priority` and `scan` change in place. Anything else is a removal and then a new
+  /// camera, whose counters, `index` and `pts_ms` start again. Call `check_source` first to refuse bad
+  /// settings.
+  void set_camera(const sources::CameraSettings& settings, const Scan& scan = {});
   /// Delivers what it has queued. No callback names the camera after this returns.
   void remove_camera(const std::string& name);
 

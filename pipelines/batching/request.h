@@ -24,6 +24,9 @@ struct Query {
 struct Answer {
   std::vector<engine::Result> results;  ///< One for each region, in the whole frame's pixels.
   std::shared_ptr<const std::vector<std::string>> labels;
+  /// The user's threshold for the model. The results may hold weaker detections, which a tracker would want.
+  float score = 0;
+  bool classified = false;  ///< The model is a classifier, so each result has its likeliest class alone.
 };
 
 /// A query on its way. It is settled once, with an answer or without. For any thread.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "runtime/tiling/merge.h"
 
 namespace saccade::batching {
 
@@ -14,10 +15,11 @@ int gpu_of(const engine::Engine& detector) {
   return choice.gpu ? choice.gpu->index : -1;
 }
 
-Worker::Worker(const std::string& name, std::shared_ptr<engine::Engine> detector, OnResult on_result,
-               OnFatal on_fatal)
+Worker::Worker(const std::string& name, std::shared_ptr<engine::Engine> detector, float score,
+               OnResult on_result, OnFatal on_fatal)
     : on_fatal_(std::move(on_fatal)), dispatcher_(batcher_, std::move(on_result)) {
   status_.name = name;
+  offered_score_ = score;
   adopt(detector);
   thread_ = std::thread([this] { run(); });
 }
@@ -31,9 +33,10 @@ Worker::~Worker() {
   thread_.join();
 }
 
-void Worker::swap(std::shared_ptr<engine::Engine> detector) {
+void Worker::swap(std::shared_ptr<engine::Engine> detector, float score) {
   std::unique_lock<std::mutex> lock(mutex_);
   offered_ = &detector;
+  offered_score_ = score;
   batcher_.interrupt();
   swapped_.wait(lock, [&] { return offered_ == nullptr; });
 }
@@ -56,10 +59,11 @@ sources::Milliseconds Worker::stalled_for() const {
 void Worker::adopt(std::shared_ptr<engine::Engine>& detector) {
   detector_.swap(detector);
   labels_ = std::make_shared<const std::vector<std::string>>(detector_->model().labels);
+  score_ = offered_score_;
   gpu_ = gpu_of(*detector_);
   overflows_logged_.clear();
   status_.batch = detector_->batch();
-  batcher_.set_batch(status_.batch);
+  batcher_.set_model(status_.batch, engine::input_size_of(detector_->model()));
 }
 
 void Worker::run() {
@@ -139,20 +143,33 @@ void Worker::deliver_oldest() {
 }
 
 void Worker::complete(Batcher::ItemPtr item) {
-  if (item->request) {
-    for (const engine::Result& result : item->found) count(result);
-    item->request->settle(Answer{std::move(item->found), labels_});
-    return batcher_.finish(*item, true);
+  if (item->request) return answer(*item);
+  Batcher::Lane& lane = *item->lane;
+  FrameResult& frame = item->result;
+  frame.repeated = item->regions.empty();
+  if (!frame.repeated) {
+    engine::Result result = tiling::merge(item->regions, std::move(item->found));
+    count(result);
+    if (result.status != engine::Status::ok) {
+      report_loss(*item, result.error);
+      return batcher_.finish(*item, false);
+    }
+    lane.last_found = engine::instances_of(std::move(result));
+    lane.last_labels = labels_;
   }
-  engine::Result& result = item->found.front();
-  count(result);
-  if (result.status != engine::Status::ok) {
-    report_loss(*item, result.error);
-    return batcher_.finish(*item, false);
-  }
-  static_cast<Instances&>(item->result) = engine::instances_of(std::move(result));
-  item->result.labels = labels_;
+  static_cast<Instances&>(frame) = lane.last_found;
+  frame.labels = lane.last_labels ? lane.last_labels : labels_;
   dispatcher_.add(std::move(item));
+}
+
+void Worker::answer(Batcher::Item& item) {
+  for (const engine::Result& result : item.found) {
+    count(result);
+    if (result.status != engine::Status::ok && overflows_logged_.insert("").second)
+      log::error("a crop or a picture has no result, since {}", result.error);
+  }
+  item.request->settle(Answer{std::move(item.found), labels_, score_, !detector_->model().head});
+  batcher_.finish(item, true);
 }
 
 void Worker::count(const engine::Result& result) {

@@ -19,7 +19,8 @@ class Worker {
   /// After it, the worker drops every frame.
   using OnFatal = std::function<void(std::exception_ptr)>;
 
-  Worker(const std::string& name, std::shared_ptr<engine::Engine> detector, OnResult on_result,
+  /// `score` is for `Answer`.
+  Worker(const std::string& name, std::shared_ptr<engine::Engine> detector, float score, OnResult on_result,
          OnFatal on_fatal);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
@@ -27,7 +28,7 @@ class Worker {
   ~Worker();
 
   /// Waits for the batches in flight, and lets go of the old detector on the caller's thread.
-  void swap(std::shared_ptr<engine::Engine> detector);
+  void swap(std::shared_ptr<engine::Engine> detector, float score);
 
   Batcher& batcher() { return batcher_; }
   int gpu() const;
@@ -44,6 +45,7 @@ class Worker {
   void deliver_oldest();
   /// For an item whose every region has its result.
   void complete(Batcher::ItemPtr item);
+  void answer(Batcher::Item& item);
   void count(const engine::Result& result);
   void report_loss(const Batcher::Item& item, const std::string& cause);
   void abandon(Batch& batch);
@@ -57,6 +59,7 @@ class Worker {
   Dispatcher dispatcher_;
   std::shared_ptr<engine::Engine> detector_;
   std::shared_ptr<const std::vector<std::string>> labels_;
+  float score_ = 0;
   std::deque<Batch> in_flight_;
   std::set<std::string> overflows_logged_;  ///< The cameras and videos; a line for each frame would flood.
   bool failed_ = false;
@@ -64,6 +67,7 @@ class Worker {
   mutable std::mutex mutex_;
   std::condition_variable swapped_;
   std::shared_ptr<engine::Engine>* offered_ = nullptr;
+  float offered_score_ = 0;
   bool closing_ = false;
   int gpu_ = -1;
   ModelStatus status_;

@@ -73,6 +73,7 @@ CameraConfig read_camera(const Setting& value, const std::vector<std::string>& m
          section["format"].choice({"mjpeg", "h264", "yuyv", "uyvy", "nv12", "i420", "rgb", "bgr", "grey"}));
   source.rotate = 90 * section["rotate"].choice<int>({"0", "90", "180", "270"}).value_or(0);
   assign(source.record_uri, read_uri(section["record_uri"]));
+  camera.scan = read_scan(section);
 
   source.packets = config.clips && rules::applies_to(config.clips->only.cameras, source.name);
 
@@ -80,6 +81,8 @@ CameraConfig read_camera(const Setting& value, const std::vector<std::string>& m
                                 config.http.has_value()};
   camera.stages = stages::read_stages(section, context);
   camera.class_lists = std::move(context.class_lists);
+  camera.second_models = std::move(context.second_models);
+  camera.blurred = std::move(context.blurred);
   for (const char* kind : {"zones", "lines"})
     if (const Setting rules = SettingMap(section)[kind]; rules.is(YamlNode::Kind::map))
       for (const Setting& rule : rules.members(SIZE_MAX)) camera.rule_names.push_back(rule.name());

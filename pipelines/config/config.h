@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "pipelines/batching/scan.h"
 #include "pipelines/history/settings.h"
 #include "pipelines/outputs/sink.h"
 #include "pipelines/serve/settings.h"
@@ -25,7 +26,10 @@ struct ModelConfig {
 
 struct CameraConfig {
   sources::CameraSettings source;  ///< With its name and its model's. `packets` is set when there are clips.
+  batching::Scan scan;
   std::vector<stages::StageSettings> stages;
+  std::vector<second::Settings> second_models;
+  std::vector<std::string> blurred;  ///< As in CameraContext.
   std::vector<stages::ClassList> class_lists;
   std::vector<std::string> rule_names;  ///< Of its zones and lines.
 };

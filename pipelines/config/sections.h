@@ -19,6 +19,8 @@ std::optional<std::pair<int, int>> read_picture_size(const Setting& value);
 
 std::optional<std::chrono::milliseconds> read_max_age(const Setting& value);
 
+batching::Scan read_scan(SettingMap& camera);
+
 /// `config` has its outputs and `http` already.
 CameraConfig read_camera(const Setting& value, const std::vector<std::string>& model_names,
                          const Config& config);

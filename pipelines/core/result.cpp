@@ -35,6 +35,22 @@ void add_shapes(const Instances& found, std::size_t position, int width, int hei
                     {"counts", engine::compress_runs(edges, std::int64_t{width} * height)}};
 }
 
+nlohmann::ordered_json json_of(const Instances& instances, std::size_t position,
+                               const std::vector<std::string>& labels, const FrameResult& frame) {
+  using Json = nlohmann::ordered_json;
+  const Detection& found = instances.detections[position];
+  const RoundedDetection numbers(found);
+  Json fields = Json::object();
+  fields.get_ref<Json::object_t&>().reserve(5);  // or each growth copies all its members
+  fields["class_id"] = found.class_id;
+  fields["label"] = labels.at(found.class_id);
+  fields["score"] = json_number(numbers.score);
+  Json& box = fields["box"];
+  for (const double side : numbers.box) box.push_back(json_number(side));
+  add_shapes(instances, position, frame.width, frame.height, fields);
+  return fields;
+}
+
 }  // namespace
 
 RoundedDetection::RoundedDetection(const Detection& detection)
@@ -56,18 +72,31 @@ void add_fields(std::string_view source, const FrameResult& result,
   object["height"] = result.height;
   Json& detections = object["detections"] = Json::array();
   for (std::size_t i = 0; i < result.detections.size(); ++i) {
-    const Detection& found = result.detections[i];
-    const RoundedDetection numbers(found);
-    Json& fields = detections.emplace_back(Json::object());
-    fields.get_ref<Json::object_t&>().reserve(5);  // or each growth copies all its members
-    fields["class_id"] = found.class_id;
-    fields["label"] = result.label(found);
-    fields["score"] = json_number(numbers.score);
-    Json& box = fields["box"];
-    for (const double side : numbers.box) box.push_back(json_number(side));
-    add_shapes(result, i, result.width, result.height, fields);
+    Json& fields = detections.emplace_back(json_of(result, i, *result.labels, result));
     if (i < track_ids.size()) fields["track_id"] = track_ids[i] > 0 ? Json(track_ids[i]) : Json();
+    if (i >= result.details.size()) continue;
+    add_fields(result.details[i].attributes, fields);
+    for (const Parts& parts : result.details[i].parts) {
+      Json& found = fields["parts"][parts.name] = Json::array();
+      for (std::size_t part = 0; part < parts.detections.size(); ++part)
+        found.push_back(json_of(parts, part, *parts.labels, result));
+    }
   }
+}
+
+void add_fields(const std::vector<Attribute>& attributes, nlohmann::ordered_json& object) {
+  for (const Attribute& attribute : attributes)
+    object["attributes"][attribute.name] = {{"label", attribute.label},
+                                            {"score", json_number(rounded(attribute.score, 10000))}};
+}
+
+std::size_t bytes_of(const std::vector<Details>& details) {
+  std::size_t bytes = details.capacity() * sizeof(Details);
+  for (const Details& each : details) {
+    bytes += each.attributes.capacity() * sizeof(Attribute);
+    for (const Parts& parts : each.parts) bytes += sizeof(Parts) + engine::bytes_of(parts);
+  }
+  return bytes;
 }
 
 std::string json_line(std::string_view source, const FrameResult& result) {

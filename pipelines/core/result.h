@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "pipelines/core/details.h"
 #include "runtime/engine/instances.h"
 
 namespace saccade {
@@ -34,12 +35,19 @@ struct FrameResult : Instances {
   /// within a few frames' time.
   Frame frame;
   std::shared_ptr<const std::vector<std::string>> labels;  ///< Of the model that made `detections`.
+  std::vector<Details> details;  ///< For each detection; empty without second models.
+  Detections blurred;            ///< The boxes that no picture of this frame may show.
+  bool repeated = false;         ///< Nothing had moved, so the detections are those of the frame before.
+  bool behind = false;  ///< Its camera has lately lost frames to overload, so other work should yield.
 
   const std::string& label(const Detection& detection) const { return labels->at(detection.class_id); }
 
   /// Keeps the detections at these positions, in this order, with all that they carry. It is the only right
   /// way to drop or reorder detections.
-  void keep(const std::vector<std::size_t>& positions) { engine::keep(*this, positions); }
+  void keep(const std::vector<std::size_t>& positions) {
+    engine::keep(*this, positions);
+    engine::keep_entries(details, positions);
+  }
 };
 
 /// A detection's numbers as all JSON gives them: the score to four decimals, and the box to two.

@@ -41,7 +41,8 @@ struct CameraStatus {
   double fps = 0;  ///< Results a second, lately.
 
   std::int64_t total = 0;       ///< The frames that a file is expected to hold; 0 when that is not known.
-  std::int64_t frames = 0;      ///< Results delivered.
+  std::int64_t frames = 0;      ///< Detected and delivered.
+  std::int64_t still = 0;       ///< Delivered with the last detections again, since nothing had moved.
   std::int64_t skipped = 0;     ///< Left out to keep to `fps`.
   std::int64_t drops = 0;       ///< Lost because the detector was behind, or overflowed.
   std::int64_t reconnects = 0;  ///< Attempts to open it, after the first.

@@ -44,7 +44,7 @@ std::size_t footprint_of(const Message& message) {
   const auto* frame = std::get_if<FrameReport>(&message);
   if (frame == nullptr) return fixed;
   return fixed + frame->result.file.size() + engine::bytes_of(frame->result) +
-         frame->track_ids.capacity() * sizeof(std::int64_t) +
+         bytes_of(frame->result.details) + frame->track_ids.capacity() * sizeof(std::int64_t) +
          frame->events.capacity() * sizeof(NumberedEvent);
 }
 

@@ -71,6 +71,12 @@ http::Response clip(const analysis::Analysis& analysis, const http::Request& req
   const std::shared_ptr<clips::ClipStore> store = analysis.clip_store();
   const std::string path = store ? store->find(name) : "";
   if (path.empty()) return http::not_found();
+  if (extension_of(name) == ".mp4")
+    for (const stages::CameraView& camera : analysis.views())
+      if (camera.withholds_clips && clips::ClipStore::may_be_of(name, camera.name))
+        return http::text_response(403,
+                                   "This camera has blur, and its clips are not blurred. They are served "
+                                   "only with serve_unblurred_clips: true.");
   return {200, extension_of(name) == ".mp4" ? "video/mp4" : "image/jpeg", "", path};
 }
 

@@ -45,14 +45,14 @@ Application::Application(const std::string& state_directory, std::string version
     : supervisor_(supervisor),
       socket_path_(status_socket(state_directory)),
       lock_(lock_folder(state_directory)),
-      analysis_(state_directory, ledger_),
+      analysis_(state_directory, ledger_,
+                [this](const std::string& model, batching::Query query) {
+                  return pipeline_.request(model, std::move(query));
+                }),
       history_(state_directory, analysis_.counts(), ledger_),
       publisher_(state_directory, ledger_, history_),
       pipeline_(
-          {[this](FrameResult&& result) {
-             take(std::move(result));
-             return batching::Sequel{};
-           },
+          {[this](FrameResult&& result) { return take(std::move(result)); },
            [this](const std::string& camera, const Packet& packet) { analysis_.on_packet(camera, packet); },
            [this](const std::string& camera) { finish(camera); }}) {
   facts_.version = std::move(version);
@@ -63,12 +63,13 @@ Application::~Application() {
   unlink(socket_path_.c_str());
 }
 
-void Application::take(FrameResult&& result) {
+batching::Sequel Application::take(FrameResult&& result) {
   std::unique_lock lock(mutex_);
   const float score = scores_.at(result.camera);
   lock.unlock();
-  stages::Observation seen = analysis_.analyse(std::move(result), score);
-  publisher_.publish(std::move(seen.frame), std::move(seen.tracked.ids), seen.events);
+  return analysis_.analyse(std::move(result), score, [this](stages::Observation&& seen) {
+    publisher_.publish(std::move(seen.frame), std::move(seen.tracked.ids), seen.events);
+  });
 }
 
 void Application::apply(const std::shared_ptr<const Setup>& setup) {
@@ -125,10 +126,10 @@ void Application::switch_to(const std::shared_ptr<const Setup>& setup,
   share_views();
 
   for (const auto& [name, model] : setup->models) {
-    if (detectors_[name] != model.detector) pipeline_.set_model(name, model.detector);
+    if (detectors_[name] != model.detector) pipeline_.set_model(name, model.detector, model.score);
     detectors_[name] = model.detector;
   }
-  for (const config::CameraConfig& camera : config.cameras) pipeline_.set_camera(camera.source);
+  for (const config::CameraConfig& camera : config.cameras) pipeline_.set_camera(camera.source, camera.scan);
   serving_.set_offer(setup->offer);
   for (const ModelStatus& model : pipeline_.models()) {
     if (setup->models.count(model.name) != 0) continue;

@@ -60,7 +60,7 @@ class Application {
 
  private:
   void switch_to(const std::shared_ptr<const Setup>& setup, const outputs::Publisher::Prepared& outputs);
-  void take(FrameResult&& result);
+  batching::Sequel take(FrameResult&& result);
   void finish(const std::string& camera) { publisher_.finish(camera, analysis_.finish(camera)); }
   void await_last_lines(const std::vector<std::string>& cameras);
   std::vector<std::string> cameras_to_close(const config::Config& next) const;

@@ -83,6 +83,7 @@ void add_cameras(Page& page, const std::vector<CameraStatus>& cameras) {
       [](const auto& camera) { return camera.state == CameraState::streaming; });
   add("frames_total", "Frames detected.", &CameraStatus::frames);
   add("skipped_total", "Frames left out to keep to fps.", &CameraStatus::skipped);
+  add("still_total", "Frames not detected, since nothing had moved.", &CameraStatus::still);
   add("drops_total", "Frames lost because the detector was behind.", &CameraStatus::drops);
   add("reconnects_total", "Attempts to open the camera, after the first.", &CameraStatus::reconnects);
   add("copies_total", "Frames copied on the way to the detector.", &CameraStatus::copies);

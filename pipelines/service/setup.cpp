@@ -14,6 +14,7 @@
 #include "pipelines/config/parse.h"
 #include "pipelines/config/reader/document.h"
 #include "pipelines/core/stop.h"
+#include "pipelines/service/second_models.h"
 #include "pipelines/sources/inputs.h"
 #include "runtime/engine/engine.h"
 #include "runtime/load/open.h"
@@ -66,8 +67,8 @@ std::string stamp_as_of(const timespec& began, const std::vector<std::string>& f
   return stamp;
 }
 
-bool still_serves(const LoadedModel& model, const config::ModelConfig& config, int cameras) {
-  const bool batch_suits = !model.gpu || config.options.batch || cameras <= model.cameras;
+bool still_serves(const LoadedModel& model, const config::ModelConfig& config, int slots) {
+  const bool batch_suits = !model.gpu || config.options.batch || slots <= model.slots;
   return same_model(model.config, config) && batch_suits && stamp_of(model.files) == model.stamp;
 }
 
@@ -101,7 +102,8 @@ void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
   const std::string key = "models." + config.name;
   load::OpenOptions open;
   open.require_gpu = purpose == Purpose::run;
-  open.frames_at_once = loaded.cameras;
+  open.frames_at_once = loaded.slots;
+  open.or_classifier = true;
   open.progress = [](const std::string&, std::int64_t, std::int64_t) {
     if (stop_requested()) throw Error("stopped while a model was being loaded");
   };
@@ -114,6 +116,9 @@ void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
   if (model.classes.empty()) check_classes(config.options.classes, model.labels, key, problems);
   if (problems.any_at(key)) return;
 
+  for (const int id : model.classes) loaded.reported_labels.push_back(model.labels[id]);
+  if (model.classes.empty()) loaded.reported_labels = model.labels;
+  loaded.classifies = !model.head;
   loaded.score = model.score;
   model.score = std::min(model.score, tracking::kWeakScore);
   const auto calibration = config.calibration.empty() ? nullptr : sources::open_inputs(config.calibration);
@@ -244,17 +249,15 @@ Setup set_up(config::Document document, Purpose purpose, const Setup* running, P
 
   for (const config::ModelConfig& model : config.models) {
     if (model.options.model.empty()) continue;
-    const auto cameras =
-        std::count_if(config.cameras.begin(), config.cameras.end(),
-                      [&](const config::CameraConfig& camera) { return camera.source.model == model.name; });
+    const int slots = slots_wanted(config, model.name);
     LoadedModel& loaded = setup.models[model.name];
     if (running != nullptr && running->models.count(model.name) != 0 &&
-        still_serves(running->models.at(model.name), model, static_cast<int>(cameras))) {
+        still_serves(running->models.at(model.name), model, slots)) {
       loaded = running->models.at(model.name);
       continue;
     }
     loaded.config = model;
-    loaded.cameras = std::max(static_cast<int>(cameras), 1);
+    loaded.slots = std::max(slots, 1);
     try {
       open_model(loaded, purpose, problems);
     } catch (const InputError& error) {
@@ -268,6 +271,7 @@ Setup set_up(config::Document document, Purpose purpose, const Setup* running, P
     if (const auto model = setup.models.find(camera.source.model);
         model != setup.models.end() && !model->second.labels.empty())
       check_class_lists(camera, model->second, problems);
+  check_second_models(setup, problems);
   check_selections(setup, problems);
   if (const auto served = setup.models.find(config.serve ? config.serve->model : "");
       served != setup.models.end())

@@ -17,10 +17,12 @@ struct LoadedModel {
   config::ModelConfig config;
   std::shared_ptr<engine::Engine> detector;  ///< Once the pipeline has it, nothing else may use it.
   std::vector<std::string> labels;
+  std::vector<std::string> reported_labels;  ///< Those that `classes` leaves.
+  bool classifies = false;
   float score = 0;  ///< The user's. The detector's own may be lower, for the tracker.
   std::string backend, precision;
   std::optional<int> gpu;
-  int cameras = 0;                 ///< How many its batch was chosen for.
+  int slots = 0;                   ///< How many its batch was chosen for: see `slots_wanted`.
   std::vector<std::string> files;  ///< That it may have been read from,
   std::string stamp;               ///< and their sizes and times then.
 };

@@ -39,6 +39,7 @@ Json json_of(const CameraStatus& camera) {
           {"fps", tenths(camera.fps)},
           {"frames", camera.frames},
           {"skipped", camera.skipped},
+          {"still", camera.still},
           {"drops", camera.drops},
           {"reconnects", camera.reconnects},
           {"copies", camera.copies},

@@ -22,14 +22,35 @@ void Chain::configure(const std::vector<StageSettings>& settings, double fps) {
   links_.swap(links);
 }
 
-Observation Chain::process(FrameResult frame, float score) {
-  const std::lock_guard lock(mutex_);
+batching::Sequel Chain::process(FrameResult frame, float score, const Done& done) {
+  std::unique_lock lock(mutex_);
   live_ = frame.live;
   heard_ = Clock::now();
   const auto earlier = std::exchange(labels_, frame.labels);
   Observation observation{std::move(frame), score, earlier && earlier != labels_ && *earlier != *labels_};
-  for (const Link& link : links_) link.stage->process(observation);
-  return observation;
+  observation.unfiltered = observation.frame.detections;
+  for (auto link = links_.begin(); link != links_.end(); ++link) {
+    link->stage->process(observation);
+    if (!observation.awaited.empty())
+      return {std::exchange(observation.awaited, {}),
+              [self = shared_from_this(), rest = std::vector<Link>(link, links_.end()),
+               paused = std::move(observation), done]() mutable {
+                self->resume(paused, rest);
+                done(std::move(paused));
+              }};
+    link->stage->join(observation);
+  }
+  lock.unlock();
+  done(std::move(observation));
+  return {};
+}
+
+void Chain::resume(Observation& observation, const std::vector<Link>& rest) {
+  const std::lock_guard lock(mutex_);
+  for (const Link& link : rest) {
+    if (&link != &rest.front()) link.stage->process(observation);
+    link.stage->join(observation);
+  }
 }
 
 void Chain::on_packet(const Packet& packet) {

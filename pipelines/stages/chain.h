@@ -12,14 +12,18 @@
 namespace saccade::stages {
 
 /// For any thread. The methods are those of `Stage`, for all in turn.
-class Chain {
+class Chain : public std::enable_shared_from_this<Chain> {
  public:
+  using Done = std::function<void(Observation&&)>;
+
   Chain(std::string camera, const Resources& resources) : camera_(std::move(camera)), resources_(resources) {}
 
   /// A stage that stays keeps its state. `fps` is the camera's limit, or 0.
   void configure(const std::vector<StageSettings>& settings, double fps);
 
-  Observation process(FrameResult frame, float score);
+  /// Calls `done` after the last stage: before it returns, or where a stage waits for other models, from the
+  /// sequel. That must have run before the next frame comes.
+  batching::Sequel process(FrameResult frame, float score, const Done& done);
   void on_packet(const Packet& packet);
   std::vector<rules::Event> finish();
   /// Finishes a live camera that has fallen silent.
@@ -33,6 +37,8 @@ class Chain {
     std::shared_ptr<Stage> stage;
   };
 
+  /// The rest of a frame's way, from the stage that it waited in. A reload meanwhile does not change it.
+  void resume(Observation& observation, const std::vector<Link>& rest);
   std::vector<rules::Event> end_stream();
 
   const std::string camera_;

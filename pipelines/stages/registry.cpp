@@ -8,6 +8,8 @@
   STAGE(track)                \
   STAGE(events)               \
   STAGE(threshold)            \
+  STAGE(then)                 \
+  STAGE(blur)                 \
   STAGE(record)               \
   STAGE(preview)
 // clang-format on

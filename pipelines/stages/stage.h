@@ -17,6 +17,7 @@
 #include "pipelines/stages/clips/writer.h"
 #include "pipelines/stages/rules/counts.h"
 #include "pipelines/stages/rules/event.h"
+#include "pipelines/stages/second/question.h"
 #include "pipelines/stages/view.h"
 #include "runtime/tracking/tracker.h"
 
@@ -30,6 +31,8 @@ struct Observation {
   /// From the stage `track` on, its `ids` are parallel to the frame's detections.
   tracking::TrackedFrame tracked;
   std::vector<rules::Event> events;
+  Detections unfiltered;       ///< As the model gave them, before any stage removed some.
+  batching::Requests awaited;  ///< See `Stage::join`.
 };
 
 /// Calls do not overlap, except that `on_packet` may come at any time.
@@ -39,6 +42,9 @@ class Stage {
 
   /// On a model's thread, for each frame in order.
   virtual void process(Observation& observation) = 0;
+  /// Follows each `process`, before any later stage or frame. Where that left requests in `awaited`, it comes
+  /// once they are settled, or a live camera can wait no longer. Only one stage of a chain may leave any.
+  virtual void join(Observation& /*observation*/) {}
   /// On a decoder's thread. It must be quick, and must not throw.
   virtual void on_packet(const Packet& /*packet*/) {}
   /// The stream is over, and `events` are those of earlier stages. Another may follow, on a new clock.
@@ -53,6 +59,7 @@ struct Resources {
   health::Ledger& ledger;
   rules::Counts& counts;
   clips::ClipWriter& clips;
+  second::Ask ask;
 };
 
 /// Gives a stage its settings, and first makes it unless it is `running`, as it may be at a reload.
@@ -90,6 +97,8 @@ struct CameraContext {
   bool has_page = false;
   bool has_zones_or_lines = false;
   std::vector<ClassList> class_lists;
+  std::vector<second::Settings> second_models;
+  std::vector<std::string> blurred;  ///< Labels, and names of `second_models`.
 };
 
 /// Reads a stage's keys from a camera's. The recipe is empty where the camera has no need of the stage.

@@ -33,6 +33,7 @@ struct CameraView {
   std::vector<rules::Polygon> masks;
   std::int64_t scaled_copies = 0;
   std::optional<bool> record_stream_up;  ///< Where clips come from a `record_uri`.
+  bool withholds_clips = false;          ///< They show what its pictures blur, so they must not be served.
   std::shared_ptr<preview::Preview> preview;
 };
 

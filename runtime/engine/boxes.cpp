@@ -1,5 +1,7 @@
 #include "runtime/engine/boxes.h"
 
+#include <algorithm>
+
 namespace saccade::engine {
 namespace {
 
@@ -33,7 +35,9 @@ void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& place
   const Four start = twice(placement.x, placement.y), size = twice(placement.width, placement.height);
   const Four origin = twice(crop.region.x, crop.region.y),
              limit = twice(crop.region.width, crop.region.height);
-  const Four network_pixel = limit / size, zero{};
+  const Four zero{};
+  // A detector's box of a cut object often stops a few of its pixels short of the edge.
+  const Four margin = zero + 0.01F * std::max(limit[0], limit[1]);
   const int inner = inner_sides(crop);
   // Sized at once and cut back afterwards, so that a box costs three stores and no tests of capacity.
   result.detections.resize(boxes.size());
@@ -48,7 +52,7 @@ void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& place
     box = box > zero ? box : zero;
     box = box < limit ? box : limit;
     if (!(box[2] > box[0] && box[3] > box[1])) continue;
-    const int cut = inner == 0 ? 0 : inner & sides_reached(box, limit, network_pixel);
+    const int cut = inner == 0 ? 0 : inner & sides_reached(box, limit, margin);
     box += origin;
     detections[kept] = {found.class_id, found.score, box[0], box[1], box[2], box[3]};
     anchors[kept] = found.anchor;

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "hal/frames/layout.h"
+#include "runtime/engine/classifier.h"
 #include "runtime/engine/extras.h"
 #include "runtime/engine/samples.h"
 #include "runtime/image/image.h"
@@ -22,6 +23,7 @@ Engine::Engine(Model model, Target target, Options options)
   require_weights(model_);
   if (options_.task == Task::infer) return;
   if (options_.task == Task::detect) plan::require_head(model_);
+  if (options_.task == Task::classify) gives_probabilities_ = gives_probabilities(model_.graph);
   precision_ = own_plan().compiled->precision();
   if (options_.trim_padding && options_.task == Task::detect && model_.options.size.empty())
     stride_ = largest_stride(model_.graph);
@@ -85,6 +87,10 @@ void Engine::finish(Batch& batch) {
       if (options_.task == Task::detect)
         result = to_result(std::move(samples[i]), batch.crops[slot], group.compiled->size());
       if (options_.task != Task::measure) result.tensors = group.compiled->read_all(static_cast<int>(i));
+      if (options_.task != Task::classify) continue;
+      result =
+          classify(result.tensors[0].values, gives_probabilities_, model_.classes, batch.crops[slot].region);
+      if (result.status != Status::ok) result.error = overflow_message();
     }
   }
 }

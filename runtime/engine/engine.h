@@ -18,10 +18,11 @@
 namespace saccade::engine {
 
 enum class Task {
-  detect,   ///< Frames to detections, and to the tensors that `Options::tensors` names.
-  extract,  ///< Frames to the graph's outputs. The head is not decoded.
-  measure,  ///< The same, but the outputs wait for `Engine::read`, since there may be hundreds of megabytes.
-  infer,    ///< Tensors to the graph's outputs, at the tensors' size and batch.
+  detect,    ///< Frames to detections, and to the tensors that `Options::tensors` names.
+  classify,  ///< Frames to one detection each, which fills its region: see classifier.h.
+  extract,   ///< Frames to the graph's outputs. The head is not decoded.
+  measure,   ///< The same, but the outputs wait for `Engine::read`, since there may be hundreds of megabytes.
+  infer,     ///< Tensors to the graph's outputs, at the tensors' size and batch.
 };
 
 struct Options {
@@ -124,6 +125,7 @@ class Engine {
   int stride_ = 0;  ///< The network's largest; 0 where padding is not trimmed.
   std::map<Size, Planned> plans_;
   std::set<Size> refused_sizes_;
+  bool gives_probabilities_ = false;  ///< For `classify`.
   std::string precision_;
   std::deque<Batch> in_flight_;
   Counts counts_;

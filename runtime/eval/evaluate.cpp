@@ -9,6 +9,7 @@
 #include "hal/device/backend.h"
 #include "runtime/eval/shape_scores.h"
 #include "runtime/image/image.h"
+#include "runtime/tiling/merge.h"
 
 namespace saccade::eval {
 namespace {
@@ -17,10 +18,12 @@ constexpr std::int64_t kErrorsLogged = 10;
 
 class Evaluator {
  public:
-  Evaluator(engine::Engine& detector, const Annotations& annotations, const std::vector<int>& categories)
+  Evaluator(engine::Engine& detector, const Annotations& annotations, const std::vector<int>& categories,
+            const tiling::Layout& layout)
       : detector_(detector),
         annotations_(annotations),
         categories_(categories),
+        layout_(layout),
         scored_(categories.begin(), categories.end()),
         shapes_(*detector.model().head, annotations) {}
 
@@ -34,6 +37,8 @@ class Evaluator {
     }
     truths_.push_back(
         {image.path, frames_.back().width, frames_.back().height, truth_of(image, frames_.back())});
+    if (layout_.is_tiled())
+      return score(tiling::detect(detector_, std::exchange(frames_, {}).front(), layout_));
     if (frames_.size() == static_cast<std::size_t>(detector_.batch())) submit();
   }
 
@@ -68,28 +73,35 @@ class Evaluator {
   }
 
   void submit() {
-    detector_.submit(engine::inputs_of(std::exchange(frames_, {})));
+    std::vector<engine::Input> inputs;
+    for (const Frame& frame : std::exchange(frames_, {}))
+      inputs.push_back(
+          {{frame, tiling::region_of(layout_.roi, {frame.upright_width(), frame.upright_height()})}});
+    detector_.submit(inputs);
     if (++in_flight_ == hal::Executable::kMaxInFlight) collect();
   }
 
   void collect() {
     --in_flight_;
-    for (engine::Result& result : detector_.collect()) {
-      Instances found = engine::instances_of(std::move(result));
-      // What has no category becomes class -1, which has no ground truth and so is not scored.
-      for (Detection& detection : found.detections) detection.class_id = categories_.at(detection.class_id);
-      const Truth& truth = truths_.front();
-      precision_.add(truth.objects, found.detections);
-      in_file(annotations_.path + ": " + truth.path,
-              [&] { shapes_.add(truth.objects, found, truth.width, truth.height); });
-      truths_.pop_front();
-      ++result_.images;
-    }
+    for (engine::Result& result : detector_.collect()) score(std::move(result));
+  }
+
+  void score(engine::Result result) {
+    Instances found = engine::instances_of(std::move(result));
+    // What has no category becomes class -1, which has no ground truth and so is not scored.
+    for (Detection& detection : found.detections) detection.class_id = categories_.at(detection.class_id);
+    const Truth& truth = truths_.front();
+    precision_.add(truth.objects, found.detections);
+    in_file(annotations_.path + ": " + truth.path,
+            [&] { shapes_.add(truth.objects, found, truth.width, truth.height); });
+    truths_.pop_front();
+    ++result_.images;
   }
 
   engine::Engine& detector_;
   const Annotations& annotations_;
   const std::vector<int>& categories_;
+  const tiling::Layout& layout_;
   const std::set<int> scored_;
   ShapeScores shapes_;
   std::vector<Frame> frames_;
@@ -110,8 +122,9 @@ void keep_for_evaluation(Model& model) {
 }
 
 Evaluation evaluate(engine::Engine& detector, const Annotations& annotations,
-                    const std::vector<int>& categories, const ProgressCallback& progress) {
-  Evaluator evaluator(detector, annotations, categories);
+                    const std::vector<int>& categories, const ProgressCallback& progress,
+                    const tiling::Layout& layout) {
+  Evaluator evaluator(detector, annotations, categories, layout);
   std::int64_t done = 0;
   for (const AnnotatedImage& image : annotations.images) {
     evaluator.add(image);

@@ -8,6 +8,7 @@
 #include "runtime/eval/annotations.h"
 #include "runtime/graph/model.h"
 #include "runtime/image/frame_source.h"
+#include "runtime/tiling/layout.h"
 
 namespace saccade::eval {
 
@@ -23,6 +24,7 @@ struct Evaluation {
 
 /// `categories` is the result of `match_categories`. Those that no class has are left out.
 Evaluation evaluate(engine::Engine& detector, const Annotations& annotations,
-                    const std::vector<int>& categories, const ProgressCallback& progress = {});
+                    const std::vector<int>& categories, const ProgressCallback& progress = {},
+                    const tiling::Layout& layout = {});
 
 }  // namespace saccade::eval

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/join.h"
 #include "base/log.h"
+#include "runtime/engine/classifier.h"
 #include "runtime/formats/caffe/import.h"
 #include "runtime/formats/caffe/quantisation.h"
 #include "runtime/formats/common/model_files.h"
@@ -185,6 +186,8 @@ Model load_model(const ModelOptions& options, const formats::LoadOptions& load) 
     doubt_own_size(model);
     apply_detector_options(model, card, load.weights == formats::LoadOptions::Weights::required);
   }
+  if (const int classes = load.or_classifier ? engine::classifier_classes(model) : 0; classes > 0)
+    apply_classifier_options(model, classes, card);
   if (!model.has_weights && load.weights == formats::LoadOptions::Weights::random) {
     in_file(model.path, [&] { synthetic::randomise_weights(model, load.seed); });
     if (model.head) synthetic::aim_random_head(model);

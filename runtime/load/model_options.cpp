@@ -59,4 +59,10 @@ void apply_detector_options(Model& model, const Card& card, bool warn) {
   if (!options.classes.empty()) model.classes = class_ids(model, options.classes);
 }
 
+void apply_classifier_options(Model& model, int classes, const Card& card) {
+  model.head.emplace().classes = classes;  // which is all that labels are matched against
+  apply_detector_options(model, card, true);
+  model.head.reset();
+}
+
 }  // namespace saccade::load

@@ -10,4 +10,7 @@ namespace saccade::load {
 /// which have been checked. `warn` says what has been left to a guess.
 void apply_detector_options(Model& model, const Card& card, bool warn);
 
+/// The same for a classifier of so many classes.
+void apply_classifier_options(Model& model, int classes, const Card& card);
+
 }  // namespace saccade::load

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/engine/classifier.h"
 #include "runtime/load/load.h"
 #include "runtime/quant/quantise.h"
 
@@ -45,10 +46,12 @@ engine::Target choose_target(Model& model, const OpenOptions& open) {
 Model load_to_run(const ModelOptions& options, const OpenOptions& open) {
   formats::LoadOptions load;
   if (open.random_weights) load.weights = formats::LoadOptions::Weights::random;
+  load.or_classifier = open.or_classifier;
   return load_model(options, load);
 }
 
 engine::Engine open_engine(Model model, const OpenOptions& open, engine::Options options) {
+  if (open.or_classifier && engine::classifier_classes(model) > 0) options.task = engine::Task::classify;
   if (options.task == engine::Task::detect) plan::require_head(model);  // before minutes of calibration
   engine::Target target = choose_target(model, open);
   return {std::move(model), std::move(target), std::move(options)};

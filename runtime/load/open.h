@@ -12,6 +12,7 @@ struct OpenOptions {
   FrameSource* calibration = nullptr;
   ProgressCallback progress;
   bool random_weights = false;  ///< INT8 then calibrates on noise, unless there is `calibration`.
+  bool or_classifier = false;   ///< A model that has no detection head may be a classifier.
   bool tune = false;
   bool require_gpu = false;
   /// How many frames will be ready at once, where the caller knows: one for each camera, say. Without a

@@ -59,6 +59,12 @@ def still_camera(fps=10, **more):
     return {"gstreamer": f"{source} ! video/x-raw,framerate={fps}/1", **more}
 
 
+def dropping_camera(fps=10, **more):
+    """The same picture, from a pipeline with a live source in it, whose frames do not wait for a detector."""
+    camera = still_camera(fps, **more)
+    return camera | {"gstreamer": f"{blank_camera(1)['gstreamer']} ! fakesink {camera['gstreamer']}"}
+
+
 def cheap_config(*outputs, **more):
     """One blank camera on a tiny network."""
     return {

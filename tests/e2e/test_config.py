@@ -23,6 +23,7 @@ WHOLE = {
     "cameras": {
         "c": {
             "uri": "rtsp://127.0.0.1:9/a",
+            "then": {"t": {"model": "m"}},
             "zones": {"z": {"polygon": TRIANGLE}},
             "lines": {"l": {"from": [0, 0], "to": [1, 1], "names": {"left": "in"}}},
             "masks": [{"polygon": TRIANGLE}],
@@ -42,6 +43,7 @@ PLACES = {
     "": (),
     "model": ("models", "m"),
     "camera": ("cameras", "c"),
+    "secondModel": ("cameras", "c", "then", "t"),
     "zone": ("cameras", "c", "zones", "z"),
     "line": ("cameras", "c", "lines", "l"),
     "sides": ("cameras", "c", "lines", "l", "names"),
@@ -151,6 +153,9 @@ def test_the_manual_has_every_key():
 def test_an_example_is_valid(check, name):
     text = (ROOT / "configs" / name).read_text()
     jsonschema.validate(yaml.safe_load(text), SCHEMA)
+    if "../models/sample" in text:
+        check(text.replace("../models/sample", str(SAMPLE)), status=0)
+        return
     # The sample stands in for the catalogue's model, which would have to be downloaded.
     assert "path: yolo-fastest-xl" in text
     text = text.replace("path: yolo-fastest-xl", f"path: '{SAMPLE}/sample.yaml'")

@@ -6,7 +6,9 @@ $SACCADE_YOLOV8N_SAC may name a yolov8n that has been quantised already, which s
 import json
 import os
 import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -54,3 +56,11 @@ def test_sixteen_streams_lose_nothing_stay_on_the_gpu_and_match_a_solo_run(sacca
     assert (report["decoder"], report["route"]) == ("nvh265dec", "CUDA memory, read in place")
     assert report["frames"] == 16 * FRAMES * report["repeats"] and report["seconds"] >= 10
     assert (report["lost"], report["copies"], report["mismatches"]) == (0, 0, 0)
+
+
+def test_a_second_model_on_every_person_copies_no_frame(program, video, yolov8n):
+    script = Path(__file__).resolve().parents[2] / "benchmarks" / "second_model.py"
+    command = [sys.executable, script, "--program", program, "--model", yolov8n, "--video", video]
+    report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=300).stdout)
+    print(f"\n{report}")
+    assert report["with"]["copies"] == 0 and report["with"]["crops"] > 16

@@ -116,20 +116,21 @@ std::string take(batching::Batcher& batcher) {
 
 TEST_CASE("a frame's regions span batches, and a still frame keeps its place and takes no slot") {
   batching::Batcher batcher;
-  batcher.set_batch(4);
+  batcher.set_model(4);
   Queue file(batcher, "f", sources::Priority::normal, false);
   for (const int regions : {6, 0, 3}) file.push(1, regions);
   CHECK(take(batcher) == "f0*4");
-  batcher.set_batch(4);  // Another model must not finish what this one began.
+  batcher.set_model(4);  // Another model must not finish what this one began.
   CHECK(take(batcher) == "f0*4");
   CHECK(take(batcher) == "f0*2 f1*0 f2*2");
   CHECK(take(batcher) == "f2");
-  CHECK(file.meter.read().frames == 3);
+  CHECK(file.meter.read().frames == 2);
+  CHECK(file.meter.read().still == 1);
 }
 
 TEST_CASE("a still frame is read after all, if the one that moved was dropped") {
   batching::Batcher batcher;
-  batcher.set_batch(64);
+  batcher.set_model(64);
   Queue camera(batcher, "c", sources::Priority::normal);
   camera.push(1, 2);
   camera.push(50, 0);
@@ -139,7 +140,7 @@ TEST_CASE("a still frame is read after all, if the one that moved was dropped") 
 
 TEST_CASE("requests yield to live cameras, take turns with files, and expire") {
   batching::Batcher batcher;
-  batcher.set_batch(8);
+  batcher.set_model(8);
   Queue live(batcher, "l", sources::Priority::low), file(batcher, "f", sources::Priority::low, false);
   const auto expired = batcher.request({{}, {}, sources::SteadyClock::now() - std::chrono::seconds(1)});
   file.push(2);
@@ -152,7 +153,7 @@ TEST_CASE("requests yield to live cameras, take turns with files, and expire") {
 
 TEST_CASE("a batch takes high priority first, and equals in turn") {
   batching::Batcher batcher;
-  batcher.set_batch(3);
+  batcher.set_model(3);
   Queue low(batcher, "l", sources::Priority::low, false), a(batcher, "a", sources::Priority::normal, false),
       b(batcher, "b", sources::Priority::normal, false), high(batcher, "h", sources::Priority::high, false);
   for (Queue* queue : {&low, &a, &b, &high}) queue->push(2);
@@ -165,7 +166,7 @@ TEST_CASE("a batch takes high priority first, and equals in turn") {
 
 TEST_CASE("a live camera drops its oldest frames, and counts them") {
   batching::Batcher batcher;
-  batcher.set_batch(64);
+  batcher.set_model(64);
   Queue camera(batcher, "c", sources::Priority::normal);
   camera.push(50);
   CHECK(camera.meter.read().drops > 50 - sources::kFramesLent);

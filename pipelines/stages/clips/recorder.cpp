@@ -102,7 +102,7 @@ void Recorder::encode(const FrameResult& frame) {
     if (std::exchange(encoded_size_, size) != size || !encoder_) encoder_ = open_encoder();
     if (frame.live && !encoder_->ready()) return;
     ++snapshots_;
-    take_encoded(encoder_->encode(thumbnail(frame.frame, kEncodedSide), frame.pts_ms));
+    take_encoded(encoder_->encode(thumbnail(frame, kEncodedSide), frame.pts_ms));
   } catch (const DeviceError&) {
     throw;
   } catch (const Error& error) {
@@ -177,7 +177,7 @@ std::optional<Snapshot> Recorder::take_picture(const rules::Event& event, Scene*
 
   Snapshot snapshot;
   if (!scene->thumbnail) {
-    scene->thumbnail = thumbnail(frame.frame, kSnapshotSide);
+    scene->thumbnail = thumbnail(frame, kSnapshotSide);
     snapshot.bytes = std::int64_t{3} * scene->thumbnail->width * scene->thumbnail->height;
     ++snapshots_;
   }

@@ -191,6 +191,11 @@ std::string ClipStore::code_of(const std::string& text) const {
 }
 
 /// Empty when the name is not one of ours. One that is has no slash, and no dot but its extension's.
+bool ClipStore::may_be_of(const std::string& name, const std::string& camera) {
+  const std::size_t before_code = name.rfind('-');
+  return name.substr(0, name.rfind('-', before_code - 1)) == plain_name(camera);
+}
+
 std::string ClipStore::stem_of(const std::string& name) const {
   if (name.size() <= kCodeLength + kExtensionLength) return {};
   const std::string stem = name.substr(0, name.size() - kExtensionLength);

@@ -39,6 +39,8 @@ class ClipStore {
 
   /// The path of the file of that name, if it is one of ours and there; else empty.
   std::string find(const std::string& name) const;
+  /// Whether one of our files is this camera's, or that of another whose name is written the same in files.
+  static bool may_be_of(const std::string& name, const std::string& camera);
 
  private:
   struct Entry {

@@ -30,7 +30,7 @@ void Preview::offer(const FrameResult& frame, const std::vector<std::int64_t>& t
   lock.unlock();
   const auto picture = std::make_shared<Picture>();
   picture->number = ++made_;
-  picture->rgb = thumbnail(frame.frame, kSide);
+  picture->rgb = thumbnail(frame, kSide);
   nlohmann::ordered_json line{{"preview", picture->number}};
   add_fields(frame.camera, frame, track_ids, line);
   picture->body = json_text(line) + "\n";

@@ -33,6 +33,7 @@ void add_fields(const Event& event, nlohmann::ordered_json& object) {
   object["label"] = event.label;
   object["score"] = numbers.score;
   object["box"] = numbers.box;
+  saccade::add_fields(event.attributes, object);
   if (type == Type::enter || type == Type::cross) object["total"] = event.count;
   if (type == Type::occupancy) object["count"] = event.count;
   if (type == Type::dwell || type == Type::leave || type == Type::disappear)

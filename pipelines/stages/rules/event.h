@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "saccade/detector.h"
+#include "pipelines/core/details.h"
 
 namespace saccade::rules {
 
@@ -32,6 +32,7 @@ struct Event {
   std::int64_t track_id = 0;
   Detection detection;  ///< The object as last seen. For occupancy, the one that came or went.
   std::string label;
+  std::vector<Attribute> attributes;
   /// For occupancy, the objects now in the zone. For enter and cross, the running total of this label.
   std::int64_t count = 0;
   /// For dwell and leave, the time in the zone. For disappear, the time in view.

@@ -21,6 +21,7 @@ struct LoadOptions {
   std::uint32_t seed = 1;
   /// False keeps the file's own outputs, and says nothing of labels or pre-processing: for `infer`.
   bool for_detection = true;
+  bool or_classifier = false;  ///< With `for_detection`: a classifier gets its labels and pre-processing too.
   std::vector<std::string> keep;    ///< Tensors to add to the graph's outputs, by name.
   std::vector<Shape> input_shapes;  ///< When given, these replace the file's and the `size` option.
   bool optimise = true;             ///< False skips the passes.

@@ -117,6 +117,17 @@ void fit_feed_to_graph(Model& model, DataType input_type) {
     model.preprocessing_doubt = "the file does not wholly say how to feed it: taking " + describe_feed(feed);
 }
 
+void feed_classifier(Model& model, DataType input_type, bool certain) {
+  model.preprocessing = {};
+  model.preprocessing.scale.fill(1.F / 255);
+  if (!certain)
+    model.preprocessing_doubt = fmt::format(
+        "the file does not say how to feed it: taking {}. A classifier trained as ImageNet's are needs "
+        "mean: [123.675, 116.28, 103.53] and scale: [0.017125, 0.017507, 0.017429]",
+        describe_feed(model.preprocessing));
+  fit_feed_to_graph(model, input_type);
+}
+
 std::string describe_feed(const Preprocessing& feed) {
   using Fit = hal::Preprocess::Fit;
   const auto level = [&](float pixel) { return std::lround((pixel - feed.mean[0]) * feed.scale[0]); };

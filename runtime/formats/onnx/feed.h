@@ -15,4 +15,7 @@ void fit_feed_to_graph(Model& model, DataType input_type);
 /// As "RGB from 0 to 1, stretched".
 std::string describe_feed(const Preprocessing& feed);
 
+/// RGB from 0 to 1, stretched, unless the graph does its own scaling. That is `certain` for Ultralytics' own.
+void feed_classifier(Model& model, DataType input_type, bool certain);
+
 }  // namespace saccade::onnx

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "runtime/engine/classifier.h"
 #include "runtime/formats/common/model_files.h"
 #include "runtime/formats/onnx/feed.h"
 #include "runtime/formats/onnx/finish.h"
@@ -50,6 +51,8 @@ class Import {
         give_own_outputs();
       tidy();
     });
+    if (request_.load.or_classifier && engine::classifier_classes(model_) > 0)
+      feed_classifier(model_, file_->body.inputs[0].type, metadata_.task == "classify");
     return std::move(model_);
   }
 
