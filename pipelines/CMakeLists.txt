@@ -40,7 +40,7 @@ endif()
 
 # The page's files are built into the program. Each is read into a variable of its own name.
 foreach(asset index.html style.css icon.svg main.js camera.js paint.js sketch.js chart.js dom.js review.js
-              service.js settings.js timeline.js)
+              service.js settings.js shapes.js timeline.js)
   file(READ page/${asset} ${asset})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/${asset})
 endforeach()

@@ -1,6 +1,7 @@
 // One camera's card. It asks for pictures only while it is on the screen.
 import { element, fromTemplate, render, showProblem, showState, sleep } from "./dom.js";
 import { Painter } from "./paint.js";
+import { paintShapes } from "./shapes.js";
 import { Sketch } from "./sketch.js";
 
 const TRAIL_POINTS = 40;
@@ -135,6 +136,7 @@ export class Camera {
     for (const polygon of this.rules.masks.filter(besides("mask"))) painter.mask(polygon);
     for (const zone of this.rules.zones.filter(besides("zone"))) painter.zone(zone);
     for (const line of this.rules.lines.filter(besides("line"))) painter.line(line);
+    for (const detection of this.frame?.detections ?? []) paintShapes(painter, detection, this.frame);
     for (const detection of this.frame?.detections ?? [])
       painter.object(detection, this.boxOf(detection), this.trails.get(detection.track_id)?.points ?? []);
     painter.placeTags();

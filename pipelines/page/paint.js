@@ -6,7 +6,7 @@ const LINE = "#ff8ad8";
 const SKETCH = "#ffffff";
 const TAG_HEIGHT = 18;
 
-const trackColour = (id) => `hsl(${((id ?? 0) * 137.5) % 360} 90% 68%)`;
+export const trackColour = (id) => `hsl(${((id ?? 0) * 137.5) % 360} 90% 68%)`;
 
 export class Painter {
   constructor(canvas, width, height) {
@@ -56,10 +56,10 @@ export class Painter {
     if (name) this.tag([name], colour, [[from, 0], [to, -1]]);
   }
 
-  object({ label, track_id: id }, [x1, y1, x2, y2], trail) {
+  object({ label, track_id: id, corners }, [x1, y1, x2, y2], trail) {
     const colour = trackColour(id);
     this.path(trail, colour);
-    this.polygon([[x1, y1], [x2, y1], [x2, y2], [x1, y2]], colour, 0);
+    if (!corners) this.polygon([[x1, y1], [x2, y1], [x2, y2], [x1, y2]], colour, 0);
     this.dot([(x1 + x2) / 2, y2], 4, colour);
     const places = [[[x1, y1], -1], [[x1, y1], 0], [[x1, y2], 0], [[x1, y2], -1], [[x1, y1], 1], [[x1, y1], -2]];
     this.tag(id ? [`${label} ${id}`, `${id}`] : [label], colour, places);

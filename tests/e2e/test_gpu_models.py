@@ -137,6 +137,21 @@ def test_yolov8n_in_int8(saccade, data, on, made_on_cpu, target):
     assert ap >= LEAST_AP
 
 
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
+@pytest.mark.parametrize(
+    ("name", "truth", "field", "reference"),
+    [("yolov8n-seg", "masks", "mask_ap", 24.4), ("yolo11n-pose", "keypoints", "keypoint_ap", 46.4)],
+)
+def test_masks_and_keypoints(saccade, data, made_on_cpu, name, truth, field, reference, precision):
+    model = made_on_cpu(f"onnx/{name}.onnx") if precision == "int8" else data / f"models/onnx/{name}.onnx"
+    inputs = ["--annotations", data / f"coco500/{truth}.json", "--images", data / "coco500/images"]
+    ap = json.loads(saccade("eval", "--model", model, *inputs, "--precision", precision, "--json").stdout)[
+        field
+    ]
+    print(f"{name} {precision}: {ap:.2f} AP, reference {reference}")
+    assert ap >= reference - (0.7 if precision == "int8" else 0.5)
+
+
 def test_yolov8n_quantised_on_the_gpu(saccade, data, tmp_path):
     model, start = tmp_path / "yolov8n.sac", time.monotonic()
     inputs = ["--model", data / "models/onnx/yolov8n.onnx", "--calibration", data / "calibration"]

@@ -8,11 +8,15 @@ from contextlib import suppress
 from itertools import combinations
 from urllib.parse import quote
 
+import numpy as np
 import pytest
 import scenes
 import yaml
 from cameras import H264, HttpCamera, RtspCamera
 from histories import all_events, looped
+from instances import head
+from onnx_heads import saved
+from pycocotools import mask as coco_mask
 from running import SAMPLE, cheap_config, eventually, free_port, model, still_camera
 from selenium import webdriver
 from selenium.common import StaleElementReferenceException
@@ -312,6 +316,37 @@ def test_labels_in_a_crowd_do_not_cover_each_other(service, page):
           done(tags);
         });""")
     assert len(tags) == 20 and not any(scenes.touches(a, b, 0) for a, b in combinations(tags, 2))
+
+
+def test_masks_keypoints_and_corners_are_painted(service, page, tmp_path):
+    config = cheap_config(http={"listen": f"127.0.0.1:{free_port()}"})
+    config["models"] = {"shapes": {"path": str(saved(tmp_path, head, task="segment")), "score": 0.6}}
+    config["cameras"] = {"gate": still_camera(2)}
+    service(config)
+    address = f"http://{config['http']['listen']}/"
+    page.browser.get(address)
+    page.run("""const pen = CanvasRenderingContext2D.prototype, rect = pen.rect;
+        pen.rect = function (...sides) { window.tinted = true; rect.apply(this, sides); };""")
+    eventually(lambda: page.run("return window.tinted"))
+
+    def painted(detection):
+        script = """const [detection, done] = arguments;
+            Promise.all([import("./page/paint.js"), import("./page/shapes.js")]).then(([paint, shapes]) => {
+              const painter = new paint.Painter(document.createElement("canvas"), 60, 40);
+              shapes.paintShapes(painter, detection, { width: 60, height: 40 });
+              done([...painter.pen.getImageData(0, 0, 60, 40).data]);
+            });"""
+        return np.reshape(page.browser.execute_async_script(script, detection), (40, 60, 4))[..., 3] > 0
+
+    mask = np.random.default_rng(0).random((40, 60)) > 0.7
+    mask[:, 20:30], mask[:, 40:50] = True, False
+    counts = coco_mask.encode(np.asfortranarray(mask))["counts"].decode()
+    assert (painted({"mask": {"size": [40, 60], "counts": counts}}) == mask).all()
+    points = painted({"keypoints": [[10, 30, 0.9], [50, 10, 0.2]]})
+    assert points[30, 10] and not points[10, 50]
+    outline = painted({"corners": [[30, 0], [50, 20], [30, 40], [10, 20]]})
+    assert outline[10, 40] and not outline[20, 30] and not outline[0, 10]
+    page.check_manners(address)
 
 
 def test_a_picture_is_copied_only_when_asked_for(service):
