@@ -8,6 +8,7 @@ endif()
 target_link_libraries(saccade_hal PUBLIC saccade_base PRIVATE ${CMAKE_DL_LIBS})
 
 include(backends/cpu/sources.cmake)
+include(backends/opencl/sources.cmake)
 add_subdirectory(backends/cuda)
 
 file(GLOB cuda_sources backends/cuda/*.cpp)

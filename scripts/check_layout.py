@@ -29,6 +29,7 @@ FOLDERS = {
     "hal/backends/cpu/isa": "hal::cpu",
     "hal/backends/cuda/kernels": "hal::cuda",
     "hal/backends/cuda": "hal::cuda",
+    "hal/backends/opencl": "hal::opencl",
     "hal/backends": "hal",
     "hal/harness": "hal::harness",
     "runtime/image": "",

@@ -99,6 +99,7 @@ Json measure(const Arguments& arguments, const Model& model, const engine::Targe
   const hal::MemoryUse memory = executable.memory();
   const Shape& input = model.graph.shape(model.graph.inputs[0]);
   const std::string threads = fmt::format("{} CPU thread{}", choice.threads, choice.threads == 1 ? "" : "s");
+  const std::string other_device = choice.device_name.empty() ? threads : choice.device_name;
   Json report{{"ms", rounded(timing.median_ms)},
               {"p99_ms", rounded(timing.p99_ms)},
               {"batch", batch},
@@ -109,7 +110,7 @@ Json measure(const Arguments& arguments, const Model& model, const engine::Targe
               {"fps", rounded(1000 * batch / timing.median_ms)},
               {"runs", timing.runs},
               {"size", fmt::format("{}x{}", input[3], input[2])},
-              {"device", choice.gpu ? choice.gpu->name : threads}};
+              {"device", choice.gpu ? choice.gpu->name : other_device}};
   if (arguments.layers) report["layers"] = describe_layers(executable, batches[0]);
   return report;
 }

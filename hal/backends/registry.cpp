@@ -7,6 +7,7 @@
 #include "hal/backends/cpu/device.h"
 #include "hal/backends/cuda/device.h"
 #include "hal/backends/host/thread_pool.h"
+#include "hal/backends/opencl/device.h"
 #include "hal/frames/layout.h"
 #include "saccade/error.h"
 
@@ -17,6 +18,7 @@ const Registry& registry() {
   static const Registry devices({
       &cuda::device(),
       &cpu::device(),
+      &opencl::device(),  // After one that always offers, so that `auto` never comes to it.
   });
   return devices;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "hal/backends/opencl/device.h"
 #include "hal/harness/harness.h"
 #include "pipelines/doctor/route_trial.h"
 
@@ -13,13 +14,14 @@ namespace {
 using Result = Check::Result;
 
 constexpr int kConfigurations = 20;  ///< Of each family of kernels.
+constexpr int kOpenClConfigurations = 5;
 
 std::string name_of(const hal::BackendChoice& choice) {
   return fmt::format("kernels: {} {}{}", choice.kind, choice.fp16 ? "fp16" : "fp32",
                      choice.int8 ? " and int8" : "");
 }
 
-/// What `auto` gives at each precision, and the CPU.
+/// What `auto` gives at each precision, the CPU, and the first OpenCL device.
 std::vector<hal::BackendChoice> choices_for(const Survey& survey) {
   const int cores = survey.floating.threads;
   std::vector<hal::BackendChoice> choices{survey.quantised, survey.floating};
@@ -31,6 +33,9 @@ std::vector<hal::BackendChoice> choices_for(const Survey& survey) {
   choices.erase(std::unique(choices.begin(), choices.end(),
                             [](const auto& a, const auto& b) { return name_of(a) == name_of(b); }),
                 choices.end());
+  // An OpenCL device that is a CPU is of interest only where there is no GPU at all.
+  if (!survey.opencl.empty() && !(survey.opencl.front().is_cpu && survey.floating.gpu))
+    choices.push_back(hal::choose_backend({hal::opencl::kOpenClBackend, hal::Precision::fp16}));
   return choices;
 }
 
@@ -64,9 +69,13 @@ std::vector<Check> self_test(const Survey& survey, const ProgressCallback& progr
              static_cast<std::int64_t>(choices.size()) + 1);
   };
   hal::harness::Harness harness({kConfigurations});
+  // OpenCL compiles kernels for each case, which can take a second.
+  hal::harness::Harness shorter(
+      {survey.opencl.empty() || survey.opencl.front().is_cpu ? 1 : kOpenClConfigurations});
   for (const hal::BackendChoice& choice : choices) {
     report();
-    checks.push_back(attempt(name_of(choice), [&] { return check_kernels(harness, choice); }));
+    hal::harness::Harness& cases = choice.kind == hal::opencl::kOpenClBackend ? shorter : harness;
+    checks.push_back(attempt(name_of(choice), [&] { return check_kernels(cases, choice); }));
   }
   report();
   checks.push_back(attempt(

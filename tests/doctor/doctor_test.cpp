@@ -124,6 +124,21 @@ TEST_CASE("a slow, hot board is told why, and is still healthy") {
   CHECK(is_healthy(report));
 }
 
+TEST_CASE("OpenCL is suggested for a GPU that would otherwise be idle") {
+  const auto codes_with = [](Survey survey, bool is_cpu) {
+    hal::opencl::Properties& device = survey.opencl.emplace_back();
+    device.name = "Mali-G610";
+    device.is_cpu = is_cpu;
+    const Report report{"1.0", survey, findings_of(survey)};
+    CHECK(contains(to_text(report), "OpenCL 0         Mali-G610"));
+    return codes_of(report);
+  };
+  const Survey plain = examine({}, {std::nullopt, GpuProblem::no_device}).survey;
+  CHECK(codes_with(plain, false) == "no_device opencl");
+  CHECK(codes_with(plain, true) == "no_device");
+  CHECK(codes_with(examine(files_of(kOrin6), working(87, 87)).survey, false) == "");
+}
+
 TEST_CASE("an idle Orin's sensor is not believed") {
   Files files = files_of(kOrin6);
   files["sys/class/thermal/thermal_zone1/temp"] = "-256000\n";

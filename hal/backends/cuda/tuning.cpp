@@ -4,55 +4,17 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <filesystem>
 #include <fstream>
 #include <limits>
 #include <map>
-#include <mutex>
 #include <random>
 
-#include "base/log.h"
+#include "hal/lower/tuning_cache.h"
 
 namespace saccade::hal::cuda {
 namespace {
 
 constexpr std::size_t kTimedChoices = 40;
-
-/// The winners of earlier tuning, as lines of "GPU and shape<tab>tiling". It is only ever a preference among
-/// the tilings that fit, so a stale or damaged line does no harm.
-class Cache {
- public:
-  Cache() {
-    const char* cache = std::getenv("XDG_CACHE_HOME");
-    const char* home = std::getenv("HOME");
-    if (cache == nullptr && home == nullptr) return;
-    path_ = (cache != nullptr ? std::string(cache) : std::string(home) + "/.cache") + "/saccade/tuning.txt";
-    std::ifstream file(path_);
-    for (std::string key, name; std::getline(file, key, '\t') && std::getline(file, name);)
-      winners_[key] = name;
-  }
-
-  std::string find(const std::string& key, bool from_this_run) {
-    const std::lock_guard<std::mutex> lock(mutex_);
-    const auto& winners = from_this_run ? fresh_ : winners_;
-    const auto found = winners.find(key);
-    return found == winners.end() ? "" : found->second;
-  }
-
-  void store(const std::string& key, const std::string& name) {
-    const std::lock_guard<std::mutex> lock(mutex_);
-    winners_[key] = fresh_[key] = name;
-    std::error_code ignored;
-    std::filesystem::create_directories(std::filesystem::path(path_).parent_path(), ignored);
-    if (!(std::ofstream(path_, std::ios::app) << key << '\t' << name << std::endl) && fresh_.size() == 1)
-      log::warn("the tuning cache '{}' cannot be written, so these results will not be kept", path_);
-  }
-
- private:
-  std::mutex mutex_;
-  std::string path_;
-  std::map<std::string, std::string> winners_, fresh_;
-};
 
 /// Times the choices that the cost model likes best. With SACCADE_TUNE_LOG it times more, and adds a line for
 /// each to that file, to fit the model to.
@@ -77,7 +39,7 @@ std::size_t fastest(const Choices& choices) {
 }  // namespace
 
 std::size_t choose(const Choices& choices, const Gpu& gpu, const CompileOptions& options) {
-  static Cache cache;
+  lower::TuningCache& cache = lower::tuning_cache();
   if (options.shuffle != 0) return std::mt19937(options.shuffle + choices.count)() % choices.count;
 
   const std::string key = fmt::format("{} sm{} x{} {}", gpu.name, gpu.sm, gpu.multiprocessors, choices.key);

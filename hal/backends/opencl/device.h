@@ -1,0 +1,12 @@
+// OpenCL devices, for the registry.
+#pragma once
+
+#include "hal/device/registry.h"
+
+namespace saccade::hal::opencl {
+
+constexpr char kOpenClBackend[] = "opencl";
+
+const Device& device();
+
+}  // namespace saccade::hal::opencl

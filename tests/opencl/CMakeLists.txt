@@ -1,0 +1,1 @@
+saccade_suite(opencl saccade_hal)
