@@ -39,6 +39,7 @@ FOLDERS = {
     "runtime/engine": "engine",
     "runtime/tiling": "tiling",
     "runtime/passes": "passes",
+    "runtime/gradient": "gradient",
     "runtime/synthetic": "synthetic",
     "runtime/quant": "quant",
     "runtime/formats/common": "formats",

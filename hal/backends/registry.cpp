@@ -14,11 +14,12 @@
 namespace saccade::hal {
 namespace {
 
+/// The CPU always makes an offer, so `auto` never comes to the devices after it.
 const Registry& registry() {
   static const Registry devices({
       &cuda::device(),
       &cpu::device(),
-      &opencl::device(),  // After one that always offers, so that `auto` never comes to it.
+      &opencl::device(),
   });
   return devices;
 }

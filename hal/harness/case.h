@@ -142,6 +142,7 @@ void draw_fused(Draft& draft);
 void draw_binary_conv(Draft& draft);
 void draw_deconv(Draft& draft);
 void draw_pool(Draft& draft);
+void draw_pool_gradient(Draft& draft);
 void draw_resize(Draft& draft);
 void draw_preprocess(Draft& draft);
 void draw_copy(Draft& draft);

@@ -40,6 +40,7 @@ const Family kFamilies[] = {
     typed<draw_chain, Type::i8>("chain_i8"),
     {"deconv", draw_deconv},
     {"pool", draw_pool},
+    {"pool_gradient", draw_pool_gradient},
     {"resize", draw_resize},
     {"copy", draw_copy},
     {"unary", draw_unary},

@@ -343,6 +343,22 @@ void draw_pool(Draft& draft) {
   draft.allow(kind == PoolKind::max ? 0 : kFloatTolerance);
 }
 
+/// Its input has few values, so that windows hold ties.
+void draw_pool_gradient(Draft& draft) {
+  const auto kind = draft.pick({PoolKind::max, PoolKind::max, PoolKind::average, PoolKind::average_padded});
+  const int channels = draft.channels();
+  const Window window = draft.one_in(3) ? Window{2, 2, 2, 2} : draw_window(draft, {3, 5});
+  const WindowShape shape = draw_shape(draft, window, std::int64_t{100} * channels);
+  const auto image = [&](Size size) {
+    return draft.image(draft.mostly(Type::f32), channels, size.height, size.width);
+  };
+  const View input = draft.filled(image(shape.input), [&] { return draft.pick({-1.F, 0.F, 0.5F, 2.F}); });
+  const View gradient = draft.filled(image(shape.output));
+  draft.add(
+      PoolGradient{input, gradient, image(shape.input), kind, window, shape.pad_bottom, shape.pad_right});
+  draft.allow(kFloatTolerance);
+}
+
 void draw_resize(Draft& draft) {
   const int channels = draft.channels(), factor = draft.pick({2, 2, 2, 3});
   const Size size = draw_size(draft, std::int64_t{400} * channels);

@@ -7,6 +7,7 @@
 
 #include "hal/portable/axial.h"
 #include "hal/portable/elementwise.h"
+#include "hal/portable/pool_gradient.h"
 #include "hal/portable/tokens.h"
 #include "hal/portable/windowed.h"
 
@@ -14,6 +15,7 @@
   X(ConvKernel)                     \
   X(DeconvKernel)                   \
   X(PoolKernel)                     \
+  X(PoolGradientKernel)             \
   X(ResizeKernel)                   \
   X(CopyKernel)                     \
   X(UnaryKernel)                    \

@@ -27,6 +27,7 @@
 #include "hal/program/operations/lrn.h"
 #include "hal/program/operations/matmul.h"
 #include "hal/program/operations/pool.h"
+#include "hal/program/operations/pool_gradient.h"
 #include "hal/program/operations/preprocess.h"
 #include "hal/program/operations/reduce.h"
 #include "hal/program/operations/resize.h"
@@ -48,7 +49,8 @@ namespace saccade::hal {
 struct Operation {
   std::string name;  ///< The model's own name for the layer.
   std::variant<Preprocess, Conv, Deconv, Pool, Resize, Copy, Unary, Binary, Reduce, Softmax, MatMul, Gather,
-               TopK, LocalResponseNorm, GridSample, LayerNorm, Attention, DeformableAttention, Detect>
+               TopK, LocalResponseNorm, GridSample, LayerNorm, Attention, DeformableAttention, PoolGradient,
+               Detect>
       op;
 };
 

@@ -26,6 +26,7 @@
 #include "runtime/graph/operations/matmul.h"
 #include "runtime/graph/operations/pad.h"
 #include "runtime/graph/operations/pool.h"
+#include "runtime/graph/operations/pool_gradient.h"
 #include "runtime/graph/operations/reduce.h"
 #include "runtime/graph/operations/reshape.h"
 #include "runtime/graph/operations/resize.h"
@@ -68,7 +69,7 @@ struct Value {
 using Op = std::variant<op::Conv, op::Deconv, op::Pool, op::Resize, op::Unary, op::Binary, op::Reduce,
                         op::Softmax, op::MatMul, op::Gather, op::TopK, op::LocalResponseNorm, op::Concat,
                         op::Slice, op::Transpose, op::Reshape, op::Expand, op::Pad, op::GridSample,
-                        op::LayerNorm, op::Attention, op::DeformableAttention>;
+                        op::LayerNorm, op::Attention, op::DeformableAttention, op::PoolGradient>;
 
 template <class... Kinds>
 bool is_any(const Op& op) {

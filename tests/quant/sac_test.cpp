@@ -83,9 +83,20 @@ Model transformer_operations() {
   return model;
 }
 
+Model gradient_operations() {
+  Model model;
+  GraphBuilder builder(model.graph);
+  const ValueId picture = builder.input("in", {1, 3, 4, 8});
+  const op::Pool pool{hal::PoolKind::average_padded, {2, 3, 2, 2}, {0, 1}};
+  const ValueId pooled = builder.add("pool", pool, {picture});
+  model.graph.outputs = {
+      builder.add("back", op::PoolGradient{pool.kind, pool.window, pool.border}, {picture, pooled})};
+  return model;
+}
+
 TEST_CASE("a .sac holds every kind of node") {
   std::set<std::size_t> kinds;
-  for (const Model& model : {every_operation(), transformer_operations()}) {
+  for (const Model& model : {every_operation(), transformer_operations(), gradient_operations()}) {
     for (const Node& node : model.graph.nodes) kinds.insert(node.op.index());
     const std::string bytes = sac::encode_sac(model);
     CHECK(run_on_noise(sac::decode_sac(bytes, "a.sac")) == run_on_noise(model));

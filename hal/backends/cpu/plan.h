@@ -21,6 +21,7 @@ Plan plan(const Preprocess& op, const Kernels& kernels, const host::Context& con
 Plan plan(const Conv& op, const Kernels& kernels, const host::Context& context);
 Plan plan(const Deconv& op, const Kernels& kernels, const host::Context& context);
 Plan plan(const Pool& op, const Kernels& kernels, const host::Context& context);
+Plan plan(const PoolGradient& op, const Kernels& kernels, const host::Context& context);
 Plan plan(const Reduce& op, const Kernels& kernels, const host::Context& context);
 Plan plan(const Resize& op, const Kernels& kernels, const host::Context& context);
 Plan plan(const Copy& op, const Kernels& kernels, const host::Context& context);

@@ -4,20 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
+
+#include "hal/lower/extras.h"
 
 namespace saccade::hal::opencl {
 namespace {
 
-struct ResultHeader {
-  std::int32_t candidates, overflowed, boxes, unused;
-};
-
-/// `Box` in kernels/suppress.cl.
-struct KeptBox {
-  float x1, y1, x2, y2, score;
-  std::int32_t class_id, anchor;
-};
+static_assert(sizeof(Box) == 28 && sizeof(ResultHeader) == 16, "kernels/suppress.cl writes these");
 
 /// The buffers that pass from the levels' kernels to NMS.
 struct Handover {
@@ -79,6 +72,7 @@ Kernel candidates_kernel(const Detect& detect, const HeadLevel& level, std::int6
   kernel.define(coding_macro(coding.boxes), "");
   kernel.define("BINS", coding.bins);
   kernel.define("BOX_LOGITS", coding.box_logits);
+  kernel.define("CELL_CENTRE", literal(0.5F + coding.centre_shift));
   kernel.define("XY_SCALE", literal(coding.xy_scale));
   kernel.define("STRIDES",
                 fmt::format("(float2)({}, {})", literal(coding.stride_x), literal(coding.stride_y)));
@@ -104,7 +98,7 @@ Kernel candidates_kernel(const Detect& detect, const HeadLevel& level, std::int6
 
 Kernel suppress_kernel(const Detect& detect, const Handover& handover, int results, int group_size,
                        const Target& target) {
-  const Suppression& rule = detect.suppression;
+  const Suppression rule = lower::listing_rule(detect);
   Kernel kernel(target, {"suppress"}, 1);
   bind_handover(kernel, detect, handover, false);
   kernel.scratch("results", "int", 4, results);
@@ -144,8 +138,8 @@ std::vector<Task> detect_tasks(const Detect& detect, Planning& planning) {
   const auto classes = static_cast<std::int64_t>(detect.class_enabled.size());
   const Handover handover{add_buffer(4 * (kTallyClasses + classes)), add_buffer(8 * scores),
                           add_buffer(16 * anchors)};
-  const std::int64_t most = std::min<std::int64_t>(detect.suppression.max_detections, scores);
-  const int results = add_buffer(static_cast<std::int64_t>(sizeof(ResultHeader) + most * sizeof(KeptBox)));
+  const std::int64_t most = std::min<std::int64_t>(lower::listing_rule(detect).max_detections, scores);
+  const int results = add_buffer(static_cast<std::int64_t>(sizeof(ResultHeader) + most * sizeof(Box)));
   planning.results = results;
 
   const Target target = planning.target();
@@ -165,20 +159,6 @@ std::vector<Task> detect_tasks(const Detect& detect, Planning& planning) {
                                   return suppress_kernel(detect, handover, results, size, target);
                                 }});
   return tasks;
-}
-
-SampleResult parse_result(const char* bytes) {
-  ResultHeader header{};
-  std::memcpy(&header, bytes, sizeof header);
-  SampleResult result;
-  result.candidates = header.candidates;
-  result.overflowed = header.overflowed != 0;
-  for (int i = 0; i < header.boxes; ++i) {
-    KeptBox box{};
-    std::memcpy(&box, bytes + sizeof header + i * sizeof box, sizeof box);
-    result.boxes.push_back({box.x1, box.y1, box.x2, box.y2, box.score, box.class_id, box.anchor});
-  }
-  return result;
 }
 
 }  // namespace saccade::hal::opencl

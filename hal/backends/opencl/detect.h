@@ -10,10 +10,7 @@ namespace saccade::hal::opencl {
 
 bool can_detect(const Detect& detect);
 
-/// One for each level, and then NMS. It sets `planning.results`.
+/// One for each level, and then NMS. It sets `planning.results`: each sample's ResultHeader and boxes.
 std::vector<Task> detect_tasks(const Detect& detect, Planning& planning);
-
-/// From one sample's part of that buffer.
-SampleResult parse_result(const char* bytes);
 
 }  // namespace saccade::hal::opencl

@@ -8,9 +8,9 @@
 #include <optional>
 #include <random>
 
-#include "hal/backends/opencl/detect.h"
 #include "hal/backends/opencl/frames.h"
 #include "hal/backends/opencl/launch.h"
+#include "hal/backends/opencl/results.h"
 #include "hal/frames/layout.h"
 #include "hal/lower/steps.h"
 
@@ -28,6 +28,7 @@ class QueuedExecutable final : public Executable {
     for (int i = 0; i < static_cast<int>(program.operations.size()); ++i) {
       const Operation& operation = program.operations[i];
       if (const auto* preprocess = std::get_if<Preprocess>(&operation.op)) preprocess_ = *preprocess;
+      if (const auto* detect = std::get_if<Detect>(&operation.op)) detect_ = *detect;
       planning.for_cpu = context.device().is_cpu && (options.shuffle == 0 || random() % 4 == 0);
       Step step = lower::describe_step(program, {i});
       for (Task& task : plan_tasks(operation, planning)) {
@@ -116,7 +117,7 @@ class QueuedExecutable final : public Executable {
   struct Flight {
     std::vector<Slot> slots;
     int samples;
-    std::vector<char> results;
+    Results results;
     Owned<cl::Event> done;
   };
 
@@ -148,13 +149,7 @@ class QueuedExecutable final : public Executable {
     const cl::Queue queue = queue_.get();
     try {
       for (std::size_t i = 0; i < launches_.size(); ++i) enqueue(i, queue, slots, samples, nullptr);
-      if (results_ >= 0) {
-        const DeviceMemory::Place from = memory_->place(results_);
-        flight.results.resize(lower::sample_stride(memory_->buffer(results_)) * samples);
-        check_work(api().EnqueueReadBuffer(queue, from.memory, 0, from.offset, flight.results.size(),
-                                           flight.results.data(), 0, nullptr, nullptr),
-                   "read the boxes");
-      }
+      if (detect_) flight.results.fetch(*detect_, results_, samples, *memory_, queue);
       cl::Event done = nullptr;
       check_work(api().EnqueueMarkerWithWaitList(queue, 0, nullptr, &done), "start the network");
       flight.done.reset(done);
@@ -171,14 +166,14 @@ class QueuedExecutable final : public Executable {
     check_work(api().WaitForEvents(1, &done), "run the network");
     memory_->check_guards(queue_.get());
     std::vector<SampleResult> results(flight.samples);
-    for (std::size_t i = 0; results_ >= 0 && i < results.size(); ++i)
-      results[i] = parse_result(flight.results.data() + i * (flight.results.size() / results.size()));
+    for (int i = 0; detect_ && i < flight.samples; ++i) results[i] = flight.results.read(*detect_, i);
     return results;
   }
 
   Context& context_;
   int batch_;
   std::optional<Preprocess> preprocess_;
+  std::optional<Detect> detect_;
   int results_ = -1;
   std::unique_ptr<DeviceMemory> memory_;
   std::vector<Launch> launches_;

@@ -1,4 +1,4 @@
-// An operation has a kernel where there is a `generate` for it here, or a `tasks_of`.
+// An operation has a kernel where there is a `generate` for it, or a `tasks_of`.
 #include "hal/backends/opencl/task.h"
 
 #include <fmt/core.h>
@@ -8,6 +8,7 @@
 
 #include "hal/backends/opencl/conv.h"
 #include "hal/backends/opencl/detect.h"
+#include "hal/backends/opencl/tokens.h"
 
 namespace saccade::hal::opencl {
 namespace {
@@ -62,10 +63,10 @@ std::string formula_of(const Binary& op) {
 }
 
 /// A work-item for each vector along `axis` of the output.
-Kernel vector_kernel(const char* file, const View& output, int axis, const Target& target) {
+Kernel vector_kernel(std::vector<std::string> files, const View& output, int axis, const Target& target) {
   const std::int64_t size = axis < 0 ? 1 : output.dims[axis];
   const int lanes = size == 1 ? 1 : target.lanes_for(size);
-  Kernel kernel(target, {file}, lanes);
+  Kernel kernel(target, std::move(files), lanes);
   kernel.define("LANE_AXIS", component(std::max(axis, 0)));
   kernel.define("LANE_AXIS_SIZE", size);
   kernel.output("out", output, axis);
@@ -89,7 +90,7 @@ Kernel axial_kernel(const char* file, const Op& op, int axis, const View& cells,
 Kernel elementwise_kernel(const View& a, const View* b, const View& output, const std::string& formula,
                           const Activation& activation, const Target& target) {
   const int axis = innermost_axis(output);
-  Kernel kernel = vector_kernel("elementwise", output, axis, target);
+  Kernel kernel = vector_kernel({"elementwise"}, output, axis, target);
   kernel.define("FORMULA", formula);
   kernel.define_activation(activation);
   kernel.input("a", a, axis);
@@ -115,7 +116,7 @@ Kernel generate(const Binary& op, const Target& target) {
 
 template <class Op>
 Kernel pool_kernel(const char* file, const Op& op, const Target& target) {
-  Kernel kernel = vector_kernel(file, op.output, 1, target);
+  Kernel kernel = vector_kernel({file}, op.output, 1, target);
   kernel.define_window(op.window, op.input);
   kernel.define("PAD_BOTTOM", op.pad_bottom);
   kernel.define("PAD_RIGHT", op.pad_right);
@@ -127,8 +128,27 @@ Kernel pool_kernel(const char* file, const Op& op, const Target& target) {
 
 Kernel generate(const Pool& op, const Target& target) { return pool_kernel("pool", op, target); }
 
+Kernel generate(const PoolGradient& op, const Target& target) {
+  Kernel kernel = pool_kernel("pool_gradient", op, target);
+  kernel.define("POOLED_HEIGHT", op.gradient.dims[2]);
+  kernel.define("POOLED_WIDTH", op.gradient.dims[3]);
+  kernel.input("gradient", op.gradient, 1);
+  return kernel;
+}
+
+Kernel generate(const GridSample& op, const Target& target) {
+  Kernel kernel = vector_kernel({"bilinear", "grid_sample"}, op.output, 1, target);
+  kernel.define_window({}, op.input);
+  kernel.define("NEAREST", op.nearest);
+  kernel.define("CLAMPED", op.clamped);
+  kernel.define("ALIGN_CORNERS", op.align_corners);
+  kernel.input("in", op.input, 1);
+  kernel.input("grid", op.grid, -1);
+  return kernel;
+}
+
 Kernel generate(const Resize& op, const Target& target) {
-  Kernel kernel = vector_kernel("resize", op.output, 1, target);
+  Kernel kernel = vector_kernel({"resize"}, op.output, 1, target);
   kernel.table("source_y", "float", op.source_y);
   kernel.table("source_x", "float", op.source_x);
   kernel.input("in", op.input, 1);
@@ -137,7 +157,7 @@ Kernel generate(const Resize& op, const Target& target) {
 
 Kernel generate(const Reduce& op, const Target& target) {
   const int lane_axis = innermost_axis(op.output);
-  Kernel kernel = vector_kernel("reduce", op.output, lane_axis, target);
+  Kernel kernel = vector_kernel({"reduce"}, op.output, lane_axis, target);
   std::vector<Axis> reduced;
   std::int64_t count = 1;
   for (int axis = static_cast<int>(op.input.dims.size()) - 1; axis >= 0; --axis) {

@@ -88,6 +88,7 @@ RECORD(op::Conv, "conv", STORED(filters), STORED(groups), STORED(window), STORED
 RECORD(op::Deconv, "deconv", STORED(filters), STORED(groups), STORED(window), STORED(pad_bottom),
        STORED(pad_right), STORED(weights), STORED(bias), STORED(activation));
 RECORD(op::Pool, "pool", STORED(kind), STORED(window), STORED(border));
+RECORD(op::PoolGradient, "pool_gradient", STORED(kind), STORED(window), STORED(border));
 RECORD(op::Resize, "resize", STORED(sampling), STORED(coordinates), STORED(scale_y), STORED(scale_x),
        STORED(height), STORED(width));
 RECORD(op::Unary, "unary", STORED(kind), STORED(activation), STORED(alpha), STORED(beta));

@@ -1,5 +1,5 @@
-// From one level of a head to candidates: hal/portable/decode.h. A work-item takes an anchor, at row s0, column
-// s1 and slot s2. It appends a key for each class that passes, and decodes the box if any does.
+// From one level of a head to candidates: hal/portable/decode.h. A work-item takes an anchor, at row s0,
+// column s1 and slot s2. It appends a key for each class that passes, and decodes the box if any does.
 
 enum { NONE, LOGISTIC, SOFTMAX };
 
@@ -22,7 +22,9 @@ INLINE float4 four_numbers(Tensor anchor, int first) {
                   number_of(anchor, first + 3));
 }
 
-INLINE float4 centred(float2 centre, float2 size) { return (float4)(centre - size * 0.5f, centre + size * 0.5f); }
+INLINE float4 centred(float2 centre, float2 size) {
+  return (float4)(centre - size * 0.5f, centre + size * 0.5f);
+}
 INLINE float2 exact_exp2d(float2 x) { return (float2)(exact_exp(x.x), exact_exp(x.y)); }
 
 /// In network pixels.
@@ -37,7 +39,7 @@ INLINE float4 decode(float4 t, float2 cell, global const float* anchor_size, Ten
   return centred((cell + f.xy * XY_SCALE - (XY_SCALE - 1.f) * 0.5f) * STRIDES, size * vload2(0, anchor_size));
 #else
 #if defined(DISTANCES)
-  const float4 box = (float4)(cell + 0.5f - t.xy, cell + 0.5f + t.zw);
+  const float4 box = (float4)(cell + CELL_CENTRE - t.xy, cell + CELL_CENTRE + t.zw);
 #elif defined(CENTRE_SIZE)
   const float4 box = centred(t.xy, t.zw);
 #elif defined(CORNERS_XY)

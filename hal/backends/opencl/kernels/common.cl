@@ -1,7 +1,7 @@
 // What every kernel starts with: hal/portable/numerics.h and tensor.h, for vectors of LANES numbers.
 //
-// Before it come the definitions that `Kernel` (../kernel.h) generates for one shape. Everything in a Tensor but
-// its address is then a constant, so once these functions are inlined only one of their branches is left.
+// Before it come the definitions that `Kernel` (../kernel.h) generates for one shape. Everything in a Tensor
+// but its address is then a constant, so once these functions are inlined only one of their branches is left.
 
 #pragma OPENCL FP_CONTRACT OFF
 #pragma clang diagnostic ignored "-Wconstant-logical-operand"
@@ -9,7 +9,8 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("nounroll")
-// A GPU keeps an array in registers only if its loops are unrolled. On a CPU that just takes longer to compile.
+// A GPU keeps an array in registers only if its loops are unrolled. On a CPU that just takes longer to
+// compile.
 #if FOR_CPU
 #define UNROLL_ON_GPU NO_UNROLL
 #else
@@ -58,7 +59,8 @@ typedef WIDE(char) charv;
 
 #define ROUNDING_MAGIC 12582912.f
 
-/// Division, correctly rounded. OpenCL's own may be 2.5 units in the last place out, which a remainder corrects.
+/// Division, correctly rounded. OpenCL's own may be 2.5 units in the last place out, which a remainder
+/// corrects.
 INLINE floatv quotient(floatv a, floatv b) {
   const floatv rough = a / b;
   if (EXACT_DIVISION) return rough;
@@ -74,6 +76,14 @@ INLINE floatv multiply_add(floatv a, floatv b, floatv c) {
 
 INLINE floatv affine(floatv x, float factor, float term) { return fma(x, (floatv)factor, (floatv)term); }
 INLINE floatv truth(intv condition) { return condition ? (floatv)1.f : (floatv)0.f; }
+
+INLINE float sum_of_lanes(floatv x) {
+  float each[LANES], sum = 0.f;
+  WRITE(x, each);
+  UNROLL
+  for (int i = 0; i < LANES; ++i) sum += each[i];
+  return sum;
+}
 
 /// NaN gives `low`.
 INLINE floatv limited(floatv x, float low, float high) {
@@ -163,7 +173,8 @@ INLINE float stored(Tensor t) {
 
 INLINE float load_one(Tensor t) {
   if (t.type != I8) return stored(t);
-  return (stored(t) - t.coding[ZERO_POINT * t.coding_row + t.channel]) * t.coding[SCALE * t.coding_row + t.channel];
+  return (stored(t) - t.coding[ZERO_POINT * t.coding_row + t.channel]) *
+         t.coding[SCALE * t.coding_row + t.channel];
 }
 
 /// Only the first `count` lanes are read.
@@ -175,7 +186,8 @@ INLINE floatv stored_vector(Tensor t, int count) {
     return WIDE(convert_float)(READ_WHOLE(charv, t.data + t.offset));
   }
   float each[LANES];
-  UNROLL_ON_GPU for (int i = 0; i < LANES; ++i) each[i] = i < count ? stored(along_lanes(t, i)) : 0.f;
+  UNROLL_ON_GPU
+  for (int i = 0; i < LANES; ++i) each[i] = i < count ? stored(along_lanes(t, i)) : 0.f;
   return READ(each);
 }
 
@@ -204,13 +216,14 @@ INLINE void store(Tensor t, floatv numbers, int count) {
   }
   float each[LANES];
   WRITE(numbers, each);
-  UNROLL_ON_GPU for (int i = 0; i < LANES; ++i)
+  UNROLL_ON_GPU
+  for (int i = 0; i < LANES; ++i)
     if (i < count) put(along_lanes(t, i), each[i]);
 }
 
 /// Starts a kernel whose work-items are independent: it declares the tensors, and the item's position `at`.
-#define BEGIN_ITEM                         \
-  const uint item = get_global_id(0);      \
+#define BEGIN_ITEM                           \
+  const uint item = get_global_id(0);        \
   if (item >= ITEMS * (uint)samples) return; \
-  const Position at = LOCATE(item);        \
+  const Position at = LOCATE(item);          \
   TENSORS

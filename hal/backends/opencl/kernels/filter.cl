@@ -2,8 +2,8 @@
 
 enum { FLOATING, INT8, BINARY };
 
-/// The input cell that one tap of an output pixel's window reads, at `channel`. Outside the image it is a cell
-/// of `padding`, which holds a zero for each channel, so that no load needs a branch.
+/// The input cell that one tap of an output pixel's window reads, at `channel`. Outside the image it is a
+/// cell of `padding`, which holds a zero for each channel, so that no load needs a branch.
 INLINE Tensor window_cell(Tensor in, global const char* padding, Position pixel, int row, int column,
                           int channel) {
 #if TRANSPOSED
@@ -31,7 +31,8 @@ INLINE floatv factors_at(Tensor cell, int count) {
 }
 
 /// `terms` holds the biases, and then from TERMS_ROW the multipliers.
-INLINE void finish(floatv sums, Position at, int count, global const float* terms, Tensor residual, Tensor out) {
+INLINE void finish(floatv sums, Position at, int count, global const float* terms, Tensor residual,
+                   Tensor out) {
   const floatv bias = READ_CHANNELS(terms + at.s1);
   floatv y = SCALED ? fma(sums, READ_CHANNELS(terms + TERMS_ROW + at.s1), bias) : sums + bias;
   if (!ACTIVATE_LAST) y = ACTIVATE(y);

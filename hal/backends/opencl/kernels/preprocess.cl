@@ -1,5 +1,5 @@
-// From one region of a frame to one sample of the network's input: hal/portable/pixels.h. A work-item computes a
-// pixel.
+// From one region of a frame to one sample of the network's input: hal/portable/pixels.h. A work-item
+// computes a pixel.
 
 enum { RGB, GREY, YUV };
 
@@ -23,7 +23,8 @@ INLINE int blend(int first, int second, int3 taps) { return first * (2048 - taps
 INLINE float component(global const uchar* start, int pitch, int stride, int3 x, int3 y) {
   global const uchar *top = start + y.x * pitch, *bottom = start + y.y * pitch;
   const int left = x.x * stride, right = x.y * stride;
-  return blend(blend(top[left], top[right], x), blend(bottom[left], bottom[right], x), y) * (1.f / (2048 * 2048));
+  return blend(blend(top[left], top[right], x), blend(bottom[left], bottom[right], x), y) *
+         (1.f / (2048 * 2048));
 }
 
 INLINE float3 colour_at(global const uchar* frame, Source s, int x, int y) {
@@ -39,14 +40,16 @@ INLINE float3 colour_at(global const uchar* frame, Source s, int x, int y) {
   if (s.kind == GREY) return first;
   if (s.kind == YUV) {
     columns = taps_at(fma(column, 0.5f, s.odd_left ? 0.5f : 0.f), (s.odd_left + s.width + 1) / 2);
-    if (s.chroma_rows_halved) rows = taps_at(fma(row, 0.5f, s.odd_top ? 0.25f : -0.25f), (s.odd_top + s.height + 1) / 2);
+    if (s.chroma_rows_halved)
+      rows = taps_at(fma(row, 0.5f, s.odd_top ? 0.25f : -0.25f), (s.odd_top + s.height + 1) / 2);
   }
   const float second = component(frame + s.start[1], s.pitch[1], s.stride[1], columns, rows);
   const float third = component(frame + s.start[2], s.pitch[2], s.stride[2], columns, rows);
   if (s.kind == RGB) return (float3)(first, second, third);
   const float luma = fma(first, s.luma_gain, s.luma_offset), u = second - 128.f, v = third - 128.f;
-  return clamp((float3)(fma(v, s.red_v, luma), fma(v, s.green_v, fma(u, s.green_u, luma)), fma(u, s.blue_u, luma)),
-               0.f, 255.f);
+  return clamp(
+      (float3)(fma(v, s.red_v, luma), fma(v, s.green_v, fma(u, s.green_u, luma)), fma(u, s.blue_u, luma)),
+      0.f, 255.f);
 }
 
 kernel void KERNEL(PARAMETERS, global const uchar* restrict frame, Source source, int sample) {

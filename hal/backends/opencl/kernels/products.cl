@@ -1,8 +1,9 @@
 // A convolution as a matrix product: pixels by output channels, summed over taps and input channels.
 //
-// A work-group computes TILE_PIXELS x TILE_CHANNELS of it, and a work-item ITEM_PIXELS x ITEM_VECTORS vectors.
-// The sum advances by a Unit: the UNIT input channels that are loaded together. For each tile of channels the
-// weights are packed as [tap][unit][WORDS][vector], with zeros wherever a tile or a unit overhangs.
+// A work-group computes TILE_PIXELS x TILE_CHANNELS of it, and a work-item ITEM_PIXELS x ITEM_VECTORS
+// vectors. The sum advances by a Unit: the UNIT input channels that are loaded together. For each tile of
+// channels the weights are packed as [tap][unit][WORDS][vector], with zeros wherever a tile or a unit
+// overhangs.
 
 #define TILE_VECTORS (TILE_CHANNELS / LANES)
 #define TAP_UNITS ((GROUP_INPUTS + UNIT - 1) / UNIT)
@@ -50,13 +51,17 @@ INLINE Unit load_unit(Tensor cell, int count) {
 }
 INLINE Sums accumulate(Sums sums, Unit a, int word, Weights w) { return sums + a * w; }
 #else
-INLINE Weights load_weights(global const char* weights, int index) { return ((global const int4*)weights)[index]; }
+INLINE Weights load_weights(global const char* weights, int index) {
+  return ((global const int4*)weights)[index];
+}
 INLINE Unit load_unit(Tensor cell, int count) {
-  if (ARITHMETIC == INT8 && cell.aligned && count >= UNIT) return *(global const int*)(cell.data + cell.offset);
+  if (ARITHMETIC == INT8 && cell.aligned && count >= UNIT)
+    return *(global const int*)(cell.data + cell.offset);
   return as_int(convert_char4(factors_at(cell, count)));
 }
 INLINE Sums accumulate(Sums sums, Unit a, int word, Weights w) {
-  return (int4)(add_dot(a, w.x, sums.x), add_dot(a, w.y, sums.y), add_dot(a, w.z, sums.z), add_dot(a, w.w, sums.w));
+  return (int4)(add_dot(a, w.x, sums.x), add_dot(a, w.y, sums.y), add_dot(a, w.z, sums.z),
+                add_dot(a, w.w, sums.w));
 }
 #endif
 
@@ -74,8 +79,9 @@ typedef struct {
 INLINE Tile own_tile(void) {
   const uint index = get_group_id(0);
   const uint panel = index % (GROUPS * CHANNEL_TILES), group = panel / CHANNEL_TILES;
-  const Tile tile = {index / (GROUPS * CHANNEL_TILES) * TILE_PIXELS, group * GROUP_INPUTS, group * GROUP_OUTPUTS,
-                     panel % CHANNEL_TILES * TILE_CHANNELS, panel * (PACKED_UNITS * WORDS * TILE_VECTORS)};
+  const Tile tile = {index / (GROUPS * CHANNEL_TILES) * TILE_PIXELS, group * GROUP_INPUTS,
+                     group * GROUP_OUTPUTS, panel % CHANNEL_TILES * TILE_CHANNELS,
+                     panel * (PACKED_UNITS * WORDS * TILE_VECTORS)};
   return tile;
 }
 
@@ -86,9 +92,10 @@ INLINE Position pixel_at(int number, int samples) {
 }
 
 /// `channel` counts from the group's first.
-INLINE void finish_vector(Sums sums, Tile tile, int pixel, int channel, int samples, global const float* terms,
-                          Tensor residual, Tensor out) {
-  if (pixel >= (int)ITEMS * samples || (GROUP_OUTPUTS % TILE_CHANNELS != 0 && channel >= GROUP_OUTPUTS)) return;
+INLINE void finish_vector(Sums sums, Tile tile, int pixel, int channel, int samples,
+                          global const float* terms, Tensor residual, Tensor out) {
+  if (pixel >= (int)ITEMS * samples || (GROUP_OUTPUTS % TILE_CHANNELS != 0 && channel >= GROUP_OUTPUTS))
+    return;
   const uint index = pixel;
   Position at = LOCATE(index);
   at.s1 = tile.first_output + channel;

@@ -1,7 +1,7 @@
 // From a sample's candidates to its boxes, by one work-group: it sorts the keys, and then does greedy NMS on
 // GROUP_SIZE of them at a time, one for each work-item.
 
-/// `KeptBox` in ../detect.cpp.
+/// hal::Box.
 typedef struct {
   float x1, y1, x2, y2, score;
   int class_id, anchor;
@@ -74,7 +74,8 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void KERNEL(PARAM
     const ulong key = sorted[min(first + item, taking_part - 1)];
     const uint place = ~(uint)key;
     const int anchor = place / CLASSES;
-    Candidate own = {corners[sample * CORNERS_EACH + anchor], place % CLASSES, IOU, 0, first + item < taking_part};
+    Candidate own = {corners[sample * CORNERS_EACH + anchor], place % CLASSES, IOU, 0,
+                     first + item < taking_part};
 #if CLASS_TOP_K > 0
     classes[item] = own.class_id;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -95,7 +96,8 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void KERNEL(PARAM
       barrier(CLK_LOCAL_MEM_FENCE);
       winner = first_alive[turn];
       if (item == winner) {
-        const Box box = {own.box.x, own.box.y, own.box.z, own.box.w, as_float((uint)(key >> 32)), own.class_id, anchor};
+        const Box box = {own.box.x,    own.box.y, own.box.z, own.box.w, as_float((uint)(key >> 32)),
+                         own.class_id, anchor};
         kept[kept_count] = box;
         own.alive = false;
       }
@@ -104,5 +106,5 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void KERNEL(PARAM
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   }
 
-  if (item == 0) vstore3((int3)(count, tally[TALLY_OVERFLOWED], kept_count), 0, result);
+  if (item == 0) vstore4((int4)(1, kept_count, count, tally[TALLY_OVERFLOWED]), 0, result);  // hal::ResultHeader
 }
