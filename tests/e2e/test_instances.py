@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from instances import (
     POINTS,
+    PROTOTYPES,
     assert_same_corners,
     corners_of,
     decode_mask,
@@ -14,9 +15,10 @@ from instances import (
     head,
     mask_of,
     oriented_survivors,
+    prototypes,
     survivors,
 )
-from onnx_heads import CLASSES, HEIGHT, WIDTH, refusal, saved
+from onnx_heads import ANCHORS, CLASSES, HEIGHT, WIDTH, anchored_maps, features, refusal, saved
 from onnx_oracle import Sketch, corners, picture, run_reference, threshold_for
 from pycocotools import mask as coco_mask
 
@@ -54,6 +56,40 @@ def test_masks(saccade, tmp_path, classes):
         assert coco_mask.encode(np.asfortranarray(actual))["counts"].decode() == one["mask"]["counts"]
         covered += expected.sum()
     assert covered > 1000 and is_lifted(saccade, path)
+
+
+def test_masks_of_a_head_with_anchors(saccade, tmp_path):
+    def yolov5(s):
+        levels = []
+        for (y, stride, cells), sizes in zip(anchored_maps(s, PROTOTYPES), ANCHORS, strict=True):
+            xy, wh, scores, weights = s.Split(y, [2, 2, 1 + CLASSES, PROTOTYPES], axis=4, outputs=4)
+            xy = s.Mul(s.Add(s.Mul(s.Sigmoid(xy), 2.0), cells - 0.5), float(stride))
+            wh = s.Mul(s.Pow(s.Mul(s.Sigmoid(wh), 2.0), 2.0), sizes.reshape(1, 3, 1, 1, 2))
+            rows = s.Concat(xy, wh, s.Sigmoid(scores), weights, axis=4)
+            levels.append(s.Reshape(rows, [1, -1, 5 + CLASSES + PROTOTYPES]))
+        return s.Concat(*levels, axis=1), prototypes(s, next(features(s, image="images"))[0])
+
+    path, (image, rgb) = saved(tmp_path, yolov5), picture(tmp_path, WIDTH, HEIGHT)
+    (table,), (maps,) = run_reference(path, rgb / 255).values()
+    boxes, scores = corners(table), table[:, 4:5] * table[:, 5 : 5 + CLASSES]
+    score = threshold_for(scores)
+    found = found_in(saccade, path, image, "--precision", "fp32", "--score", score)
+    for one, row in paired(found, survivors(boxes, scores, score), scores):
+        assert (decode_mask(one["mask"]) != mask_of(table[row, -PROTOTYPES:], maps, boxes[row])).sum() <= 2
+    assert is_lifted(saccade, path)
+
+
+@pytest.mark.parametrize("task", FIELDS)
+def test_a_file_that_picks_its_own_best_rows(saccade, tmp_path, task):
+    def end_to_end(s):
+        table, *maps = np.atleast_1d(head(s, task, classes=1)).tolist()
+        rows = s.Transpose(table, perm=[0, 2, 1])
+        best = s.TopK(s.Reshape(s.Slice(rows, [4], [5], [2]), [-1]), [20], outputs=2)[1]
+        return s.Gather(rows, best, axis=1), *maps
+
+    image = picture(tmp_path, WIDTH, HEIGHT)[0]
+    whole = found_in(saccade, saved(tmp_path, head, task=task, classes=1), image, "--iou", 1)
+    assert found_in(saccade, saved(tmp_path, end_to_end), image) == whole[:20] and FIELDS[task] in whole[19]
 
 
 @pytest.mark.parametrize(

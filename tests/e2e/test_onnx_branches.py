@@ -132,6 +132,14 @@ def test_scrfd(saccade, tmp_path, landmarks):
         )
 
 
+def test_scrfd_without_an_axis_for_the_batch(saccade, tmp_path):
+    """As InsightFace publishes it."""
+    parts, image = [(1, True), (4, False), (10, False)], picture(tmp_path, WIDTH, HEIGHT)[0]
+    usual = found_in(saccade, saved(tmp_path, lambda s: branches(s, *parts, slots=2)), image)
+    path = saved(tmp_path, lambda s: [s.Squeeze(y, [0]) for y in branches(s, *parts, slots=2)])
+    assert found_in(saccade, path, image) == usual and "keypoints" in usual[0]
+
+
 def test_yunet_agrees_with_opencv(saccade, data):
     model, image = data / "models/onnx/yunet_n_320_320.onnx", data / "calibration/2007_000272.jpg"
     bgr = cv2.imread(str(image))
