@@ -155,6 +155,18 @@ TEST_CASE("an Orin gates the heads of trained detectors, and fuses their thin la
   }
 }
 
+TEST_CASE("masks and keypoints wait for their boxes and their maps" * test::needs_data()) {
+  for (const char* name : {"yolov8n-seg", "yunet_n_320_320"}) {
+    INFO(name);
+    const Model model = quantised(test::data(std::string("models/onnx/") + name + ".onnx"));
+    for (const int batch : {1, 8}) {
+      const Planned planned(model, kOrinNx, batch);
+      CHECK(fault_of(planned, kOrinNx) == "");
+      CHECK(planned.plan.tasks.back().step.kernel == "extras");
+    }
+  }
+}
+
 TEST_CASE("the check of a plan finds a task that does not wait for its input") {
   Planned planned(quantised("models/sample/sample.yaml"), kOrinNx, 1);
   planned.plan.schedule.after.at(1).clear();
