@@ -73,9 +73,11 @@ std::optional<hal::View> view_after(const Node& node, const hal::View& view, con
 /// Whether the view has these strides, on the axes where that matters.
 bool has_strides(const hal::View& view, const Shape& strides);
 
-// The rules of `recognise_transformer`.
+// The parts of `recognise_transformer`.
 ValueId as_layer_norm(Rewriter& graph, const Node& node);
 ValueId as_attention(Rewriter& graph, const Node& node);
 ValueId as_deformable_attention(Rewriter& graph, const Node& node);
+/// Moves a Gather of whole rows ahead of the layers that work on each row by itself.
+void gather_early(Graph& graph);
 
 }  // namespace saccade::passes

@@ -149,6 +149,7 @@ void recognise_transformer(Graph& graph) {
   bool found = false;
   for (const auto rule : {as_layer_norm, as_attention, as_deformable_attention}) found = sweep(rule) || found;
   if (!found) return;
+  gather_early(graph);
   sweep(as_convolution);
   Rewriter rewriter(graph);
   rewriter.run(TokenKeeper(rewriter));

@@ -79,12 +79,14 @@ def test_what_only_looks_like_a_norm_is_left_alone(saccade, tmp_path):
     check_layers(saccade, tmp_path, s, y, shape, {"layer_norm": 0})
 
 
-def attention(s, x, windows=1, mask=None, axis=-1):
+def attention(s, x, windows=1, mask=None, axis=-1, guarded=False):
     """As a vision transformer has it, with the three projections in one layer."""
     packed = s.Reshape(linear(s, x, CHANNELS, 3 * CHANNELS, 2), [windows, -1, 3, HEADS, DEPTH])
     q, k, v = (s.Gather(s.Transpose(packed, perm=[2, 0, 3, 1, 4]), i) for i in range(3))
     scores = s.Div(s.MatMul(s.Mul(q, 0.5), s.Transpose(k, perm=[0, 1, 3, 2])), 1.5)
     weights = s.Softmax(scores if mask is None else s.Add(scores, mask), axis=axis)
+    if guarded:
+        weights = s.Where(s.IsNaN(weights), 0.0, weights)
     mixed = s.Transpose(s.MatMul(weights, v), perm=[0, 2, 1, 3])
     return s.Add(x, linear(s, s.Reshape(mixed, [1, -1, CHANNELS]), CHANNELS, CHANNELS))
 
@@ -95,6 +97,8 @@ def attention(s, x, windows=1, mask=None, axis=-1):
         ({}, {"attention": 1, "conv": 2, "binary": 0, "copy": 0}),
         ({"windows": 4}, {"attention": 1, "conv": 2, "binary": 0, "copy": 0}),
         ({"mask": np.zeros((QUERIES, QUERIES))}, {"attention": 1}),
+        ({"mask": np.zeros((QUERIES, QUERIES)), "guarded": True}, {"attention": 1}),
+        ({"mask": np.full((QUERIES, QUERIES), -np.inf), "guarded": True}, {"attention": 0}),
         ({"mask": -9 * np.eye(QUERIES)}, {"attention": 0}),
         ({"axis": -2}, {"attention": 0}),
     ],
@@ -113,9 +117,27 @@ def test_a_block_of_a_vision_transformer_is_all_convolutions_and_fused_kernels(s
     check_layers(saccade, tmp_path, s, y, shape, {"conv": 4, "unary": 1, "binary": 0, "copy": 0})
 
 
+def test_queries_are_picked_before_their_boxes_are_worked_out(saccade, tmp_path):
+    s, shape = Sketch(17), (1, QUERIES, CHANNELS)
+    x = spelt_norm(s, s.input("x", shape))
+    best = s.Unsqueeze(s.TopK(s.ReduceMax(x, axes=[-1], keepdims=0), [5], outputs=2)[1], [-1])
+    boxes = s.Add(
+        linear(s, s.Relu(linear(s, x, CHANNELS, 40)), 40, 4), s.random.normal(0, 1, (1, QUERIES, 4))
+    )
+    picked = [s.GatherElements(y, s.Tile(best, [1, 1, n]), axis=1) for y, n in ((boxes, 4), (x, CHANNELS))]
+    check_layers(saccade, tmp_path, s, s.Concat(*picked, axis=-1), shape, {"conv": 2, "gather": 2})
+    assert " 1x40x1x5 " in kernels_of(saccade, tmp_path / "layers.onnx")
+
+
+def test_a_linear_layer_of_constants_is_folded(saccade, tmp_path):
+    s, shape = Sketch(17), (1, QUERIES, CHANNELS)
+    y = s.Add(s.input("x", shape), linear(s, s.random.normal(0, 1, (1, QUERIES, 7)), 7, CHANNELS))
+    check_layers(saccade, tmp_path, s, y, shape, {"conv": 0, "matmul": 0})
+
+
 @pytest.mark.parametrize(("stacked", "sized"), [(True, True), (False, True), (True, False)])
 def test_deformable_attention(saccade, tmp_path, stacked, sized):
-    """RT-DETR stacks its levels, and v2 joins them. The first Deformable DETR has points in place of boxes."""
+    """RT-DETR stacks its levels, and v2 joins them. Deformable DETR has points in place of boxes."""
     s, shape, levels, points = Sketch(17), (1, 26, CHANNELS), [(4, 5), (3, 2)], 2
     x = s.input("x", shape)
     queries, inner = s.Slice(x, [0], [7], [1]), [2, points] if stacked else [2 * points]

@@ -3,11 +3,12 @@
 usage: export_transformers.py FOLDER REPOSITORIES [NAME...]
 
 It needs the packages of requirements.txt beside it. REPOSITORIES holds clones of lyuwenyu/RT-DETR,
-Peterande/D-FINE, ShihuaHuang95/DEIM and facebookresearch/detr, with the packages that they import. `detr-r50` has
-its trained weights, from Hugging Face, and the rest have seeded random ones.
+Peterande/D-FINE, ShihuaHuang95/DEIM and facebookresearch/detr. `detr-r50` has its trained weights, from
+Hugging Face, and the rest have seeded random ones. The picture is $SACCADE_TEST_DATA/dog.jpg.
 
-Each NAME gives NAME.onnx, and NAME.npz with a picture of the network's size and the rows of x1, y1, x2, y2, score
-and class that the makers' post-processing gives for it. tests/e2e/test_onnx_transformer_families.py reads them.
+Each NAME gives NAME.onnx, and NAME.npz with the picture at the network's size and the rows of x1, y1, x2, y2,
+score and class that the makers' post-processing gives for it. tests/e2e/test_onnx_transformer_families.py
+reads them.
 """
 
 import importlib

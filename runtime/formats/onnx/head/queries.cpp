@@ -22,9 +22,7 @@ class Ancestry {
   bool has_attention() const {
     return std::any_of(graph_.nodes.begin(), graph_.nodes.end(), [&](const Node& node) {
       const Node* weights = is_any<op::MatMul>(node.op) ? source(node.inputs[0]) : nullptr;
-      // PyTorch guards its softmax against rows that are all masked, with a Where.
-      return weights != nullptr && !is_constant(node.inputs[1]) &&
-             is_any<op::Softmax, op::Gather>(weights->op);
+      return weights != nullptr && !is_constant(node.inputs[1]) && is_any<op::Softmax>(weights->op);
     });
   }
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "hal/portable/decode.h"
@@ -79,6 +80,27 @@ Outputs scatter_nd(const Call& c) {
   return {e.reshape(e.take(both, constant({rows.count}, std::move(order)), 0), c[0].shape)};
 }
 
+/// Whether it is Where(IsNaN(p), ..., p) for a softmax p that cannot be NaN. PyTorch guards attention so
+/// against rows that are wholly masked.
+bool is_idle_nan_guard(const Call& c) {
+  const Graph& graph = c.emit.graph();
+  const auto binary = [&](ValueId value, BinaryKind kind) {
+    const Node* node = c.emit.writer_of(value);
+    const auto* op = node != nullptr ? std::get_if<op::Binary>(&node->op) : nullptr;
+    return op != nullptr && op->kind == kind ? node : nullptr;
+  };
+  const Node *softmax = c.emit.writer_of(c[2].value), *negation = binary(c[0].value, BinaryKind::equal);
+  if (softmax == nullptr || !is_any<op::Softmax>(softmax->op) || negation == nullptr) return false;
+  const Node* same = binary(negation->inputs[0], BinaryKind::equal);
+  const Floats& zero = graph.values[negation->inputs[1]].constant;
+  if (same == nullptr || same->inputs != std::vector{c[2].value, c[2].value} || !zero ||
+      *zero != std::vector{0.F})
+    return false;
+  const Node* masked = binary(softmax->inputs[0], BinaryKind::add);
+  const Floats mask = masked != nullptr ? graph.values[masked->inputs[1]].constant : nullptr;
+  return mask && std::all_of(mask->begin(), mask->end(), [](float x) { return std::isfinite(x); });
+}
+
 /// A gather rather than a blend, since the side that is not chosen may be infinite.
 Outputs where(const Call& c) {
   Emitter& e = c.emit;
@@ -86,6 +108,7 @@ Outputs where(const Call& c) {
   if (const Floats& known = c[0].numbers;
       known && !known->empty() && std::equal(known->begin() + 1, known->end(), known->begin()))
     return {e.expand(c[known->front() != 0 ? 1 : 2], shape)};
+  if (is_idle_nan_guard(c)) return {e.expand(c[2], shape)};
   const auto row = [&](const Tensor& x) { return e.reshape(e.expand(x, shape), {1, element_count(shape)}); };
   return {e.reshape(e.apply(op::Gather{0}, {e.concat({row(c[2]), row(c[1])}, 0), row(c[0])}), shape)};
 }

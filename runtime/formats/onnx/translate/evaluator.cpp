@@ -213,12 +213,28 @@ float Evaluator::at(ValueId value, const Index& index, const Source& source) {
 std::vector<float> Evaluator::all(ValueId value) {
   const Shape& shape = graph_.shape(value);
   std::vector<float> numbers(element_count(shape));
+  if (multiply_tables(graph_.nodes[writers_[value]], numbers)) return numbers;
   Index index{};
   for (float& number : numbers) {
     number = read(value, index, 0);
     advance(index, shape);
   }
   return numbers;
+}
+
+bool Evaluator::multiply_tables(const Node& node, std::vector<float>& numbers) {
+  if (!is_any<op::MatMul>(node.op)) return false;
+  const Value &a = graph_.values[node.inputs[0]], &b = graph_.values[node.inputs[1]];
+  if (!a.constant || !b.constant || b.shape.size() != 2) return false;
+  const auto length = static_cast<std::size_t>(b.shape[0]), columns = static_cast<std::size_t>(b.shape[1]);
+  steps_ -= static_cast<std::int64_t>(numbers.size() * length / 8);  // A step is many times as slow as these.
+  if (steps_ < 0) throw TooCostly();
+  for (std::size_t i = 0; i < a.constant->size(); ++i) {
+    const float factor = (*a.constant)[i], *row = b.constant->data() + i % length * columns;
+    float* sums = numbers.data() + i / length * columns;
+    for (std::size_t j = 0; j < columns; ++j) sums[j] += factor * row[j];
+  }
+  return true;
 }
 
 float Evaluator::read(ValueId value, const Index& index, int depth) {

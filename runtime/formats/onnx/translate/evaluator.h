@@ -37,6 +37,8 @@ class Evaluator {
 
  private:
   class Rule;
+  /// The quick way for a linear layer whose input is a constant, as DETR's first queries are.
+  bool multiply_tables(const Node& node, std::vector<float>& numbers);
   float read(ValueId value, const Index& index, int depth);
 
   const Graph& graph_;
