@@ -22,7 +22,12 @@ from onnx_oracle import (
 pytestmark = pytest.mark.slow
 
 BARE = ["rt-detr-bare", "d-fine-bare", "detr", "detr-r50", "rf-detr"]
-NAMES = [*BARE, *"rt-detr rt-detr-v2 rt-detr-v2-dynamo rt-detr-ultralytics d-fine deim".split()]
+NAMES = [
+    *BARE,
+    "rt-detr-hugging-face",
+    "rt-detr-v2-discrete",
+    *"rt-detr rt-detr-v2 rt-detr-v2-dynamo rt-detr-ultralytics d-fine deim".split(),
+]
 
 
 @pytest.fixture

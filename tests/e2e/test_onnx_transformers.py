@@ -19,6 +19,7 @@ from onnx_oracle import (
     run_reference,
     threshold_for,
 )
+from onnxruntime import quantization
 
 WIDTH, HEIGHT, CHANNELS, HEADS, QUERIES = 48, 32, 24, 3, 24
 DEPTH = CHANNELS // HEADS
@@ -182,6 +183,14 @@ def test_cumulative_sum(saccade, tmp_path, axis, exclusive, reverse):
     check_layers(saccade, tmp_path, s, y, shape, {})
 
 
+@pytest.mark.parametrize("equation", ["bij,bkj->bik", "bij,blm->jlbi", "bij,bij->j", "bij -> jb"])
+def test_einsum(saccade, tmp_path, equation):
+    s, shape = Sketch(17), (1, 4, 5)
+    x = s.input("x", shape)
+    y = s.Einsum(x, *[s.Sigmoid(x)] * equation.count(","), equation=equation)
+    check_layers(saccade, tmp_path, s, y, shape, {})
+
+
 @pytest.mark.parametrize("scale", [0.7, -0.7])
 def test_a_relu_that_is_scaled_and_shifted_stays_in_its_convolution(saccade, tmp_path, scale):
     s, shape = Sketch(17), (1, 3, 5, 8)
@@ -269,7 +278,7 @@ def test_the_first_detr_has_a_class_for_no_object(saccade, tmp_path, ending):
 @pytest.mark.parametrize(
     "ending",
     [
-        lambda s, logits, boxes: postprocess(s, logits, boxes, s.Sigmoid(s.Mul(logits, 0.5))),
+        lambda s, logits, boxes: postprocess(s, logits, boxes, s.Sqrt(s.Sigmoid(logits))),
         lambda s, logits, boxes: (logits, s.Mul(boxes, boxes)),
     ],
 )
@@ -313,6 +322,19 @@ def test_deim_runs_whole_in_infer(saccade, deim, dog, tmp_path):
     assert_same_detections(np.clip(rows[:10], 0, 320), deim_rows(deim, dog)[:10], 320, 320)
 
 
+def assert_finds(found, rows, score, least_overlap):
+    for row in rows:
+        assert any(
+            row[5] == other[5] and abs(row[4] - other[4]) < score and overlap(row, other) > least_overlap
+            for other in found
+        )
+
+
+def test_deim_that_was_quantised_dynamically(saccade, deim, dog, tmp_path):
+    quantization.quantize_dynamic(onnx.load(deim), tmp_path / "dynamic.onnx", op_types_to_quantize=["MatMul"])
+    assert_finds(detect(saccade, tmp_path / "dynamic.onnx", dog[0]), deim_rows(deim, dog)[:3], 0.05, 0.9)
+
+
 def average_precision(saccade, model, folder, *options):
     words = ["--annotations", folder / "instances.json", "--images", folder / "images", "--json"]
     return json.loads(saccade("eval", "--model", model, *words, *options).stdout)["ap"]
@@ -325,11 +347,7 @@ def test_deim_has_its_published_accuracy(saccade, deim, data):
 @pytest.mark.slow
 def test_deim_in_fp16(saccade, deim, dog):
     found = detect(saccade, deim, dog[0], "--backend", "reference", "--precision", "fp16")
-    for row in deim_rows(deim, dog)[:3]:
-        assert any(
-            row[5] == other[5] and abs(row[4] - other[4]) < 0.02 and overlap(row, other) > 0.97
-            for other in found
-        )
+    assert_finds(found, deim_rows(deim, dog)[:3], 0.02, 0.97)
 
 
 @pytest.mark.slow

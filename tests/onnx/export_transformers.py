@@ -157,6 +157,37 @@ def export_trained_detr(path: Path, _: Path) -> None:
     )
 
 
+def export_hugging_face_rt_detr(path: Path, _: Path) -> None:
+    from transformers import RTDetrConfig, RTDetrForObjectDetection, RTDetrImageProcessor, RTDetrResNetConfig
+
+    sizes = [64, 128, 256, 512]
+    backbone = RTDetrResNetConfig(
+        depths=[1] * 4, hidden_sizes=sizes, layer_type="basic", out_indices=[2, 3, 4]
+    )
+    config = RTDetrConfig(
+        backbone_config=backbone,
+        freeze_backbone_batch_norms=False,
+        encoder_in_channels=sizes[1:],
+        decoder_layers=2,
+        hidden_expansion=0.5,
+        initializer_range=0.05,
+        num_labels=80,
+    )
+    network, images = RTDetrForObjectDetection(config), picture()
+    enliven(network, lambda: network(images))
+    (found,) = RTDetrImageProcessor().post_process_object_detection(network(images), 0, [(HEIGHT, WIDTH)])
+    save_rows(path, images, found["boxes"], found["scores"], found["labels"])
+    torch.onnx.export(
+        FirstOutputs(network).eval(),
+        (images,),
+        path,
+        input_names=["pixel_values"],
+        dynamic_axes={"pixel_values": {0: "N", 2: "H", 3: "W"}},
+        opset_version=17,
+        dynamo=False,
+    )
+
+
 def export_rf_detr(path: Path, _: Path) -> None:
     from rfdetr import RFDETRNano
 
@@ -190,6 +221,8 @@ EXPORTERS: dict[str, Callable[[Path, Path], None]] = {
     "deim": partial(export_rt_detr, "DEIM", "engine", "deim_dfine/deim_hgnetv2_s_coco.yml"),
     "detr": export_detr,
     "detr-r50": export_trained_detr,
+    "rt-detr-hugging-face": export_hugging_face_rt_detr,
+    "rt-detr-v2-discrete": partial(rt_detr, "rtdetrv2/rtdetrv2_r18vd_dsp_3x_coco.yml"),
     "rf-detr": export_rf_detr,
     "rt-detr-ultralytics": export_ultralytics,
 }

@@ -26,14 +26,16 @@ class Ancestry {
     });
   }
 
-  /// Whether it is a linear layer's output, plus its bias and up to `terms` computed tensors.
+  /// Whether it is a linear layer's output, with its scales and bias, plus up to `terms` computed tensors.
   bool is_linear(ValueId value, int terms, int depth = 0) const {
     const Node* node = source(value);
-    if (node == nullptr || depth > 3) return false;
+    if (node == nullptr || depth > 4) return false;
     if (is_any<op::MatMul>(node->op)) return is_constant(node->inputs[1]);
-    const auto* sum = std::get_if<op::Binary>(&node->op);
-    if (sum == nullptr || sum->kind != BinaryKind::add) return false;
-    if (!is_constant(node->inputs[0]) && !is_constant(node->inputs[1]) && --terms < 0) return false;
+    const auto* step = std::get_if<op::Binary>(&node->op);
+    if (step == nullptr || (step->kind != BinaryKind::add && step->kind != BinaryKind::multiply))
+      return false;
+    const bool computed = !is_constant(node->inputs[0]) && !is_constant(node->inputs[1]);
+    if (computed && (step->kind == BinaryKind::multiply || --terms < 0)) return false;
     return is_linear(node->inputs[0], terms, depth + 1) || is_linear(node->inputs[1], terms, depth + 1);
   }
 

@@ -83,8 +83,8 @@ bool Operator::knows(const std::string& attribute) const {
 const Operator* find_operator(const std::string& type) {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto part : {arithmetic_operators, image_operators, indexing_operators, layout_operators,
-                            linear_operators, quantised_operators})
+    for (const auto part : {arithmetic_operators, einsum_operators, image_operators, indexing_operators,
+                            layout_operators, linear_operators, quantised_operators})
       all.merge(part());
     // ONNX Runtime's quantiser may write these in its own domain.
     for (const std::string name : {"QuantizeLinear", "DequantizeLinear"})

@@ -88,6 +88,7 @@ struct Operator {
 using OperatorTable = std::map<std::string, Operator>;
 
 OperatorTable arithmetic_operators();
+OperatorTable einsum_operators();
 OperatorTable image_operators();
 OperatorTable indexing_operators();
 OperatorTable layout_operators();
