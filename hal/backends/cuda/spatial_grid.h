@@ -11,6 +11,13 @@ inline ImageGrid make_image_grid(int pieces, int columns, int rows) {
   return {make_divisor(pieces), make_divisor(columns), make_divisor(rows), pieces * columns * rows};
 }
 
+/// Whether kernels can take the view four channels at a time.
+inline bool is_operand(const View& view, const Planning& planning) {
+  return planning.is_dense_image(view, 4 * size_of(view.type));
+}
+
+Operand bind_operand(const View& view, bool written, DeviceMemory& memory);
+
 template <class Params>
 Launcher grid_launcher(Kernel kernel, const Params& one_sample) {
   return [=](const Run& run) -> std::vector<Launch> {

@@ -58,6 +58,26 @@ bool is_one_pixel(const View& view, const Planning& planning) {
   return start % kUnit == 0 && start + channel_bytes(view) <= planning.buffers[view.buffer].bytes;
 }
 
+std::optional<Task> pointwise_task(PointwiseParams::Kind kind, const std::vector<View>& inputs,
+                                   const View& output, Activation activation, const Planning& planning) {
+  if (!is_operand(output, planning) || !std::all_of(inputs.begin(), inputs.end(), [&](const View& view) {
+        return is_operand(view, planning) || is_one_pixel(view, planning);
+      }))
+    return std::nullopt;
+  Task task{{}, inputs, {output}};
+  task.step.kernel = "vector";
+  task.bind = [=](DeviceMemory& memory) {
+    const Operand second = inputs.size() > 1 ? bind_operand(inputs[1], false, memory) : Operand{};
+    return grid_launcher(pointwise_kernel(),
+                         PointwiseParams{grid_over(output, ceil_div(dim(output, 1), 4)), dim(output, 1), kind,
+                                         bind_operand(inputs[0], false, memory), second,
+                                         bind_operand(output, true, memory), activation});
+  };
+  return task;
+}
+
+}  // namespace
+
 Operand bind_operand(const View& view, bool written, DeviceMemory& memory) {
   Operand operand{memory.pixels(view), view.type, make_divisor(1), nullptr};
   if (operand.pixels.stride == 0) {
@@ -75,27 +95,6 @@ Operand bind_operand(const View& view, bool written, DeviceMemory& memory) {
   operand.numbers = memory.place(numbers);
   return operand;
 }
-
-std::optional<Task> pointwise_task(PointwiseParams::Kind kind, const std::vector<View>& inputs,
-                                   const View& output, Activation activation, const Planning& planning) {
-  const auto dense = [&](const View& view) { return planning.is_dense_image(view, 4 * size_of(view.type)); };
-  if (!dense(output) || !std::all_of(inputs.begin(), inputs.end(), [&](const View& view) {
-        return dense(view) || is_one_pixel(view, planning);
-      }))
-    return std::nullopt;
-  Task task{{}, inputs, {output}};
-  task.step.kernel = "vector";
-  task.bind = [=](DeviceMemory& memory) {
-    const Operand second = inputs.size() > 1 ? bind_operand(inputs[1], false, memory) : Operand{};
-    return grid_launcher(pointwise_kernel(),
-                         PointwiseParams{grid_over(output, ceil_div(dim(output, 1), 4)), dim(output, 1), kind,
-                                         bind_operand(inputs[0], false, memory), second,
-                                         bind_operand(output, true, memory), activation});
-  };
-  return task;
-}
-
-}  // namespace
 
 std::optional<Task> image_task(const Operation& operation, const Planning& planning) {
   if (const auto* pool = std::get_if<Pool>(&operation.op); pool != nullptr && is_simple_max(*pool, planning))
