@@ -151,6 +151,7 @@ class Lowering {
   Task any_task(const Operation& operation) const {
     std::optional<Task> task = image_task(operation, planning_);
     if (const auto* op = std::get_if<LayerNorm>(&operation.op)) task = layer_norm_task(*op, planning_);
+    if (const auto* op = std::get_if<Attention>(&operation.op)) task = attention_task(*op, planning_);
     return task ? *std::move(task) : plain_task(operation);
   }
 
