@@ -152,6 +152,8 @@ class Lowering {
     std::optional<Task> task = image_task(operation, planning_);
     if (const auto* op = std::get_if<LayerNorm>(&operation.op)) task = layer_norm_task(*op, planning_);
     if (const auto* op = std::get_if<Attention>(&operation.op)) task = attention_task(*op, planning_);
+    if (const auto* op = std::get_if<DeformableAttention>(&operation.op))
+      task = deformable_task(*op, planning_);
     return task ? *std::move(task) : plain_task(operation);
   }
 

@@ -78,6 +78,7 @@ std::optional<Task> depthwise_task(const Conv& conv, const Planning& planning);
 std::optional<Task> image_task(const Operation& operation, const Planning& planning);
 std::optional<Task> layer_norm_task(const LayerNorm& norm, const Planning& planning);
 std::optional<Task> attention_task(const Attention& op, const Planning& planning);
+std::optional<Task> deformable_task(const DeformableAttention& op, const Planning& planning);
 /// `pools` each read the one before.
 std::optional<Task> cascade_task(const std::vector<const Pool*>& pools, const Planning& planning);
 
