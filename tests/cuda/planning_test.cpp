@@ -167,6 +167,20 @@ TEST_CASE("masks and keypoints wait for their boxes and their maps" * test::need
   }
 }
 
+TEST_CASE("a transformer has its fast kernels on every board" * test::needs_data()) {
+  const Model model = quantised(test::data("models/onnx/deimv2_hgnetv2_atto_coco.onnx"));
+  for (const Gpu& gpu : kBoards) {
+    INFO(gpu.name);
+    const Planned planned(model, gpu, 2);
+    CHECK(fault_of(planned, gpu) == "");
+    CHECK(planned.count("_online") == 3);
+    CHECK(planned.count("_warp") == 9 + 3);
+    for (const Task& task : planned.plan.tasks)
+      if (contains(task.step.kernel, "conv"))
+        CHECK_MESSAGE(!contains(task.step.kernel, "plain"), task.step.name);
+  }
+}
+
 TEST_CASE("the check of a plan finds a task that does not wait for its input") {
   Planned planned(quantised("models/sample/sample.yaml"), kOrinNx, 1);
   planned.plan.schedule.after.at(1).clear();
