@@ -24,6 +24,9 @@ constexpr std::size_t kMaxParts = 8;
 constexpr std::size_t kMaxWaiting = 32;
 /// The messages that libzmq keeps for one client, each way. Frigate has one on its way at a time.
 constexpr int kClientQueue = 4;
+/// On closing: for the pictures that wait to be answered, and then for those answers to go out.
+constexpr std::chrono::seconds kLastPicturesTime{1};
+constexpr int kLastRepliesMs = 200;
 
 class MessagePart {
  public:
@@ -62,7 +65,7 @@ class ZmqServer::Loop {
     check_path_is_free(socket_path_of(endpoint));
     // A ROUTER, unlike a REP, takes the next request before it has answered the last.
     socket_.reset(zmq_socket(context_.get(), ZMQ_ROUTER));
-    set(ZMQ_LINGER, 0);
+    set(ZMQ_LINGER, kLastRepliesMs);
     set(ZMQ_MAXMSGSIZE, kMaxPartBytes);
     set(ZMQ_RCVHWM, kClientQueue);
     set(ZMQ_SNDHWM, kClientQueue);
@@ -106,6 +109,8 @@ class ZmqServer::Loop {
       } catch (const std::exception& error) {
         log::warn("serve: {}", error.what());
       }
+    const sources::SteadyClock::time_point deadline = sources::SteadyClock::now() + kLastPicturesTime;
+    for (const Waiting& entry : waiting_) entry.job->request().wait_until(deadline);
     answer_settled();
   }
 

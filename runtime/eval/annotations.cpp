@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "runtime/eval/formats.h"
 #include "runtime/image/image.h"
+#include "runtime/load/labels.h"
 
 namespace saccade::eval {
 namespace {
@@ -49,28 +50,13 @@ Annotations read_folder(const std::string& folder, const std::string& image_fold
       fmt::format("{} holds no .txt or .xml file that is named after an image in {}", folder, image_folder));
 }
 
-/// A name without its case, blanks and punctuation, and with COCO's word where VOC and Darknet have another.
-std::string canonical(const std::string& name) {
-  std::string plain;
-  for (const char c : name) {
-    if (c >= 'A' && c <= 'Z')
-      plain += static_cast<char>(c - 'A' + 'a');
-    else if (c != ' ' && c != '_' && c != '-')
-      plain += c;
-  }
-  static const std::map<std::string, std::string> kSynonyms{
-      {"aeroplane", "airplane"}, {"motorbike", "motorcycle"}, {"sofa", "couch"}, {"tvmonitor", "tv"}};
-  const auto synonym = kSynonyms.find(plain);
-  return synonym == kSynonyms.end() ? plain : synonym->second;
-}
-
 std::vector<int> match_by_name(const Annotations& annotations, const std::vector<std::string>& labels) {
   std::multimap<std::string, int> by_name;
   for (const std::string& category : annotations.categories)
-    by_name.emplace(canonical(category), static_cast<int>(by_name.size()));
+    by_name.emplace(load::canonical_name(category), static_cast<int>(by_name.size()));
   std::vector<int> categories;
   for (const std::string& label : labels) {
-    const auto [first, end] = by_name.equal_range(canonical(label));
+    const auto [first, end] = by_name.equal_range(load::canonical_name(label));
     // An exported data set may begin with a parent category that has a real one's name and no boxes.
     categories.push_back(first == end ? -1 : std::prev(end)->second);
   }

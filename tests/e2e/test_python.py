@@ -16,6 +16,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from conftest import ROOT
+from instances import decode_mask, head
+from onnx_heads import saved
+from onnx_oracle import picture
 from PIL import Image
 from running import SAMPLE
 
@@ -81,6 +84,23 @@ def test_arrays_paths_and_lists_give_detects_boxes(detector, saccade, sample, rg
     assert detector([]) == [] and detector.labels == ("circle", "square", "triangle")
     nothing = detector(np.zeros((9, 9), np.uint8))
     assert nothing.boxes.shape == (0, 4) and nothing.labels == [] and not nothing
+
+
+@pytest.mark.parametrize("task", ["segment", "pose", "obb"])
+def test_masks_keypoints_and_corners_are_detects(package, saccade, tmp_path, task):
+    path, (image, _) = saved(tmp_path, head, task=task), picture(tmp_path, 150, 110)
+    options = ("--backend", "cpu", "--score", 0.7, "--draw", tmp_path / "drawn.png")
+    [line] = detected(saccade, "-m", path, image, *options)
+    found = package.Detector(path, backend="cpu", score=0.7)(image)
+    assert len(found) >= 5
+    check_equal(found, line)
+    assert np.array_equal(found.draw(image), np.asarray(Image.open(tmp_path / "drawn.png")))
+    for name, key in (("masks", "mask"), ("keypoints", "keypoints"), ("corners", "corners")):
+        if key not in line["detections"][0]:
+            assert getattr(found, name) is None
+            continue
+        expected = [decode_mask(one[key]) if key == "mask" else one[key] for one in line["detections"]]
+        np.testing.assert_allclose(getattr(found, name).astype(float), np.float64(expected), atol=5.1e-3)
 
 
 VIEWS = {
