@@ -49,15 +49,25 @@ def test_the_manuals_pipeline_gives_detects_lines(shell, saccade, sample):
     assert without_source(lines) == without_source(expected)
 
 
-@pytest.mark.parametrize(
-    "model", ["darknet/yolo-fastest-1.1.cfg", pytest.param("onnx/yolov8n.onnx", marks=pytest.mark.slow)]
-)
-def test_it_gives_detects_boxes_on_a_real_video(shell, saccade, data, model):
-    model, video = data / "models" / model, data / "video" / "car-detection.mp4"
-    pipeline = f"filesrc location={video} ! decodebin ! saccadedetect model={model} ! fakesink"
+@pytest.mark.parametrize("frames", [8, pytest.param(377, marks=pytest.mark.slow)])
+def test_it_leaves_out_a_letterboxs_padding_as_detect_does(shell, saccade, data, frames):
+    model, video = data / "models/onnx/yolov8n.onnx", data / "video/car-detection.mp4"
+    source = f"filesrc location={video} ! decodebin ! identity eos-after={frames + 1}"
+    lines = posted(
+        shell(f"gst-launch-1.0 -m {source} ! saccadedetect model={model} score=0.002 ! fakesink").stdout
+    )
+    expected = detected(saccade, "-m", model, "--batch", 1, "--score", 0.002, "--frames", frames, video)
+    assert len(lines) >= frames and any(line["detections"] for line in lines)
+    assert without_source(lines[:frames]) == without_source(expected)
+
+
+def test_it_gives_detects_boxes_on_a_real_video(shell, saccade, data):
+    model, video = data / "models/darknet/yolo-fastest-1.1.cfg", data / "video/car-detection.mp4"
+    pipeline = f"filesrc location={video} ! decodebin ! saccadedetect model={model} threads=1 ! fakesink"
     lines = posted(shell(f"gst-launch-1.0 -m {pipeline}").stdout)
     assert len(lines) == 377 and any(line["detections"] for line in lines)
-    assert without_source(lines) == without_source(detected(saccade, "-m", model, "--batch", 1, video))
+    expected = detected(saccade, "-m", model, "--batch", 1, "--threads", 1, video)
+    assert without_source(lines) == without_source(expected)
 
 
 @pytest.mark.parametrize("decoder", ["qtdemux ! h265parse ! nvh265dec", "decodebin"])
