@@ -47,7 +47,7 @@ void check_blur(const config::CameraConfig& camera, const LoadedModel& model, Pr
 }  // namespace
 
 int slots_wanted(const config::Config& config, const std::string& model) {
-  int slots = 0;
+  int slots = config.serve && config.serve->model == model ? serve::kPicturesAtOnce : 0;
   for (const config::CameraConfig& camera : config.cameras) {
     if (camera.source.model == model) slots += tiling::usual_regions(camera.scan.layout);
     for (const second::Settings& then : camera.second_models) slots += then.model == model ? kUsualCrops : 0;
