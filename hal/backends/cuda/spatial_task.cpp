@@ -4,6 +4,7 @@
 
 #include "hal/backends/cuda/kernels/plain.h"
 #include "hal/backends/cuda/spatial_grid.h"
+#include "hal/lower/matmul_tiles.h"
 
 namespace saccade::hal::cuda {
 namespace {
@@ -74,6 +75,16 @@ std::optional<Task> pointwise_task(PointwiseParams::Kind kind, const std::vector
                                          bind_operand(output, true, memory), activation});
   };
   return task;
+}
+
+template <class Functor>
+Launcher plain_launcher(const Functor& functor, std::int64_t count) {
+  const auto blocks = static_cast<unsigned>(
+      std::clamp<std::int64_t>(ceil_div(count, std::int64_t{kPlainThreads}), 1, kMaxBlocks));
+  return [=](const Run& run) -> std::vector<Launch> {
+    return {make_launch(plain_kernel<Functor>(), dim3(blocks, run.samples), kPlainThreads,
+                        PlainParams<Functor>{functor, count})};
+  };
 }
 
 }  // namespace
@@ -179,18 +190,21 @@ Task plain_task(const Operation& operation) {
     task.constant_bytes = static_cast<std::int64_t>(bytes_of(conv->weights) + bytes_of(conv->codes));
   if (const auto* deconv = std::get_if<Deconv>(&operation.op))
     task.constant_bytes = static_cast<std::int64_t>(bytes_of(deconv->weights));
-  task.bind = [=](DeviceMemory& memory) -> Launcher {
-    return [bound = hal::bind(operation, memory)](const Run& run) -> std::vector<Launch> {
-      const auto blocks = static_cast<unsigned>(
-          std::clamp<std::int64_t>(ceil_div(bound.count, std::int64_t{kPlainThreads}), 1, kMaxBlocks));
-      const auto launch = [&](const auto& functor) {
-        using Functor = std::decay_t<decltype(functor)>;
-        return make_launch(plain_kernel<Functor>(), dim3(blocks, run.samples), kPlainThreads,
-                           PlainParams<Functor>{functor, bound.count});
-      };
-      return {std::visit(launch, bound.kernel)};
-    };
+  task.bind = [=](DeviceMemory& memory) {
+    const BoundKernel bound = hal::bind(operation, memory);
+    return std::visit([&](const auto& functor) { return plain_launcher(functor, bound.count); },
+                      bound.kernel);
   };
+  // A smaller product has too few squares to fill a GPU.
+  constexpr std::int64_t kLeastForTiles = 1 << 17;
+  const auto* product = std::get_if<MatMul>(&operation.op);
+  if (product != nullptr && lower::has_tiles(*product) && element_count(product->output) >= kLeastForTiles) {
+    task.step.kernel = "tiles";
+    task.bind = [op = *product](DeviceMemory& memory) {
+      const Bound<MatMulTilesKernel> bound = lower::bind_tiles(op, memory);
+      return plain_launcher(bound.kernel, bound.count);
+    };
+  }
   return task;
 }
 

@@ -2,6 +2,7 @@
 
 #include "hal/backends/cuda/kernels/memory.cuh"
 #include "hal/backends/cuda/kernels/plain.h"
+#include "hal/portable/matmul_tiles.h"
 #include "hal/portable/oriented.h"
 
 namespace saccade {
@@ -27,6 +28,7 @@ Kernel plain_kernel() {
 #define SACCADE_INSTANTIATE(Functor) template Kernel plain_kernel<Functor>();
 SACCADE_PORTABLE_KERNELS(SACCADE_INSTANTIATE)
 SACCADE_EXTRAS_KERNELS(SACCADE_INSTANTIATE)
+SACCADE_INSTANTIATE(MatMulTilesKernel)
 
 }  // namespace cuda
 }  // namespace hal
