@@ -1,6 +1,6 @@
 set(onnx formats/onnx formats/onnx/translate formats/onnx/operators formats/onnx/head)
 saccade_sources(sources image graph/operations graph plan engine tiling passes synthetic quant formats/common formats/darknet formats/caffe
-                ${onnx} formats/sac formats/npy load eval tracking)
+                ${onnx} formats/sac formats/npy load eval tracking gradient)
 add_library(saccade_runtime STATIC ${sources})
 add_library(saccade::runtime ALIAS saccade_runtime)
 saccade_target(saccade_runtime -O2)
