@@ -1,6 +1,6 @@
 #include "pipelines/history/answers.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <nlohmann/json.hpp>
@@ -15,6 +15,7 @@ using Json = nlohmann::ordered_json;
 
 /// Without it, Excel takes UTF-8 for the machine's own code page.
 constexpr const char* kByteOrderMark = "\xEF\xBB\xBF";
+constexpr std::size_t kUsualRowBytes = 160;
 constexpr const char* kNotJson = "it holds an event that is not JSON";
 constexpr const char* kEventColumns[] = {"device",     "seq",         "time",
                                          "local_time", "source",      "type",
@@ -82,11 +83,13 @@ void append_rows(const CountTable& table, StartText start_text, SeriesText serie
   std::unordered_map<std::int64_t, std::string> middles;
   std::optional<Time> start;
   std::string beginning;
-  for (const auto& [place, count] : table.counts) {
-    if (std::exchange(start, place.first) != place.first) beginning = start_text(place.first);
-    std::string& middle = middles[place.second];
-    if (middle.empty()) middle = series_text(table.series.at(place.second));
-    text.append(beginning).append(middle).append(std::to_string(count)).append(ending);
+  text.reserve(table.rows.size() * kUsualRowBytes);
+  for (const CountRow& row : table.rows) {
+    if (std::exchange(start, row.start) != row.start) beginning = start_text(row.start);
+    std::string& middle = middles[row.series];
+    if (middle.empty()) middle = series_text(table.series.at(row.series));
+    const fmt::format_int count(row.count);
+    text.append(beginning).append(middle).append(count.data(), count.size()).append(ending);
   }
 }
 

@@ -24,9 +24,10 @@ constexpr seconds kIdle{1}, kExpiryInterval{60}, kPatience{10};
 constexpr std::size_t kMaxHeld = 16384;
 constexpr int kMaxReaders = 4;
 
-std::optional<Time> time_written(const std::string& path) {
+/// 0 where there is no such file.
+Time time_written(const std::string& path) {
   struct stat file {};
-  return stat(path.c_str(), &file) == 0 ? std::optional(Time{file.st_mtim.tv_sec} * 1000) : std::nullopt;
+  return stat(path.c_str(), &file) == 0 ? Time{file.st_mtim.tv_sec} * 1000 : 0;
 }
 
 }  // namespace
@@ -118,7 +119,7 @@ void History::run() {
   for (bool last = false; !last;) {
     last = stopping_;
     const std::optional<Settings> settings = settings_;
-    if (batch_.size() < kMaxHeld || last) {
+    if (batch_.size() + queue_.size() <= kMaxHeld || last) {
       std::move(queue_.begin(), queue_.end(), std::back_inserter(batch_));
       queue_.clear();
     }
@@ -153,7 +154,8 @@ bool History::work(const std::optional<Settings>& settings, bool last) try {
     return false;
   }
   if (store_ && !damage.empty()) throw sqlite::Failure(damage.c_str());
-  if (store_ && !time_written(path_) && errno == ENOENT) throw sqlite::Failure("it has been removed");
+  if (store_ && access(path_.c_str(), F_OK) != 0 && errno == ENOENT)
+    throw sqlite::Failure("it has been removed");
 
   const bool opening = !store_;
   if (opening) open();
@@ -206,12 +208,11 @@ void History::settle_counts() {
     const std::time_t last = store_->last_time() / 1000;
     for (const auto& [key, total] : store_->totals()) counts_.catch_up(key, total, last);
   }
-  const std::optional<Time> saved = store_->interrupted() ? time_written(counts_.path()) : std::nullopt;
+  const Time saved = store_->interrupted() ? time_written(counts_.path()) : 0;
   std::map<Key, Store::Balance> balances;
   for (const auto& [key, tally] : counts_.tallies()) {
-    const std::optional<Time> day = day_start(tally.day);
-    const bool saved_that_day = saved && day == day_start(*saved);
-    balances[key] = {tally.total, day ? tally.on_day : 0, saved_that_day ? *saved : day.value_or(0)};
+    const Time day = day_start(tally.day).value_or(0);
+    balances[key] = {tally.total, day != 0 ? tally.on_day : 0, day == day_start(saved) ? saved : day};
   }
   std::unique_lock lock(mutex_);
   for (const auto* held : {&batch_, &queue_})  // Those will be counted at their own times.

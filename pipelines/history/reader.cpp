@@ -6,6 +6,26 @@
 #include <queue>
 
 namespace saccade::history {
+namespace {
+
+/// Rows come almost in order, so their place is nearly always at or near the end.
+void add_count(const CountRow& row, std::vector<CountRow>& rows) {
+  const auto precedes = [](const CountRow& a, const CountRow& b) {
+    return a.start != b.start ? a.start < b.start : a.series < b.series;
+  };
+  const auto place = rows.empty() || precedes(rows.back(), row)
+                         ? rows.end()
+                         : std::lower_bound(rows.begin(), rows.end(), row, precedes);
+  if (place == rows.end() || precedes(row, *place))
+    rows.insert(place, row);
+  else if (__builtin_add_overflow(place->count, row.count, &place->count))
+    throw sqlite::Failure("it holds a count that is out of range");
+  if (rows.size() > kMaxCountRows)
+    throw InputError(
+        fmt::format("the answer would have over {} rows; ask for less, or by=day", kMaxCountRows));
+}
+
+}  // namespace
 
 Reader::Reader(const std::string& path) : database_(path, sqlite::Database::Mode::read) {
   database_.run("BEGIN");
@@ -70,12 +90,7 @@ CountTable Reader::counts(const Filter& filter, Period period) {
     // The epoch stands for counts that have no date, in any time zone.
     if (std::exchange(last_hour, hour) != hour)
       start = period == Period::day && hour != 0 ? day_start(hour) : hour;
-    std::int64_t& sum = table.counts.try_emplace(table.counts.end(), {start, id}, 0)->second;
-    if (__builtin_add_overflow(sum, count, &sum))
-      throw sqlite::Failure("it holds a count that is out of range");
-    if (table.counts.size() > kMaxCountRows)
-      throw InputError(
-          fmt::format("the answer would have over {} rows; ask for less, or by=day", kMaxCountRows));
+    add_count({start, id, count}, table.rows);
   };
   sqlite::Statement rows =
       database_.prepare("SELECT start, series, count FROM hours WHERE start >= ? AND start < ?");

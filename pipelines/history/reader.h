@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <limits>
-#include <map>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -38,9 +37,14 @@ using SeriesById = std::unordered_map<std::int64_t, SeriesName>;
 
 enum class Period { hour, day };
 
+struct CountRow {
+  Time start;
+  std::int64_t series, count;
+};
+
 struct CountTable {
   SeriesById series;
-  std::map<std::pair<Time, std::int64_t>, std::int64_t> counts;  ///< By start and series.
+  std::vector<CountRow> rows;  ///< By start, and then by series.
 };
 
 constexpr std::size_t kMaxCountRows = 250'000;

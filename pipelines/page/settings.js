@@ -17,7 +17,7 @@ export async function openSettings(name, status) {
   fields.model.parentNode.hidden = status.models.length < 2;
   fields.camera.parentNode.hidden = name !== null;
   fields.camera.required = fields.uri.required = fields.remove.hidden = name === null;
-  fields.password.placeholder = name === null ? "" : "Kept, unless the address changes";
+  fields.password.placeholder = name === null ? "" : "Kept for the same address";
   fields.uri.placeholder = name !== null && !keys.uri ? "A pipeline, in the file" : "rtsp://192.168.1.20/stream";
   for (const key of SHOWN_KEYS) if (keys[key] !== undefined) fields[key].value = keys[key];
   const before = Object.fromEntries(SHOWN_KEYS.map((key) => [key, fields[key].value]));

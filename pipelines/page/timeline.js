@@ -35,6 +35,9 @@ function deed({ type, name, direction, direction_name: side, duration_ms: ms }) 
   }[type];
 }
 
+// The moment that stands for a visit: the last thing that it did, other than leave.
+const highlightOf = (visit) => visit.findLast((event) => ["enter", "dwell", "cross"].includes(event.type)) ?? visit[0];
+
 // `events` are newest first. So are the visits, and each is a list of its events, oldest first. Track ids start
 // again with the service, and so does `pts_ms`, which tells two objects with one id apart.
 function visitsOf(events) {
@@ -49,7 +52,7 @@ function visitsOf(events) {
     }
     open.get(object).unshift(event);
   }
-  return visits;
+  return visits.sort((a, b) => timeOf(highlightOf(b)) - timeOf(highlightOf(a)));
 }
 
 function subjectOf(visit) {
@@ -111,10 +114,10 @@ function rowOf(visit) {
   const told = named.length > 0 ? named : visit.slice(-1);
   const more = told.length > 3 ? ` and ${told.length - 3} more` : "";
   const summary = `${subjectOf(visit)} ${told.slice(0, 3).map(deed).join(", ")}${more}`;
-  const shown = [...named, ...visit].find((event) => event.clip || event.snapshot);
+  const shown = [highlightOf(visit), ...named, ...visit].find((event) => event.clip || event.snapshot);
   row.classList.toggle("minor", named.length === 0);
   row.querySelector(".what").textContent = summary;
-  row.querySelector(".where").textContent = `${visit[0].source} · ${when(named[0] ?? visit[0])}`;
+  row.querySelector(".where").textContent = `${visit[0].source} · ${when(highlightOf(visit))}`;
   if (!shown) return row;
 
   const [button, image] = [row.querySelector(".media"), row.querySelector("img")];

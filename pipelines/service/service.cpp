@@ -14,6 +14,7 @@
 #include "pipelines/core/stop.h"
 #include "pipelines/http/sockets.h"
 #include "pipelines/service/application.h"
+#include "pipelines/service/disk_probe.h"
 #include "pipelines/service/fatal.h"
 #include "pipelines/service/service_log.h"
 
@@ -85,7 +86,9 @@ class Service {
   void begin_loading() {
     loading_ = std::async(
         std::launch::async, [path = config_path_, running = application_ ? application_->setup() : nullptr] {
-          return std::make_shared<const Setup>(load_setup(path, Purpose::run, running.get()));
+          auto setup = std::make_shared<const Setup>(load_setup(path, Purpose::run, running.get()));
+          if (running) check_state_disk(running->config, setup->config);
+          return setup;
         });
   }
 

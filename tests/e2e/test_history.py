@@ -4,10 +4,12 @@ import csv
 import io
 import itertools
 import json
+import os
 import random
 import re
 import shutil
 import sqlite3
+import subprocess
 import time
 from collections import Counter
 from contextlib import closing
@@ -216,18 +218,15 @@ def test_kills_lose_nothing_that_was_delivered(service, receiver, tmp_path, kill
         {"type": "jsonl", "path": "events", "send": "events"},
     )
     running = service(busy(pacing_camera(tmp_path / "scene"), *outputs))
-    chance, due = random.Random(kills), set()
+    chance, due, lines, requests = random.Random(kills), set(), 0, 0
     for _ in range(kills):
-        crossings = receiver.accepted("type").count("cross")
-        eventually(lambda seen=crossings: receiver.accepted("type").count("cross") > seen)
-        due |= {event["seq"] for event in read_lines(tmp_path / "events")}
-        time.sleep(chance.uniform(1, 1.5))
+        eventually(lambda since=requests: "cross" in receiver.accepted("type")[since:])
+        # That includes what the last run left in its outbox.
+        due |= {*receiver.accepted()[requests:]}
+        due |= {event["seq"] for event in read_lines(tmp_path / "events")[lines:]}
+        time.sleep(chance.uniform(1, 1.25))
         running.kill()
-        due |= {
-            seq
-            for seq, at in zip(receiver.accepted(), receiver.times, strict=False)
-            if at < time.monotonic() - 1
-        }
+        lines, requests = len(read_lines(tmp_path / "events")), len(receiver.requests)
         running.start()
     running.config["cameras"] = {"gate": blank_camera()}
     assert running.reload() == ""
@@ -331,3 +330,31 @@ def test_on_a_full_disk_events_wait_and_the_camera_goes_on(service, mounts, tmp_
     )
     eventually(lambda: counts_agree(running))
     assert account(running.status(), "history")["dropped"] == {}
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
+def test_a_state_disk_that_hangs_stops_neither_a_camera_nor_a_reload(service, receiver, tmp_path):
+    """Each write to it waits for as long as strace is attached."""
+    running = service(busy(pacing_camera(tmp_path / "scene"), {"type": "webhook", "url": receiver.url}))
+    eventually(receiver.accepted)
+    paths = [word for path in (running.state, *running.state.glob("*.sqlite*")) for word in ("-P", path)]
+    hang = ["-f", *paths, "-e", "inject=/pwrite|sync|utimensat:delay_enter=600000000", "-o", os.devnull]
+    with subprocess.Popen(
+        ["strace", *hang, "-p", str(running.process.pid)], stderr=subprocess.PIPE
+    ) as tracer:
+        try:
+            while (line := tracer.stderr.readline()) and b"attached" not in line:
+                pass
+            if not line:
+                pytest.skip("ptrace is not allowed here")
+            running.config["cameras"]["gate"]["fps"] = 10
+            assert running.reload() == ""
+            running.config["outputs"][0]["headers"] = {"X-New": "1"}
+            assert "does not answer" in running.reload()
+            running.until(lambda status: "write_failed" in alarms(status))
+            running.more_frames(3)
+        finally:
+            tracer.kill()
+    assert running.reload() == ""
+    eventually(lambda: counts_agree(running))

@@ -114,8 +114,8 @@ class Page:
         assert self.run("return document.querySelectorAll('img[src=x], b b, .what b').length") == 0
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="module")
+def chromium():
     if not shutil.which("chromedriver"):
         pytest.skip("chromedriver is not installed")
     options = webdriver.ChromeOptions()
@@ -132,8 +132,15 @@ def page():
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")  # Chromium will not start as root without it
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
-        yield Page(browser)
-        print(browser.get_log("browser"))  # pytest shows it when the test has failed
+        yield browser
+
+
+@pytest.fixture
+def page(chromium):
+    yield Page(chromium)
+    chromium.delete_all_cookies()
+    chromium.get("about:blank")
+    print(chromium.get_log("browser"))  # pytest shows it when the test has failed
 
 
 def scaled_copies(running):
