@@ -172,8 +172,9 @@ void restore_secrets(const Json& given, const Json& present, Json& keys) {
       throw InputError(fmt::format("username: a new {} needs it to be given again", key));
   }
 
-  const bool starred = value_at(given, "password") == kStars;
-  if (starred || value_at(given, "password") == "") keys.erase("password");
+  const Json password = value_at(given, "password");
+  const bool starred = password == kStars;
+  if (starred || (password.is_string() && password.get<std::string>().empty())) keys.erase("password");
   if ((given.contains("password") && !starred) || !present.contains("password")) return;
   if (is_new("uri") && !starred) return;
   if (is_new("uri") || is_new("record_uri"))
