@@ -16,6 +16,9 @@ namespace {
 using engine::Extras;
 
 constexpr float kSameObject = 0.5F;  ///< An IoU.
+/// A far object often gets a second, weaker box round its upper part, which has this much of itself in the
+/// first.
+constexpr float kNested = 0.95F;
 /// A cut box is only a part of a larger one of its class that has this much of it, and at least this share of
 /// its score.
 constexpr float kPartInside = 0.8F, kPartScore = 0.5F;
@@ -30,7 +33,7 @@ struct Piece {
   bool cut = false;
 };
 
-/// The pieces of one object, at most one from each view. Unless the first is cut, it stands for them all.
+/// The pieces of one object. Unless the first is cut, it stands for them all.
 struct Object {
   Detection box;
   std::vector<Piece> pieces;
@@ -99,8 +102,9 @@ class Merger {
   }
 
   float agreement_of(const Object& object, const Piece& piece) const {
-    if (object.box.class_id != piece.box.class_id || object.pieces.empty() || object.seen_by(piece.view))
-      return 0;
+    if (object.box.class_id != piece.box.class_id || object.pieces.empty()) return 0;
+    // Two boxes of one view have passed its NMS, and are two objects unless one is nested in the other.
+    if (object.seen_by(piece.view) && engine::share_inside(piece.box, object.box) < kNested) return 0;
     if (!object.cut()) return agreement_of(object.pieces.front(), piece);
     float best = 0;
     for (const Piece& other : object.pieces) best = std::max(best, agreement_of(other, piece));

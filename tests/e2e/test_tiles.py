@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import scenes
@@ -95,6 +96,20 @@ def test_eval_and_the_service_take_them_too(saccade, service, sample, far, tmp_p
 def test_a_bad_layout_is_refused(saccade, sample, far, option):
     name, _, value = option.partition("=")
     assert f"{name} is '{value}'" in saccade("detect", "--model", sample, far, option, status=2).stderr
+
+
+@pytest.mark.slow
+def test_people_far_off_in_a_4k_picture_are_each_found_once(saccade, data, tmp_path):
+    yolo, part = data / "models" / "onnx" / "yolov8n.onnx", tmp_path / "part.png"
+    video = cv2.VideoCapture(str(data / "video" / "Retail02_short.mp4"))
+    people = cv2.resize(video.read()[1], (640, 360), interpolation=cv2.INTER_AREA)
+    cv2.imwrite(str(part), people)
+    cv2.imwrite(str(tmp_path / "far.png"), np.pad(people, ((200, 1600), (2800, 400), (0, 0))))
+    near = detect(saccade, yolo, part, "--classes", "person", "--score", 0.5)
+    far = detect(saccade, yolo, tmp_path / "far.png", "--classes", "person", "--tiles", "auto")
+    boxes = np.array([each["box"] for each in far]) - [2800, 200, 2800, 200]
+    matches = [sum(overlap(box, np.array(each["box"])) > 0.5 for box in boxes) for each in near]
+    assert len(near) > 2 and matches == [1] * len(near)
 
 
 @pytest.mark.slow

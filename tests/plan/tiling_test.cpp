@@ -82,6 +82,12 @@ TEST_CASE("an object of any size and place comes out once and whole, with all th
   }
 }
 
+TEST_CASE("a weaker box round most of an object is that object, and one round a little of it is another") {
+  const Detection person{0, 0.9F, 100, 100, 140, 240};
+  CHECK(detect_perfectly({{}, {0, 0}}, {person, {0, 0.4F, 100, 100, 138, 185}}).detections.size() == 1);
+  CHECK(detect_perfectly({{}, {0, 0}}, {person, {0, 0.4F, 105, 180, 130, 240}}).detections.size() == 2);
+}
+
 TEST_CASE("a crowd across the seams keeps its number") {
   Detections crowd;
   for (int x = 0; x < 3700; x += 30) crowd.push_back(engine::box_of({x, 450 + x % 70, 50, 200}));
