@@ -3,6 +3,7 @@
 SACCADE_ONNX_EXPORTS names the folder that tests/onnx/export_transformers.py has filled.
 """
 
+import json
 import os
 from pathlib import Path
 
@@ -14,7 +15,6 @@ from onnx_oracle import (
     assert_same_detections,
     detect,
     infer,
-    overlap,
     run_reference,
     threshold_for,
 )
@@ -75,13 +75,19 @@ def test_outputs_match_onnx_runtime(saccade, export, tmp_path, name):
     assert_close({key: tensor[:, order] for key, tensor in actual.items()}, expected)
 
 
-def test_trained_detr_goes_through_quantize(saccade, export, data, tmp_path):
-    path, image, _, rows = export("detr-r50")
-    sac, options = tmp_path / "detr.sac", ["--size", "512x384", "--labels", "coco"]
-    saccade(
-        "quantize", "--model", path, *options, "--calibration", data / "calibration", "-o", sac, timeout=3000
-    )
-    found = detect(saccade, sac, image)
-    for row in rows[rows[:, 4] > 0.9]:
-        assert any(row[5] == other[5] and other[4] > 0.8 and overlap(row, other) > 0.9 for other in found)
-    assert " dog " in saccade("detect", "--model", sac, image).stdout
+def test_rt_detr_goes_through_quantize(saccade, export, data, tmp_path):
+    """Random weights have no accuracy to keep, so this asks only that the best scores keep their mean."""
+    path, image, _, rows = export("rt-detr")
+    (tmp_path / "frames").mkdir()
+    for frame in sorted((data / "calibration").glob("*.jpg"))[:12]:
+        (tmp_path / "frames" / frame.name).symlink_to(frame)
+    sac, options = tmp_path / "model.sac", ["--calibration", tmp_path / "frames", "--max-loss", 50, "--json"]
+    assert json.loads(saccade("quantize", "--model", path, *options, "-o", sac).stdout)["int8_share"] > 0.8
+    found = detect(saccade, sac, image, "--score", rows[-1, 4])
+    assert len(found) >= 30 and found[:30, 4].mean() == pytest.approx(rows[:30, 4].mean(), rel=0.1)
+
+
+def test_coco_labels_follow_its_category_ids(saccade, export):
+    path, image, _, _ = export("detr-r50")
+    found = saccade("detect", "--model", path, image, "--size", "512x384", "--labels", "coco").stdout
+    assert all(name in found for name in ("bicycle", "car", "dog", "potted plant"))

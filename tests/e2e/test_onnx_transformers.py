@@ -353,7 +353,7 @@ def test_deim_in_fp16(saccade, deim, dog):
 @pytest.mark.slow
 def test_deim_keeps_its_accuracy_in_int8(saccade, deim, data, tmp_path):
     sac = tmp_path / "deim.sac"
-    report = saccade("quantize", "--model", deim, "--calibration", data / "calibration", "-o", sac)
-    assert float(re.search(r"([\d.]+)% of", report.stdout + report.stderr)[1]) >= 80
+    report = saccade("quantize", "--model", deim, "--calibration", data / "calibration", "-o", sac, "--json")
+    assert json.loads(report.stdout)["int8_share"] >= 0.8
     exact, rounded = (average_precision(saccade, model, data / "coco500") for model in (deim, sac))
     assert exact - rounded <= 0.7
