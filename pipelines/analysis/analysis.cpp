@@ -11,6 +11,7 @@ Analysis::Analysis(const std::string& state_directory, health::Ledger& ledger, s
     : ledger_(ledger),
       ask_(std::move(ask)),
       counts_(state_directory + "/counts.json", ledger.alarms()),
+      parked_(state_directory + "/parked.json", ledger.alarms()),
       clips_(ledger) {}
 
 std::shared_ptr<clips::ClipStore> Analysis::store_for(const config::Config& config) const {
@@ -29,9 +30,13 @@ void Analysis::configure(const config::Config& config) {
     const std::string& name = camera.source.name;
     std::shared_ptr<stages::Chain>& chain = next[name] = chain_of(name);
     if (!chain)
-      chain = std::make_shared<stages::Chain>(name, stages::Resources{ledger_, counts_, clips_, ask_});
+      chain =
+          std::make_shared<stages::Chain>(name, stages::Resources{ledger_, counts_, parked_, clips_, ask_});
     chain->configure(camera.stages, camera.source.fps);
   }
+  std::set<std::string> names;
+  for (const auto& entry : next) names.insert(entry.first);
+  parked_.keep_only(names);
   const std::lock_guard lock(mutex_);
   chains_.swap(next);
 }
@@ -62,6 +67,13 @@ void Analysis::on_packet(const std::string& camera, const Packet& packet) {
 std::vector<rules::Event> Analysis::finish(const std::string& camera) {
   const auto chain = chain_of(camera);
   std::vector<rules::Event> events = chain ? chain->finish() : std::vector<rules::Event>();
+  remember(events);
+  return events;
+}
+
+std::vector<rules::Event> Analysis::pause(const std::string& camera) {
+  const auto chain = chain_of(camera);
+  std::vector<rules::Event> events = chain ? chain->pause() : std::vector<rules::Event>();
   remember(events);
   return events;
 }

@@ -33,10 +33,13 @@ class Analysis {
   /// As `Pipeline::Callbacks::on_packet`.
   void on_packet(const std::string& camera, const Packet& packet);
 
-  /// The camera's file has ended, or it is being removed or opened anew, or the service is stopping. Returns
+  /// The camera's file has ended, or it is being removed. Returns
   /// the events that close its tracks. A later result for it starts again from `pts_ms` 0. It may be called
   /// twice in a row.
   std::vector<rules::Event> finish(const std::string& camera);
+
+  /// The same for a camera that is being opened anew, or as the service stops. Parked objects stay.
+  std::vector<rules::Event> pause(const std::string& camera);
 
   /// About once a second. Returns the events of cameras that have fallen silent.
   std::vector<rules::Event> tick();
@@ -65,6 +68,7 @@ class Analysis {
   health::Ledger& ledger_;
   const second::Ask ask_;
   rules::Counts counts_;
+  rules::ParkedObjects parked_;
   clips::ClipWriter clips_;
   mutable std::mutex mutex_;
   Chains chains_;

@@ -115,7 +115,11 @@ void Application::switch_to(const std::shared_ptr<const Setup>& setup,
   await_last_lines(closing);
   for (const std::string& camera : closing) {
     pipeline_.remove_camera(camera);
-    finish(camera);
+    const auto is_it = [&](const config::CameraConfig& next) { return next.source.name == camera; };
+    if (std::any_of(config.cameras.begin(), config.cameras.end(), is_it))
+      pause(camera);
+    else
+      finish(camera);
   }
   setup_ = setup;
   remember(*setup);
@@ -302,7 +306,7 @@ bool Application::close() {
   const std::vector<std::string> cameras = cameras_to_close({});
   await_last_lines(cameras);
   pipeline_.drain();
-  for (const std::string& camera : cameras) finish(camera);
+  for (const std::string& camera : cameras) pause(camera);
   share_views();
   changes_.set_open(false);
   http_server_.reset();

@@ -62,6 +62,7 @@ class Application {
   void switch_to(const std::shared_ptr<const Setup>& setup, const outputs::Publisher::Prepared& outputs);
   batching::Sequel take(FrameResult&& result);
   void finish(const std::string& camera) { publisher_.finish(camera, analysis_.finish(camera)); }
+  void pause(const std::string& camera) { publisher_.finish(camera, analysis_.pause(camera)); }
   void await_last_lines(const std::vector<std::string>& cameras);
   std::vector<std::string> cameras_to_close(const config::Config& next) const;
   void listen(const std::optional<config::HttpSettings>& settings);

@@ -93,7 +93,9 @@ void check_classes(const std::vector<std::string>& classes, const std::vector<st
   for (std::size_t i = 0; i < classes.size(); ++i)
     if (!contains(labels, classes[i]))
       problems.add(
-          fmt::format("{}.classes[{}]", key, i),
+          // A filter's label is its key.
+          key.find(".filters." + classes[i]) != std::string::npos ? key
+                                                                  : fmt::format("{}.classes[{}]", key, i),
           fmt::format("the model has no label '{}'; {}", classes[i], suggestion(classes[i], labels)));
 }
 

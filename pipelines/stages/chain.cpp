@@ -5,7 +5,7 @@
 
 namespace saccade::stages {
 
-/// After this long with no frame, nobody can say what is still in a zone.
+/// After this long with no frame, nobody can say where anything is that was moving.
 constexpr double kSilenceSeconds = 30;
 
 void Chain::configure(const std::vector<StageSettings>& settings, double fps) {
@@ -25,6 +25,8 @@ void Chain::configure(const std::vector<StageSettings>& settings, double fps) {
 batching::Sequel Chain::process(FrameResult frame, float score, const Done& done) {
   std::unique_lock lock(mutex_);
   live_ = frame.live;
+  paused_ = false;
+  from_file_ = !frame.file.empty();
   heard_ = Clock::now();
   const auto earlier = std::exchange(labels_, frame.labels);
   Observation observation{std::move(frame), score, earlier && earlier != labels_ && *earlier != *labels_};
@@ -63,14 +65,31 @@ std::vector<rules::Event> Chain::finish() {
   return end_stream();
 }
 
+std::vector<rules::Event> Chain::pause() {
+  const std::lock_guard lock(mutex_);
+  return from_file_ ? end_stream() : pause_stream();
+}
+
 std::vector<rules::Event> Chain::tick() {
   const std::lock_guard lock(mutex_);
   for (const Link& link : links_) link.stage->tick();
-  return live_ && Clock::now() - heard_ > longest_silence_ ? end_stream() : std::vector<rules::Event>();
+  const Clock::duration silence = Clock::now() - heard_;
+  if ((!live_ && !paused_) || silence <= longest_silence_) return {};
+  const auto keeps = [&](const Link& link) { return silence < link.stage->longest_pause(); };
+  if (std::none_of(links_.begin(), links_.end(), keeps)) return end_stream();
+  return live_ ? pause_stream() : std::vector<rules::Event>();
+}
+
+std::vector<rules::Event> Chain::pause_stream() {
+  live_ = false;
+  paused_ = true;
+  std::vector<rules::Event> events;
+  for (const Link& link : links_) link.stage->pause(events);
+  return events;
 }
 
 std::vector<rules::Event> Chain::end_stream() {
-  live_ = false;
+  live_ = paused_ = false;
   std::vector<rules::Event> events;
   for (const Link& link : links_) link.stage->finish(events);
   return events;

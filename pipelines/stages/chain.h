@@ -26,7 +26,9 @@ class Chain : public std::enable_shared_from_this<Chain> {
   batching::Sequel process(FrameResult frame, float score, const Done& done);
   void on_packet(const Packet& packet);
   std::vector<rules::Event> finish();
-  /// Finishes a live camera that has fallen silent.
+  /// Finishes a file.
+  std::vector<rules::Event> pause();
+  /// Pauses a live camera that has fallen silent, and at last finishes it.
   std::vector<rules::Event> tick();
   CameraView view() const;
 
@@ -40,6 +42,7 @@ class Chain : public std::enable_shared_from_this<Chain> {
   /// The rest of a frame's way, from the stage that it waited in. A reload meanwhile does not change it.
   void resume(Observation& observation, const std::vector<Link>& rest);
   std::vector<rules::Event> end_stream();
+  std::vector<rules::Event> pause_stream();
 
   const std::string camera_;
   const Resources resources_;
@@ -48,8 +51,10 @@ class Chain : public std::enable_shared_from_this<Chain> {
   std::vector<Link> links_;
   std::shared_ptr<const std::vector<std::string>> labels_;
   std::chrono::duration<double> longest_silence_{0};
-  bool live_ = false;  ///< Frames are expected.
-  Clock::time_point heard_;
+  bool live_ = false;   ///< Frames are expected.
+  bool from_file_ = false;
+  bool paused_ = true;  ///< As it may have been when the service last stopped.
+  Clock::time_point heard_ = Clock::now();
 };
 
 }  // namespace saccade::stages

@@ -9,16 +9,29 @@ namespace {
 
 class EventStage final : public Stage {
  public:
-  EventStage(const std::string&, const Resources& resources) : counts_(resources.counts) {}
+  EventStage(std::string camera, const Resources& resources)
+      : camera_(std::move(camera)), counts_(resources.counts), parked_(resources.parked) {}
 
-  void configure(rules::RuleSettings settings) { rules_.configure(std::move(settings)); }
+  void configure(rules::RuleSettings settings) {
+    rules_.configure(std::move(settings));
+    if (!std::exchange(configured_, true)) rules_.inherit(camera_, parked_.of(camera_));
+  }
 
   void process(Observation& observation) override {
     if (observation.new_classes) finish(observation.events);
     count(rules_.update(observation.frame, observation.tracked), observation.events);
+    if (observation.frame.file.empty()) parked_.set(camera_, rules_.residents());
   }
 
-  void finish(std::vector<rules::Event>& events) override { count(rules_.finish(), events); }
+  void pause(std::vector<rules::Event>& events) override {
+    count(rules_.pause(), events);
+    parked_.set(camera_, rules_.residents(), true);
+  }
+
+  void finish(std::vector<rules::Event>& events) override {
+    count(rules_.finish(), events);
+    parked_.set(camera_, {});
+  }
 
   void describe(CameraView& view) const override {
     for (const rules::ZoneSettings& zone : rules_.settings().zones)
@@ -34,7 +47,10 @@ class EventStage final : public Stage {
     for (rules::Event& event : fresh) counts_.add(events.emplace_back(std::move(event)));
   }
 
+  const std::string camera_;
   rules::Counts& counts_;
+  rules::ParkedObjects& parked_;
+  bool configured_ = false;
   rules::Rules rules_;
 };
 

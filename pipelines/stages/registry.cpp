@@ -5,6 +5,7 @@
 // clang-format off
 #define SACCADE_STAGES(STAGE) \
   STAGE(mask)                 \
+  STAGE(filters)              \
   STAGE(track)                \
   STAGE(events)               \
   STAGE(threshold)            \

@@ -2,7 +2,9 @@
 // lists them in order.
 #pragma once
 
+#include <chrono>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,6 +19,7 @@
 #include "pipelines/stages/clips/writer.h"
 #include "pipelines/stages/rules/counts.h"
 #include "pipelines/stages/rules/event.h"
+#include "pipelines/stages/rules/parked.h"
 #include "pipelines/stages/second/question.h"
 #include "pipelines/stages/view.h"
 #include "runtime/tracking/tracker.h"
@@ -31,8 +34,14 @@ struct Observation {
   /// From the stage `track` on, its `ids` are parallel to the frame's detections.
   tracking::TrackedFrame tracked;
   std::vector<rules::Event> events;
-  Detections unfiltered;       ///< As the model gave them, before any stage removed some.
-  batching::Requests awaited;  ///< See `Stage::join`.
+  Detections unfiltered;              ///< As the model gave them, before any stage removed some.
+  batching::Requests awaited;         ///< See `Stage::join`.
+  std::map<int, float> class_scores;  ///< By class, where one has a threshold of its own in place of `score`.
+
+  float score_for(const Detection& box) const {
+    const auto own = class_scores.find(box.class_id);
+    return own == class_scores.end() ? score : own->second;
+  }
 };
 
 /// Calls do not overlap, except that `on_packet` may come at any time.
@@ -49,6 +58,10 @@ class Stage {
   virtual void on_packet(const Packet& /*packet*/) {}
   /// The stream is over, and `events` are those of earlier stages. Another may follow, on a new clock.
   virtual void finish(std::vector<rules::Event>& /*events*/) {}
+  /// In place of `finish`, for a live camera that is expected back: it is silent, or the service is stopping.
+  virtual void pause(std::vector<rules::Event>& events) { finish(events); }
+  /// How long it keeps anything through a pause. `finish` follows when no stage keeps anything.
+  virtual std::chrono::duration<double> longest_pause() const { return {}; }
   /// About once a second.
   virtual void tick() {}
   virtual void describe(CameraView& /*view*/) const {}
@@ -58,6 +71,7 @@ class Stage {
 struct Resources {
   health::Ledger& ledger;
   rules::Counts& counts;
+  rules::ParkedObjects& parked;
   clips::ClipWriter& clips;
   second::Ask ask;
 };

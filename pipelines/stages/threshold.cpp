@@ -8,7 +8,7 @@ class ThresholdStage final : public Stage {
  public:
   void process(Observation& observation) override {
     const std::vector<std::size_t> strong = engine::positions_where(
-        observation.frame, [&](const Detection& box) { return box.score > observation.score; });
+        observation.frame, [&](const Detection& box) { return box.score > observation.score_for(box); });
     observation.frame.keep(strong);
     engine::keep_entries(observation.tracked.ids, strong);
   }

@@ -71,6 +71,8 @@ class Tracker {
   /// For a frame that was not looked at, since nothing has moved since the last. It gives that one's tracks
   /// again.
   TrackedFrame hold(double seconds);
+  /// Whether there was such a frame, with so many detections.
+  bool can_hold(std::size_t detections) const { return started_ && detections == last_ids_.size(); }
 
   bool empty() const;
   /// Oldest first, hidden or not.

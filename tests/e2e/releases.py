@@ -66,7 +66,9 @@ def command_fields(program, scratch):
 def service_offers(program, scratch):
     config = {
         "models": {"m": model()},
-        "cameras": {"gate": still_camera(zones={"all": {"polygon": [[0, 0], [1, 0], [1, 1], [0, 1]]}})},
+        "cameras": {
+            "gate": still_camera(parks=True, zones={"all": {"polygon": [[0, 0], [1, 0], [1, 1], [0, 1]]}})
+        },
         "outputs": [{"type": "jsonl", "path": "lines.jsonl"}],
         "http": {"listen": f"127.0.0.1:{free_port()}"},
     }

@@ -53,8 +53,9 @@ def blank_camera(fps=10, **more):
     return {"gstreamer": f"videotestsrc is-live=true pattern=black ! {caps}", **more}
 
 
-def still_camera(fps=10, **more):
-    """A live camera that shows the sample's shapes."""
+def still_camera(fps=10, parks=False, **more):
+    """A live camera that shows the sample's shapes. Unless they may park, their tracks end with each run."""
+    more = more if parks else {"tracker": {"parked_for": 0}} | more
     source = f'filesrc location="{SAMPLE / "picture.jpg"}" ! jpegdec ! imagefreeze is-live=true'
     return {"gstreamer": f"{source} ! video/x-raw,framerate={fps}/1", **more}
 

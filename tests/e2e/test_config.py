@@ -24,6 +24,8 @@ WHOLE = {
         "c": {
             "uri": "rtsp://127.0.0.1:9/a",
             "then": {"t": {"model": "m"}},
+            "filters": {"circle": {}},
+            "tracker": {},
             "zones": {"z": {"polygon": TRIANGLE}},
             "lines": {"l": {"from": [0, 0], "to": [1, 1], "names": {"left": "in"}}},
             "masks": [{"polygon": TRIANGLE}],
@@ -44,6 +46,8 @@ PLACES = {
     "model": ("models", "m"),
     "camera": ("cameras", "c"),
     "secondModel": ("cameras", "c", "then", "t"),
+    "filter": ("cameras", "c", "filters", "circle"),
+    "tracker": ("cameras", "c", "tracker"),
     "zone": ("cameras", "c", "zones", "z"),
     "line": ("cameras", "c", "lines", "l"),
     "sides": ("cameras", "c", "lines", "l", "names"),

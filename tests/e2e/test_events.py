@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 import scenes
 from cameras import HttpCamera
-from running import SAMPLE, eventually, free_port, model, read_lines, still_camera
+from running import SAMPLE, blank_camera, eventually, free_port, model, read_lines, still_camera
 
 FPS = 20
 RULES = {
@@ -101,6 +101,67 @@ def test_a_mask_hides_what_stands_in_it(run, video):
     assert {event["label"] for event in events} == {"circle"}
 
 
+def test_filters_set_a_threshold_and_sizes_for_each_class(service, saccade):
+    def found(filters, **options):
+        camera = {"uri": str(SAMPLE / "picture.jpg"), "filters": filters}
+        running = service({"models": {"m": model(**options)}, "cameras": {"gate": camera}}, wait=False)
+        assert running.process.wait(60) == 0
+        line = [line for line in read_lines(running.folder / "stdout.jsonl") if "detections" in line][-1]
+        return line["height"], {box["label"]: box for box in line["detections"]}
+
+    height, boxes = found({})
+    x1, y1, x2, y2 = boxes["circle"]["box"]
+    size = max(x2 - x1, y2 - y1) / height
+    for circle, kept in (
+        ({"min_size": size - 0.01, "max_size": size + 0.01}, True),
+        ({"min_size": size + 0.01}, False),
+        ({"max_size": size - 0.01}, False),
+        ({"score": 1}, False),
+    ):
+        assert set(found({"circle": circle})[1]) == {"square", "triangle"} | ({"circle"} if kept else set())
+    only = found({"circle": {"score": 0.5}}, score=1)[1]
+    assert set(only) == {"circle"} and only["circle"]["track_id"] == 1
+
+
+def test_a_parked_object_is_counted_once_through_restarts_and_leaves_when_it_is_gone(service):
+    zones = {"all": EVERYWHERE["all"] | {"dwell": "1s"}}
+    config = {
+        "models": {"shapes": model(classes=["circle"])},
+        "cameras": {"gate": still_camera(5, parks=True, zones=zones, tracker={"lost_after": "1s"})},
+    }
+    running = service(config)
+
+    def lines():
+        return read_lines(running.folder / "stdout.jsonl")
+
+    def events():
+        return [event for line in lines() for event in line.get("events", [line])]
+
+    parked = running.state / "parked.json"
+    eventually(lambda: parked.exists() and '"dwelt": true' in parked.read_text())
+    for end in (running.kill, running.stop):
+        end()
+        running.start()
+        running.more_frames(8)
+    running.stop()
+    assert [event["type"] for event in events()] == ["appear", "enter", "occupancy", "dwell"]
+    assert {box["track_id"] for line in lines() for box in line["detections"]} == {1}
+
+    config["cameras"]["gate"]["gstreamer"] = blank_camera(5)["gstreamer"]
+    running.save()
+    running.start()
+    eventually(lambda: len(events()) == 7)
+    leave, occupancy, disappear = events()[4:]
+    assert (leave["type"], leave["track_id"], occupancy["count"]) == ("leave", 1, 0)
+    assert disappear["duration_ms"] == leave["duration_ms"] > 4000
+    running.stop()
+    assert json.loads(parked.read_text()) == {"version": 1, "parked": []}
+
+    parked.write_text('{"version": 1, "parked": [{"source": "gate", "box": [1]}]}')
+    running.start()
+    assert "parked.json is damaged" in running.log()
+
+
 def test_counts_survive_a_kill_and_a_restart(service):
     config = {
         "models": {"shapes": model(classes=["circle"])},
@@ -118,7 +179,9 @@ def test_counts_survive_a_kill_and_a_restart(service):
 @pytest.mark.slow
 def test_a_silent_cameras_zones_are_emptied(service):
     with HttpCamera((SAMPLE / "picture.jpg").read_bytes()) as camera:
-        cameras = {"gate": {"uri": camera.uri, "fps": 5, "zones": EVERYWHERE}}
+        cameras = {
+            "gate": {"uri": camera.uri, "fps": 5, "zones": EVERYWHERE, "tracker": {"parked_for": "1s"}}
+        }
         address = f"127.0.0.1:{free_port()}"
         running = service({"models": {"shapes": model()}, "cameras": cameras, "http": {"listen": address}})
 
@@ -132,7 +195,20 @@ def test_a_silent_cameras_zones_are_emptied(service):
         eventually(lambda: (running.folder / "stdout.jsonl").read_text().count('"type":"leave"') == 3)
 
 
-# The times in the next two tests are model-labelled, from contact sheets of the videos.
+# The times in the next three tests are model-labelled, from contact sheets of the videos.
+
+
+def test_people_who_hide_each_other_in_a_shop(run, data):
+    camera = {
+        "uri": str(data / "video/Retail02_short.mp4"),
+        "fps": 5,
+        "lines": {"aisle": {"from": [0.36, 0.5], "to": [0.58, 0.66]}},
+    }
+    events = run(camera, model(path=str(data / "models/onnx/yolov8n.onnx"), classes=["person"], threads=2))
+    crossings = [event for event in events if event["type"] == "cross"]
+    assert [event["direction"] for event in crossings] == ["right", "right", "left", "right", "right"]
+    assert [event["at"] for event in crossings] == pytest.approx([0.8, 4.8, 8.4, 9.2, 17], abs=0.8)
+    assert sum(event["type"] == "appear" for event in events) <= 18
 
 
 @pytest.mark.slow

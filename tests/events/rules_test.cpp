@@ -60,9 +60,10 @@ class Scene {
     frame.width = frame.height = static_cast<int>(1000 * zoom);
     frame.labels = labels;
     frame.detections = boxes;
-    const stages::Observation seen = chain_.process(frame, 0.5F);
-    events_.insert(events_.end(), seen.events.begin(), seen.events.end());
-    reported = seen.frame.detections.size();
+    chain_.process(frame, 0.5F, [this](const stages::Observation& seen) {
+      events_.insert(events_.end(), seen.events.begin(), seen.events.end());
+      reported = seen.frame.detections.size();
+    });
     return *this;
   }
 
@@ -116,7 +117,8 @@ class Scene {
   health::Ledger ledger_;
   rules::Counts counts_{scratch_.path("counts.json"), ledger_.alarms()};
   clips::ClipWriter clips_{ledger_};
-  stages::Chain chain_{"gate", {ledger_, counts_, clips_}};
+  rules::ParkedObjects parked_{scratch_.path("parked.json"), ledger_.alarms()};
+  stages::Chain chain_{"gate", {ledger_, counts_, parked_, clips_}};
   std::vector<rules::Event> events_;
   int frames_ = 0;
 };

@@ -1,17 +1,11 @@
 #include "pipelines/stages/rules/counts.h"
 
-#include <unistd.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <ctime>
 #include <nlohmann/json.hpp>
-#include <stdexcept>
 #include <utility>
-
-#include "base/files.h"
-#include "base/log.h"
-#include "pipelines/health/disk.h"
 
 namespace saccade::rules {
 namespace {
@@ -19,9 +13,6 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int kVersion = 1;
-constexpr std::uint64_t kLargestCount = std::uint64_t{1} << 62;
-/// Between two writes, to spare an SD card. It is also the most that a power cut or SIGKILL can lose.
-constexpr std::chrono::seconds kRest{1};
 
 std::string local_day(std::time_t now) {
   std::tm parts{};
@@ -29,29 +20,13 @@ std::string local_day(std::time_t now) {
   return fmt::format("{}-{:02}-{:02}", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday);
 }
 
-std::int64_t count_in(const nlohmann::json& object, const char* key) {
-  const nlohmann::json& value = object.at(key);
-  if (!value.is_number_unsigned() || value.get<std::uint64_t>() > kLargestCount)
-    throw std::range_error(fmt::format("'{}' is no count", key));
-  return value.get<std::int64_t>();
-}
-
 }  // namespace
 
-Counts::Counts(std::string path, health::Alarms& alarms) : path_(std::move(path)), fault_(alarms) {
-  if (access(path_.c_str(), F_OK) == 0) load();
+Counts::Counts(std::string path, health::Alarms& alarms)
+    : path_(std::move(path)), file_(path_, kVersion, alarms, [this](Json& file) { describe(file); }) {
+  if (!file_.load("counts", [this](const nlohmann::json& file) { read(file); })) tallies_.clear();
   for (const auto& entry : tallies_) today_ = std::max(today_, entry.second.day);
   follow_clock();
-  writer_ = std::thread([this] { keep_saved(); });
-}
-
-Counts::~Counts() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  wake_.notify_all();
-  writer_.join();
 }
 
 /// A board with no battery starts in the past, and that is no new day. A clock that stays behind is believed
@@ -93,8 +68,7 @@ void Counts::add(Event& event) {
   Tally& tally = tallies_[{event.source, name_of(event.type), event.name, direction, event.label}];
   tally = {tally.total + 1, today_, tally.day == today_ ? tally.on_day + 1 : 1};
   event.count = tally.total;
-  unsaved_ = true;
-  wake_.notify_all();
+  file_.changed();
 }
 
 std::map<Counts::Key, Counts::Tally> Counts::tallies() const {
@@ -108,8 +82,7 @@ void Counts::catch_up(const Key& key, std::int64_t total, std::time_t time) {
   if (total <= tally.total) return;
   const std::string day = std::max(tally.day, std::min(local_day(time), today_));
   tally = {total, day, (tally.day == day ? tally.on_day : 0) + total - tally.total};
-  unsaved_ = true;
-  wake_.notify_all();
+  file_.changed();
 }
 
 Json Counts::row_of(const Key& key, const Tally& tally) {
@@ -134,62 +107,21 @@ Json Counts::report() const {
   return rows;
 }
 
-std::string Counts::serialise() const {
-  Json file;
-  file["version"] = kVersion;
+void Counts::describe(Json& file) const {
   Json& rows = file["counts"] = Json::array();
+  const std::lock_guard lock(mutex_);
   for (const auto& [key, tally] : tallies_) {
     rows.push_back(row_of(key, tally));
     rows.back()["day"] = tally.day;
     rows.back()["on_day"] = tally.on_day;
   }
-  return file.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-void Counts::load() {
-  try {
-    const nlohmann::json file = nlohmann::json::parse(read_file(path_));
-    if (const std::int64_t version = count_in(file, "version"); version > kVersion)
-      throw InputError(
-          fmt::format("{}: these counts are in format {}, from a later saccade; this one reads {}", path_,
-                      version, kVersion));
-    for (const nlohmann::json& row : file.at("counts")) {
-      const auto text = [&](const char* key) { return row.at(key).get<std::string>(); };
-      tallies_[{text("source"), text("type"), text("name"), row.value("direction", ""), text("label")}] = {
-          count_in(row, "total"), text("day"), count_in(row, "on_day")};
-    }
-  } catch (const Error&) {
-    throw;
-  } catch (const std::exception& error) {
-    tallies_.clear();
-    const std::string aside = path_ + ".damaged";
-    std::rename(path_.c_str(), aside.c_str());
-    log::warn("{} is damaged ({}). It is now {}, and counts start from zero", path_, error.what(), aside);
-  }
-}
-
-void Counts::keep_saved() {
-  bool failing = false;
-  std::unique_lock lock(mutex_);
-  for (bool last = false; !last;) {
-    wake_.wait(lock, [&] { return unsaved_ || stopping_; });
-    last = stopping_;
-    if (!std::exchange(unsaved_, false)) continue;
-    const std::string text = serialise();
-    lock.unlock();
-    try {
-      write_file(path_, text);
-      failing = false;
-      fault_.clear();
-    } catch (const Error& error) {
-      failing = true;
-      const auto space = health::disk_space(path_.substr(0, path_.rfind('/') + 1));
-      fault_.raise(space && space->full() ? health::Alarm::disk_full : health::Alarm::write_failed,
-                   error.what());
-    }
-    lock.lock();
-    unsaved_ = unsaved_ || failing;
-    wake_.wait_for(lock, kRest, [&] { return stopping_; });
+void Counts::read(const nlohmann::json& file) {
+  for (const nlohmann::json& row : file.at("counts")) {
+    const auto text = [&](const char* key) { return row.at(key).get<std::string>(); };
+    tallies_[{text("source"), text("type"), text("name"), row.value("direction", ""), text("label")}] = {
+        count_in(row, "total"), text("day"), count_in(row, "on_day")};
   }
 }
 

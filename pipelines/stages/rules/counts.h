@@ -7,16 +7,15 @@
 #include <mutex>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
-#include <thread>
 #include <tuple>
 
-#include "base/steady_condition.h"
 #include "pipelines/health/alarms.h"
 #include "pipelines/stages/rules/event.h"
+#include "pipelines/stages/rules/saved_file.h"
 
 namespace saccade::rules {
 
-/// For any thread. One of its own does the writing, so that no camera waits for the disk.
+/// For any thread.
 class Counts {
  public:
   /// Source, type, name, direction (empty for a zone) and label.
@@ -29,9 +28,6 @@ class Counts {
 
   /// A damaged file is set aside with a warning. Throws InputError for a file of a later version.
   Counts(std::string path, health::Alarms& alarms);
-  Counts(const Counts&) = delete;
-  Counts& operator=(const Counts&) = delete;
-  ~Counts();
 
   /// Counts an `enter` or a `cross`, and gives it its running total. Other events are left alone.
   void add(Event& event);
@@ -53,20 +49,15 @@ class Counts {
  private:
   static nlohmann::ordered_json row_of(const Key& key, const Tally& tally);
   void follow_clock();
-  void load();
-  std::string serialise() const;
-  void keep_saved();
+  void describe(nlohmann::ordered_json& file) const;
+  void read(const nlohmann::json& file);
 
   const std::string path_;
-  health::Fault fault_;
   mutable std::mutex mutex_;
-  SteadyCondition wake_;
   std::map<Key, Tally> tallies_;
   std::string today_;                              ///< Never before the latest day in `tallies_`.
   std::time_t last_reading_ = std::time(nullptr);  ///< Of the clock.
-  bool unsaved_ = false;
-  bool stopping_ = false;
-  std::thread writer_;
+  SavedFile file_;
 };
 
 }  // namespace saccade::rules

@@ -66,6 +66,9 @@ void Rules::configure(RuleSettings settings) {
 
 std::vector<Event> Rules::update(const FrameResult& frame, const tracking::TrackedFrame& tracked) {
   camera_ = frame.camera;
+  parked_ = tracked.parked;
+  width_ = frame.width;
+  height_ = frame.height;
   for (const std::int64_t id : tracked.ended) {
     end(objects_.at(id));
     objects_.erase(id);
@@ -84,9 +87,58 @@ std::vector<Event> Rules::update(const FrameResult& frame, const tracking::Track
   return std::exchange(events_, {});
 }
 
+void Rules::inherit(const std::string& camera, const std::vector<Resident>& residents) {
+  camera_ = camera;
+  for (const Resident& resident : residents) {
+    const tracking::ParkedObject& parked = parked_.emplace_back(resident.object);
+    Object& object = objects_[parked.track_id];
+    object.id = parked.track_id;
+    object.class_id = parked.box.class_id;
+    object.label = resident.label;
+    object.appeared = object.inherited = true;
+    object.first_time = -resident.in_view;
+    object.position = foot_of(parked.box, resident.width, resident.height);
+    object.step = {0, resident.last_seen, 0, 0, parked.box, object.position, resident.width, resident.height};
+    for (const Resident::Stay& stay : resident.stays) {
+      if (!object.visits.emplace(stay.zone, Visit{Latch{true, false}, true, true, stay.dwelt, -stay.seconds})
+               .second)
+        continue;
+      ++occupancy_[stay.zone];
+      if (find_named(settings_.zones, stay.zone) == nullptr) leave(object, stay.zone);
+    }
+  }
+}
+
+std::vector<Resident> Rules::residents() const {
+  std::vector<Resident> residents;
+  for (const tracking::ParkedObject& parked : parked_) {
+    const Object& object = objects_.at(parked.track_id);
+    const Step& newest = object.waiting.empty() ? object.step : object.waiting.back();
+    Resident resident{parked,
+                      width_ > 0 ? width_ : newest.width,
+                      height_ > 0 ? height_ : newest.height,
+                      object.label,
+                      newest.captured,
+                      newest.time - object.first_time};
+    for (const auto& [zone, visit] : object.visits)
+      if (visit.counted) resident.stays.push_back({zone, newest.time - visit.since, visit.dwelt});
+    residents.push_back(std::move(resident));
+  }
+  return residents;
+}
+
+std::vector<Event> Rules::pause() {
+  std::map<std::int64_t, Object> staying;
+  for (const tracking::ParkedObject& parked : parked_) staying.insert(objects_.extract(parked.track_id));
+  for (auto& entry : objects_) end(entry.second);
+  objects_ = std::move(staying);
+  return std::exchange(events_, {});
+}
+
 std::vector<Event> Rules::finish() {
   for (auto& entry : objects_) end(entry.second);
   objects_.clear();
+  parked_.clear();
   return std::exchange(events_, {});
 }
 
@@ -139,7 +191,7 @@ void Rules::judge_line(Object& object, const LineSettings& line, Point before) {
   const bool right = offset > 0;
   const auto [entry, is_new] = object.passages.try_emplace(line.name);
   Passage& passage = entry->second;
-  if (is_new) passage.found_on_it = object.step.time;
+  if (is_new && !object.inherited) passage.found_on_it = object.step.time;
 
   bool crosses = false;
   if (!passage.placed) {

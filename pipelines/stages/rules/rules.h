@@ -11,6 +11,7 @@
 
 #include "pipelines/core/result.h"
 #include "pipelines/stages/rules/event.h"
+#include "pipelines/stages/rules/parked.h"
 #include "pipelines/stages/rules/settings.h"
 #include "runtime/tracking/tracker.h"
 
@@ -28,6 +29,13 @@ class Rules {
   /// Running totals are left for the caller to fill in.
   std::vector<Event> update(const FrameResult& frame, const tracking::TrackedFrame& tracked);
 
+  /// Takes over objects of an earlier run, with the events that they have had. The tracker's clock is at 0.
+  void inherit(const std::string& camera, const std::vector<Resident>& residents);
+  /// The objects that are parked, oldest first.
+  std::vector<Resident> residents() const;
+
+  /// Ends every track but the parked ones.
+  std::vector<Event> pause();
   /// Ends every track.
   std::vector<Event> finish();
 
@@ -76,6 +84,7 @@ class Rules {
     int class_id = 0;
     std::string label;
     bool appeared = false;
+    bool inherited = false;
     double first_time = 0;
     std::deque<Step> waiting;
     Step step;       ///< The last one judged.
@@ -94,6 +103,8 @@ class Rules {
   RuleSettings settings_;
   std::string camera_;
   std::map<std::int64_t, Object> objects_;
+  std::vector<tracking::ParkedObject> parked_;  ///< As of the last frame.
+  int width_ = 0, height_ = 0;                  ///< Of that frame.
   std::map<std::string, std::int64_t> occupancy_;
   std::vector<Event> events_;  ///< Not yet returned.
 };
