@@ -43,7 +43,10 @@ FrameResult BufferDetector::detect(GstBuffer* buffer, GstCaps* caps, int rotatio
   result.width = frame.upright_width();
   result.height = frame.upright_height();
   result.labels = labels_;
-  engine_.submit({engine::Input{std::move(frame), true}});
+  hal::Slot slot(std::move(frame));
+  const float stored = gst::pixel_aspect_of(caps);
+  slot.region.pixel_aspect = rotation % 180 == 0 ? stored : 1 / stored;
+  engine_.submit({engine::Input{std::move(slot), true}});
   static_cast<Instances&>(result) = engine::instances_of(std::move(engine_.collect().front()));
   return result;
 }

@@ -10,6 +10,7 @@ namespace saccade::hal {
 /// A rectangle of a frame's upright picture, in pixels.
 struct Region {
   int x = 0, y = 0, width = 0, height = 0;
+  float pixel_aspect = 1;  ///< A pixel's width over its height. A letterbox keeps the shape that is shown.
 };
 
 inline Region whole(const Frame& frame) { return {0, 0, frame.upright_width(), frame.upright_height()}; }

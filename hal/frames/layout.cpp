@@ -112,7 +112,7 @@ void check_slot(const Slot& slot) {
 
 Placement place(const Region& region, int width, int height, Preprocess::Fit fit) {
   if (fit == Preprocess::Fit::stretch) return {0, 0, width, height};
-  const double source_width = std::max(1, region.width);
+  const double source_width = std::max(1, region.width) * static_cast<double>(region.pixel_aspect);
   const double source_height = std::max(1, region.height);
   const double ratio = std::min(width / source_width, height / source_height);
   const bool centred = fit == Preprocess::Fit::letterbox;

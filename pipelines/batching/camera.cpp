@@ -164,6 +164,7 @@ void Camera::take(sources::Capture&& capture, const sources::SourceInfo& info, b
   result.still = capture.still;
   result.frame = std::move(capture.frame);
   result.frame.rotation = (result.frame.rotation + settings_.rotate) % 360;
+  result.pixel_aspect = result.frame.rotation % 180 == 0 ? capture.pixel_aspect : 1 / capture.pixel_aspect;
   const int width = result.width = result.frame.upright_width();
   const int height = result.height = result.frame.upright_height();
 
@@ -188,6 +189,7 @@ std::vector<hal::Region> Camera::regions_to_read(const FrameResult& frame) {
   const Scan wanted = scan();
   std::vector<hal::Region> regions =
       tiling::regions_of(wanted.layout, {frame.width, frame.height}, batcher_.input());
+  for (hal::Region& region : regions) region.pixel_aspect = frame.pixel_aspect;
   if (!wanted.motion)
     motion_ = {};
   else if (!motion_.admit({frame.frame, regions.back()}, frame.pts_ms, regions.size() > 1))

@@ -31,6 +31,7 @@ struct FrameResult : Instances {
   bool still = false;  ///< `file` is an image. Images follow each other at 25 a second.
   int width = 0;       ///< Upright, as the boxes are.
   int height = 0;
+  float pixel_aspect = 1;  ///< Upright too: see `hal::Region`.
   /// In any memory: read it with `hal::snapshot`. Decoders and cameras have few buffers, so let go of a copy
   /// within a few frames' time.
   Frame frame;

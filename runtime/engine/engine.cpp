@@ -123,7 +123,9 @@ Result Engine::to_result(hal::SampleResult sample, const Crop& crop, Size input)
       log::warn("{}: a frame's masks cover it so many times over that only the best {} are kept", model_.path,
                 sample.boxes.size());
   }
-  place_instances(sample, placement_of(crop.size(), input, model_.preprocessing.fit), crop, result);
+  place_instances(sample,
+                  hal::frames::place(crop.region, input.width, input.height, model_.preprocessing.fit), crop,
+                  result);
   return result;
 }
 

@@ -1,5 +1,6 @@
 // The part of Engine that decides which sizes of input are planned, and which of them a frame runs at.
 #include <algorithm>
+#include <cmath>
 
 #include "base/log.h"
 #include "runtime/engine/engine.h"
@@ -80,8 +81,10 @@ std::vector<Engine::Group> Engine::group_by_size(const std::vector<Input>& input
   std::vector<Group> groups;
   for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
     const hal::Region& region = inputs[slot].slot.region;
-    Planned* planned =
-        stride_ > 0 && inputs[slot].from_stream ? trimmed_plan({region.width, region.height}) : nullptr;
+    const Size shown{
+        std::max(1, static_cast<int>(std::lround(static_cast<float>(region.width) * region.pixel_aspect))),
+        region.height};
+    Planned* planned = stride_ > 0 && inputs[slot].from_stream ? trimmed_plan(shown) : nullptr;
     if (planned == nullptr) planned = &own_plan();
     planned->last_served = now;
     auto group = std::find_if(groups.begin(), groups.end(),

@@ -53,6 +53,7 @@ struct SourceOptions {
 
 struct Capture {
   Frame frame;
+  float pixel_aspect = 1;  ///< A stored pixel's width over its height.
   double pts_ms = 0;
   SteadyClock::time_point captured;  ///< For a file, when it was decoded.
   bool copied = false;               ///< It has crossed, or will cross, between host and GPU memory.

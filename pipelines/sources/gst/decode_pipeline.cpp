@@ -263,6 +263,7 @@ sources::Capture DecodePipeline::capture(const Sample& sample) {
     capture.frame.matrix = ColourMatrix::bt601;
     capture.frame.full_range = true;
   }
+  capture.pixel_aspect = pixel_aspect_of(sample.caps.get());
   capture.frame.rotation = demuxing_.rotation();
   capture.copied = chain_.downloaded || (!chain_.in_place && options_.gpu >= 0);
   capture.pool_size = pool_size_of(sample.buffer.get());

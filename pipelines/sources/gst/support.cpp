@@ -91,6 +91,14 @@ bool has_feature(const GstCaps* caps, const char* feature) {
   return features != nullptr && gst_caps_features_contains(features, feature) != FALSE;
 }
 
+float pixel_aspect_of(const GstCaps* caps) {
+  constexpr float kMostUnequal = 4;
+  int across = 1, down = 1;
+  gst_structure_get_fraction(gst_caps_get_structure(caps, 0), "pixel-aspect-ratio", &across, &down);
+  const float aspect = static_cast<float>(across) / static_cast<float>(down);
+  return aspect >= 1 / kMostUnequal && aspect <= kMostUnequal ? aspect : 1;
+}
+
 std::optional<int> rotation_of(GstEvent* event) {
   if (GST_EVENT_TYPE(event) != GST_EVENT_TAG) return std::nullopt;
   GstTagList* tags = nullptr;

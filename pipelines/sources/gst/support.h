@@ -56,4 +56,7 @@ std::optional<int> rotation_of(GstEvent* event);
 /// An error message in one line, with the useful part of its debugging text.
 std::string describe_error(GstMessage* message);
 
+/// A pixel's width over its height. One that no camera has is taken for square.
+float pixel_aspect_of(const GstCaps* caps);
+
 }  // namespace saccade::gst

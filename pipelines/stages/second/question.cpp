@@ -45,6 +45,7 @@ std::shared_ptr<batching::Request> Question::ask(const FrameResult& frame,
   for (const Crop& crop : asked_) {
     objects_.try_emplace(crop.key);
     query.regions.push_back(engine::region_of(crop.box, frame.width, frame.height));
+    query.regions.back().pixel_aspect = frame.pixel_aspect;
   }
   if (frame.live) query.expires = sources::SteadyClock::now() + 2 * batching::Batcher::kRequestStarvation;
   asked_picture_ = picture_;
