@@ -204,6 +204,13 @@ def test_masks_beyond_the_room_for_them_are_counted(saccade, tmp_path):
     assert all(decode_mask(one["mask"]).shape == (HEIGHT, WIDTH) for one in found)
 
 
+def test_the_log_says_how_a_head_that_is_not_lifted_is_fed(saccade, tmp_path):
+    s = Sketch()
+    metadata = {"task": "pose", "names": "[a, b, c]"}
+    path = s.save(tmp_path / "model.onnx", head(s, "pose", gain=1.3), metadata=metadata)
+    assert "as YOLO, whose defaults are RGB from 0 to 1" in saccade("inspect", "--model", path).stderr
+
+
 def test_weights_without_their_prototypes_are_refused(saccade, tmp_path):
     assert "prototypes" in refusal(saccade, tmp_path, saved(tmp_path, lambda s: head(s, "segment")[0]))
 

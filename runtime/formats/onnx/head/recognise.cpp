@@ -140,6 +140,8 @@ void name_family(Model& model, bool usual) {
   else if (!usual || model.labels.empty())
     model.preprocessing_doubt =
         "the file does not say how to feed it: taking RGB / 255 in a centred letterbox";
+  else
+    model.family = "YOLO";
 }
 
 std::string describe_outputs(const Model& model, const std::vector<ValueId>& outputs) {
