@@ -27,12 +27,19 @@ void stored_counts(std::string_view bytes) {
   expect(event.count > 0 && !counts.report().empty(), "counting goes on");
 }
 
+struct NoWitness final : outputs::Witness {
+  void add(const outputs::NumberedEvent&) override {}
+  void flush() override {}
+};
+
 void stored_lines(std::string_view bytes) {
   health::Ledger ledger;
+  NoWitness witness;
   const outputs::JsonlSettings settings{save("lines.jsonl", bytes)};
   outputs::Messages batch = {std::make_shared<outputs::Message>(outputs::NumberedEvent{})};
   const std::string line = outputs::to_json_line(*batch.front(), outputs::Frames::plain) + "\n";
-  outputs::make_jsonl_sink(settings, {"lines", "", "", ledger.alarms(), ledger.open("lines")})->write(batch);
+  outputs::make_jsonl_sink(settings, {"lines", "", "", ledger.alarms(), witness, ledger.open("lines")})
+      ->write(batch);
   const std::string whole_lines(bytes.substr(0, bytes.rfind('\n') + 1)), now = read_file(settings.path);
   expect(now.rfind(whole_lines, 0) == 0, "whole lines are kept");
   expect(("\n" + now).substr(now.size() - line.size()) == "\n" + line, "a new line stands alone");
