@@ -67,6 +67,10 @@ WRITTEN = {
     "state": [
         b'c{"version": 1, "counts": [{"source": "a", "type": "enter", "name": "a", "direction": "",\n'
         b'"label": "a", "total": 7, "day": "2027-01-02", "on_day": 3}]}',
+        b'p{"version": 1, "parked": [{"source": "a", "track_id": 4, "class_id": 2, "label": "car",\n'
+        b'"score": 0.9, "box": [1, 2, 30, 40], "width": 64, "height": 48, "last_seen": 1800000000,\n'
+        b'"in_view": 9, "still_for": 8, "hidden_for": 0,\n'
+        b'"zones": [{"name": "z", "seconds": 9, "dwelt": true}]}]}',
         b'j{"source":"a"}\n{"device":"cut',
         b"ssaccade sequence 1\nnext 000000000000000812\n",
         b"urtsp://me:p%40s/s@[::1]:554/a?token=1&pwd='2'",

@@ -11,6 +11,7 @@
 #include "pipelines/sources/common/uri.h"
 #include "pipelines/stages/clips/store.h"
 #include "pipelines/stages/rules/counts.h"
+#include "pipelines/stages/rules/rules.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/service.h"
 
@@ -25,6 +26,15 @@ void stored_counts(std::string_view bytes) {
   event.source = event.name = event.label = "a";
   counts.add(event);
   expect(event.count > 0 && !counts.report().empty(), "counting goes on");
+}
+
+void stored_parked_objects(std::string_view bytes) {
+  health::Alarms alarms;
+  const rules::ParkedObjects parked(save("parked.json", bytes), alarms);
+  rules::Rules rules;
+  rules.inherit("a", parked.of("a"));
+  expect(rules.residents().size() == parked.of("a").size(), "every object is taken over");
+  expect(rules.finish().size() >= parked.of("a").size(), "every object disappears");
 }
 
 struct NoWitness final : outputs::Witness {
@@ -91,6 +101,7 @@ void state(std::string_view bytes) try {
   if (bytes[0] == 'c') return stored_counts(rest);
   if (bytes[0] == 'j') return stored_lines(rest);
   if (bytes[0] == 'o') return stored_outbox(rest);
+  if (bytes[0] == 'p') return stored_parked_objects(rest);
   if (bytes[0] == 's') return stored_sequence(rest);
   line_of_text(std::string(rest));
 } catch (const Error& error) {

@@ -1,3 +1,7 @@
+if(NOT SACCADE_PROGRAM)
+  return()
+endif()
+
 add_executable(loss_tool loss_tool.cpp)
 saccade_target(loss_tool -O0)
 target_link_libraries(loss_tool PRIVATE saccade_runtime)
