@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -71,6 +72,16 @@ def with_exit_status(outcomes: Outcomes, name: str, status: int) -> Outcomes:
     return outcomes
 
 
+def failing_other_skips(outcomes: Outcomes, expected: Path) -> Outcomes:
+    patterns = [line for line in expected.read_text().splitlines() if line and not line.startswith("#")]
+    return [
+        ("FAILED", f"{name}: it was skipped, and {expected} does not expect that")
+        if word == "SKIPPED" and not any(re.search(pattern, name) for pattern in patterns)
+        else (word, name)
+        for word, name in outcomes
+    ]
+
+
 def summary(outcomes: Outcomes) -> str:
     words = [word for word, _ in outcomes]
     return ", ".join(f"{words.count(word)} {word.lower()}" for word in ("PASSED", "FAILED", "SKIPPED"))
@@ -79,6 +90,12 @@ def summary(outcomes: Outcomes) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--all", action="store_true", help="add the tests that take minutes")
+    parser.add_argument(
+        "--expected-skips",
+        type=Path,
+        default=os.environ.get("SACCADE_EXPECTED_SKIPS") or None,
+        help="a file of regular expressions; a skip that matches none is a failure",
+    )
     parser.add_argument("only", nargs="*", help="doctest suites, such as hal, and files of tests/e2e")
     arguments = parser.parse_args()
 
@@ -90,6 +107,8 @@ def main() -> int:
             outcomes += run_suite(name, suites[name])
     if files or not arguments.only:
         outcomes += run_pytest(files, arguments.all)
+    if arguments.expected_skips:
+        outcomes = failing_other_skips(outcomes, arguments.expected_skips)
     for word, name in sorted(outcomes, key=lambda outcome: outcome[0], reverse=True):
         if word != "PASSED":
             print(word, name)

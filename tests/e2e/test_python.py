@@ -236,7 +236,8 @@ def test_the_log_goes_to_logging(package, tmp_path, caplog):
 
 def test_ctrl_c_ends_quantize_and_nothing_is_written(package, sample, tmp_path):
     script = f"""
-import logging, saccade
+import logging, saccade, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 logging.basicConfig(level=logging.INFO)
 saccade.quantize({str(sample)!r}, "a.sac", calibration=[{str(CLIP)!r}] * 500, backend="cpu")"""
     with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, stderr=subprocess.PIPE) as process:

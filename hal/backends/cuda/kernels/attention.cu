@@ -25,10 +25,11 @@ SACCADE_PORTABLE constexpr int pitch_of(int row_bytes) { return row_bytes + kUni
 
 // Each `add<Bytes>` adds to `sums` the products of 16 rows at `a` with Width * 4 rows at `b`, of so many
 // bytes. The four threads that share a row of the sums have lanes that differ in the bits kNear and kFar.
+// Those are enumerators, since nvcc warns of a constant that an older GPU's code leaves unused.
 
 template <class Mma>
 struct TileProducts : MmaLanes {
-  static constexpr int kSm = Mma::kSm, kElementBytes = 2, kNear = 1, kFar = 2;
+  enum : int { kSm = Mma::kSm, kElementBytes = 2, kNear = 1, kFar = 2 };
 
   template <int Bytes, int Width>
   SACCADE_DEVICE static void add(float (&sums)[2][Width], const char* a, const char* b, int lane) {
@@ -48,7 +49,7 @@ struct TileProducts : MmaLanes {
 };
 
 struct XavierProducts : Hmma884 {
-  static constexpr int kNear = 2, kFar = 8;
+  enum : int { kNear = 2, kFar = 8 };
 
   template <int Bytes, int Width>
   SACCADE_DEVICE static void add(float (&sums)[2][Width], const char* a, const char* b, int lane) {
