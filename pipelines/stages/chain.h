@@ -51,7 +51,7 @@ class Chain : public std::enable_shared_from_this<Chain> {
   std::vector<Link> links_;
   std::shared_ptr<const std::vector<std::string>> labels_;
   std::chrono::duration<double> longest_silence_{0};
-  bool live_ = false;   ///< Frames are expected.
+  bool live_ = false;  ///< Frames are expected.
   bool from_file_ = false;
   bool paused_ = true;  ///< As it may have been when the service last stopped.
   Clock::time_point heard_ = Clock::now();

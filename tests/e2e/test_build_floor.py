@@ -11,7 +11,8 @@ import pytest
 from conftest import ROOT
 
 PLAIN_TOOLS = (
-    "awk basename bash cat cksum cp cut dirname env grep gzip head mkdir mv nproc rm sed sha256sum sort tar tr"
+    "awk basename bash cat cksum cp cut dirname env grep gzip head mkdir mv nproc rm "
+    "sed sha256sum sort tar tr"
 )
 
 
