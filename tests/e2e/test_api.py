@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import jsonschema
 import yaml
 from conftest import ROOT
-from running import cheap_config, eventually, free_port, model, still_camera
+from running import SAMPLE, cheap_config, eventually, free_port, model, still_camera
 
 API = yaml.safe_load((ROOT / "docs" / "openapi.yaml").read_text())
 VIEWER, ADMIN = {"Authorization": "Bearer viewing"}, {"Authorization": "Bearer changing"}
@@ -64,7 +64,7 @@ def test_every_route_with_each_token(service):
 
     for method, template, operation in operations():
         if method == "POST":
-            continue  # They need `serve`, whose tests try them.
+            continue  # They need `serve`: see the next test.
         path = template.format(camera="gate", file=event["snapshot"])
         body = json.dumps({"zones": YARD, "fps": 4}) if method == "PUT" else None
 
@@ -88,6 +88,29 @@ def test_every_route_with_each_token(service):
     for path in ("/page/state", "/page/choices", "/page/picture?camera=gate", "/page/admin"):
         statuses = [running.get(path, **headers)[0] for headers in ({}, VIEWER, ADMIN)]
         assert statuses == ([401, 403, 204] if path == "/page/admin" else [401, 200, 200])
+
+
+def test_the_routes_of_serve_with_each_token(service):
+    config = guarded(token="viewing", admin_token="changing")
+    running = service(config | {"models": {"shapes": model()}, "serve": {"model": "shapes"}})
+    picture = (SAMPLE / "picture.jpg").read_bytes()
+    part = b'--b\r\nContent-Disposition: form-data; name="image"; filename="a.jpg"\r\n\r\n%s\r\n--b--\r\n'
+    bodies = {
+        "/api/v1/detect": ("image/jpeg", picture),
+        "/v1/vision/detection": ("multipart/form-data; boundary=b", part % picture),
+    }
+    posts = {path: operation for method, path, operation in operations() if method == "POST"}
+    assert set(posts) == set(bodies)
+    for path, (kind, body) in bodies.items():
+        for headers, status in (
+            ({}, 401),
+            ({"Authorization": "Bearer wrong"}, 401),
+            (VIEWER, 200),
+            (ADMIN, 200),
+        ):
+            response = running.ask("POST", path, body, **headers, **{"Content-Type": kind})
+            assert conforming(posts[path], response) == status, path
+        assert b"circle" in response.body
 
 
 def test_without_an_admin_token_nothing_can_be_changed(service):
