@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "pipelines/health/disk.h"
+#include "saccade/error.h"
 
 namespace saccade::rules {
 
