@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from ctypes import byref
 from typing import Any, Iterable
 
@@ -46,6 +46,10 @@ def quantize(
     # It may take minutes, so it runs beside this thread, which can then hear Ctrl-C.
     with ThreadPoolExecutor(1) as pool:
         try:
-            return pool.submit(work).result()
+            job = pool.submit(work)
+            # A signal that reaches another thread does not end a wait, so no wait is long.
+            while not wait([job], timeout=0.1).done:
+                pass
+            return job.result()
         finally:
             cancelled.set()
