@@ -12,6 +12,9 @@ namespace saccade::history {
 namespace {
 
 using Json = nlohmann::ordered_json;
+/// For stored events, of which a page has a thousand. It is a type of its own, since for the usual one the
+/// linker may keep the parser of a file that was built without optimisation, which is several times slower.
+using StoredJson = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, long long>;
 
 /// Without it, Excel takes UTF-8 for the machine's own code page.
 constexpr const char* kByteOrderMark = "\xEF\xBB\xBF";
@@ -53,11 +56,11 @@ std::string text_cell(std::string_view text) {
 }
 
 std::string csv_row(const std::string& line) {
-  Json event = Json::parse(line, nullptr, false);
+  StoredJson event = StoredJson::parse(line, nullptr, false);
   if (!event.is_object() || !event["time"].is_string() || event["box"].size() != 4 ||
       !event["box"].is_array())
     throw sqlite::Failure(kNotJson);
-  const Json box = event["box"];
+  const StoredJson box = event["box"];
   for (const auto& [edge, index] : {std::pair("x1", 0), {"y1", 1}, {"x2", 2}, {"y2", 3}})
     event[edge] = box[index];
   std::string row;
@@ -68,7 +71,7 @@ std::string csv_row(const std::string& line) {
     else if (value != event.end() && value->is_number())
       row += value->dump();
     else if (value != event.end())
-      row += text_cell(value->is_string() ? value->get<std::string>() : json_text(*value));
+      row += text_cell(value->is_string() ? value->get<std::string>() : value->dump());
     row += ',';
   }
   row.pop_back();
@@ -108,7 +111,7 @@ std::optional<Cursor> parse_cursor(const std::string& text) {
 std::string to_json(const EventPage& page) {
   std::string text = "{\"events\":[";
   for (const std::string& event : page.events) {
-    if (!Json::accept(event)) throw sqlite::Failure(kNotJson);  // SQLite has no checksums.
+    if (!StoredJson::accept(event)) throw sqlite::Failure(kNotJson);  // SQLite has no checksums.
     text.append(event).append(",");
   }
   if (text.back() == ',') text.pop_back();
