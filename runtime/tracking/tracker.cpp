@@ -129,10 +129,11 @@ bool Tracker::is_duplicate(Track& track, std::vector<std::int64_t>& ids) {
   return false;
 }
 
-void Tracker::end_tracks(const Step& step, TrackedFrame& frame) {
+void Tracker::end_tracks(TrackedFrame& frame, const std::function<bool(Track&)>& also_ends) {
+  for (Track& track : tracks_)
+    if (settings_.parked_for <= 0 && track.seen()) track.unpark();
   for (auto track = tracks_.begin(); track != tracks_.end();) {
-    const bool left_unwatched = step.outage && !track->seen() && !track->parked();
-    if (left_unwatched || track->expired(settings_) || is_duplicate(*track, frame.ids)) {
+    if (track->expired(settings_) || also_ends(*track)) {
       frame.ended.push_back(track->id());
       track = tracks_.erase(track);
     } else {
@@ -164,10 +165,12 @@ TrackedFrame Tracker::update(double seconds, const Detections& detections, const
     }
     if (step.long_gap) track.filter = BoxFilter(detections[matches[i]]);
     track.see(detections[matches[i]], step.seconds, is_leaving(track, detections, matches[i]));
-    if (settings_.parked_for <= 0) track.unpark();
     frame.ids[matches[i]] = track.id();
   }
-  end_tracks(step, frame);
+  end_tracks(frame, [&](Track& track) {
+    const bool left_unwatched = step.outage && !track.seen() && !track.parked();
+    return left_unwatched || is_duplicate(track, frame.ids);
+  });
   start_tracks(detections, strong, frame);
   for (const Track& track : tracks_)
     if (track.seen()) frame.sightings.push_back(track.sighting());
@@ -179,19 +182,10 @@ TrackedFrame Tracker::update(double seconds, const Detections& detections, const
 TrackedFrame Tracker::hold(double seconds) {
   const double elapsed = advance(seconds).seconds;
   TrackedFrame frame{time_, last_ids_};
-  for (Track& track : tracks_) {
-    track.hold(elapsed);
-    if (settings_.parked_for <= 0) track.unpark();
-  }
-  for (auto track = tracks_.begin(); track != tracks_.end();) {
-    if (track->expired(settings_)) {
-      frame.ended.push_back(track->id());
-      track = tracks_.erase(track);
-      continue;
-    }
-    if (track->seen() && track->confirmed()) frame.sightings.push_back(track->sighting());
-    ++track;
-  }
+  for (Track& track : tracks_) track.hold(elapsed);
+  end_tracks(frame, [](Track&) { return false; });
+  for (const Track& track : tracks_)
+    if (track.seen() && track.confirmed()) frame.sightings.push_back(track.sighting());
   frame.parked = parked();
   return frame;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "saccade/detector.h"
@@ -92,7 +93,8 @@ class Tracker {
   void predict(double seconds, const Detections& detections, const std::vector<bool>& strong);
   bool is_leaving(const Track& track, const Detections& detections, int index) const;
   void start_tracks(const Detections& detections, const std::vector<bool>& strong, TrackedFrame& frame);
-  void end_tracks(const Step& step, TrackedFrame& frame);
+  /// Those that have been hidden for too long, and those that `also_ends` picks.
+  void end_tracks(TrackedFrame& frame, const std::function<bool(Track&)>& also_ends);
   bool is_duplicate(Track& track, std::vector<std::int64_t>& ids);
 
   TrackerSettings settings_;
