@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <cstdlib>
 #include <string_view>
@@ -95,61 +94,6 @@ std::string expand_variables(const std::string& text) {
       result += text[at];
       if (text.compare(at, 2, "$$") == 0) ++at;
     }
-  }
-  return result;
-}
-
-std::optional<Endpoint> parse_endpoint(const std::string& text) {
-  const bool bracketed = text.compare(0, 1, "[") == 0;
-  const std::size_t end = text.find(bracketed ? ']' : ':');
-  if (bracketed && end == std::string::npos) return std::nullopt;
-  Endpoint endpoint{bracketed ? text.substr(1, end - 1) : text.substr(0, end)};
-  const std::string rest = text.substr(endpoint.host.size() + (bracketed ? 2 : 0));
-  if (endpoint.host.find_first_of(" \t\n/") != std::string::npos) return std::nullopt;
-  if (rest.empty()) return endpoint;
-  const char* last = rest.data() + rest.size();
-  if (rest[0] != ':' || std::from_chars(rest.data() + 1, last, endpoint.port).ptr != last)
-    return std::nullopt;
-  if (endpoint.port < 1 || endpoint.port > 65535) return std::nullopt;
-  return endpoint;
-}
-
-std::string Url::location() const {
-  const bool six = endpoint.host.find(':') != std::string::npos;
-  const std::string port = endpoint.port != 0 ? fmt::format(":{}", endpoint.port) : "";
-  return scheme + "://" + (six ? "[" + endpoint.host + "]" : endpoint.host) + port + path;
-}
-
-std::optional<Url> parse_url(const std::string& text) {
-  const std::size_t separator = text.find("://");
-  if (separator == std::string::npos) return std::nullopt;
-  const std::size_t start = separator + 3;
-  const std::size_t end = std::min(text.find_first_of("/?#", start), text.size());
-  std::string authority = text.substr(start, end - start);
-
-  Url url;
-  url.scheme = lower_case(text.substr(0, separator));
-  url.path = text.substr(end);
-  if (const std::size_t at = authority.rfind('@'); at != std::string::npos) {
-    const std::size_t colon = std::min(authority.find(':'), at);
-    url.username = percent_decode(authority.substr(0, colon));
-    if (colon < at) url.password = percent_decode(authority.substr(colon + 1, at - colon - 1));
-    authority.erase(0, at + 1);
-  }
-  const std::optional<Endpoint> endpoint = parse_endpoint(authority);
-  if (!endpoint || endpoint->host.empty()) return std::nullopt;
-  url.endpoint = *endpoint;
-  return url;
-}
-
-std::string percent_decode(const std::string& text) {
-  std::string result;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    unsigned byte = 0;
-    const bool escaped = text[at] == '%' && at + 2 < text.size() &&
-                         std::from_chars(&text[at + 1], &text[at + 3], byte, 16).ptr == &text[at + 3];
-    result += escaped ? static_cast<char>(byte) : text[at];
-    if (escaped) at += 2;
   }
   return result;
 }

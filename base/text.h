@@ -20,28 +20,6 @@ std::optional<std::int64_t> parse_bytes(const std::string& text);
 /// Throws InputError for one that is not set.
 std::string expand_variables(const std::string& text);
 
-struct Endpoint {
-  std::string host;  ///< Without the brackets of an IPv6 address. It may be empty.
-  int port = 0;      ///< 0 where there is none.
-};
-
-/// HOST, HOST:PORT, [IPV6]:PORT or :PORT.
-std::optional<Endpoint> parse_endpoint(const std::string& text);
-
-struct Url {
-  std::string scheme;              ///< In lower case.
-  std::string username, password;  ///< Percent-decoded.
-  Endpoint endpoint;
-  std::string path;  ///< All that follows the port.
-
-  /// The whole of it, less the credentials.
-  std::string location() const;
-};
-
-std::optional<Url> parse_url(const std::string& text);
-
-std::string percent_decode(const std::string& text);
-
 /// In ASCII, whatever the locale.
 std::string lower_case(std::string text);
 

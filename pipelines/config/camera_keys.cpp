@@ -9,10 +9,10 @@
 #include "base/files.h"
 #include "base/join.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "pipelines/config/reader/setting.h"
 #include "pipelines/core/result.h"
 #include "pipelines/sources/common/settings.h"
-#include "pipelines/sources/common/uri.h"
 
 namespace saccade::config {
 namespace {
@@ -120,7 +120,7 @@ void check_address(const char* key, const Json& value) {
   const bool is_device = uri.size() > device.size() && uri.rfind(device, 0) == 0 &&
                          uri.find_first_not_of("0123456789", device.size()) == std::string::npos;
   if (!is_device &&
-      !is_among(sources::scheme_of(uri), {"rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "srt", "csi"}))
+      !is_among(scheme_of(uri), {"rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "srt", "csi"}))
     throw InputError(
         fmt::format("{}: a request can give rtsp(s)://, http(s)://, rtmp(s)://, srt://, csi://N or "
                     "v4l2:///dev/videoN; anything "

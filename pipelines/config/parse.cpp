@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "pipelines/config/sections.h"
 #include "pipelines/http/address.h"
 #include "runtime/load/option_table.h"

@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "base/files.h"
+#include "base/url.h"
 #include "pipelines/drawing/annotate.h"
 #include "pipelines/sources/common/settings.h"
 #include "pipelines/sources/common/uri.h"
@@ -50,7 +51,8 @@ void check_writable(const fs::path& folder, const std::string& out) {
 
 /// For a camera: its address, less credentials and query, in letters that any file system takes.
 std::string stem_of_camera(const std::string& uri) {
-  std::string stem = sources::split_credentials(uri).location;
+  const std::optional<Url> url = parse_url(uri, Password::as_typed);
+  std::string stem = url ? url->location() : sources::redact(uri);
   stem = stem.substr(0, stem.find('?'));
   std::string safe;
   for (const char c : stem.substr(0, 100)) {

@@ -9,6 +9,7 @@
 
 #include "base/problems.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "pipelines/core/result.h"
 #include "pipelines/http/address.h"
 #include "pipelines/http/allowance.h"

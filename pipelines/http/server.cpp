@@ -15,6 +15,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "pipelines/http/range.h"
 
 namespace saccade::http {

@@ -20,9 +20,9 @@ std::string read_existing_file(const config::Setting& value) {
 Url read_url(const config::Setting& value, const std::string& plain) {
   const std::optional<std::string> text = value.text();
   if (!text) return {};
-  const std::optional<Url> url = parse_url(*text);
+  const std::optional<Url> url = parse_url(*text, Password::with_at);
   const auto is_blank = [](unsigned char c) { return c <= ' ' || c == 0x7F; };
-  if (!url || (url->scheme != plain && url->scheme != plain + "s"))
+  if (!url || url->endpoint.host.empty() || (url->scheme != plain && url->scheme != plain + "s"))
     value.fail(fmt::format("expected {0}://HOST[:PORT] or {0}s://HOST[:PORT]", plain));
   else if (url->endpoint.host.find_first_of("\r?#!@{}[]\\$'\"^`*<>=;,+&()|") != std::string::npos)
     value.fail("the host's name holds a character that no host has");

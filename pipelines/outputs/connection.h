@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/descriptor.h"
-#include "base/text.h"
+#include "base/url.h"
 #include "pipelines/outputs/outbox.h"
 #include "pipelines/outputs/sink.h"
 

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "pipelines/outputs/forwarder.h"
 
 namespace saccade::outputs {

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "base/problems.h"
-#include "base/text.h"
+#include "base/url.h"
 #include "pipelines/http/address.h"
 #include "runtime/load/labels.h"
 

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "base/text.h"
+#include "base/url.h"
 #include "pipelines/http/server.h"
 #include "pipelines/http/sockets.h"
 #include "tests/fuzz/scratch.h"

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/files.h"
-#include "base/text.h"
+#include "base/url.h"
 #include "pipelines/outputs/jsonl.h"
 #include "pipelines/outputs/outbox.h"
 #include "pipelines/outputs/sequence.h"
@@ -86,7 +86,7 @@ void line_of_text(const std::string& text) {
   camera.uri = text;
   sources::redact(text, camera);
   sources::path_of(text);
-  parse_url(text);
+  for (const Password password : {Password::with_at, Password::as_typed}) parse_url(text, password);
 
   clips::ClipStore store(scratch() + "/clips", "device", 1);
   expect(store.find(text).empty(), "only a clip is served");

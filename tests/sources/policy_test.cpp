@@ -14,30 +14,39 @@
 namespace saccade::test {
 namespace {
 
+Url camera_url(const std::string& text) { return parse_url(text, Password::as_typed).value(); }
+
 TEST_CASE("credentials are split from an address, however the password is written") {
   for (const std::string password :
        {"plain", "p@ss", "a#b?c", "a/b", "a:b", "a b", "a@b c", "a/b c", "a@b/c"}) {
     const std::string uri = "RTSP://admin:" + password + "@gate.example:554/live?channel=1";
-    const sources::Address address = sources::split_credentials(uri);
-    CHECK(address.location == "rtsp://gate.example:554/live?channel=1");
+    const Url address = camera_url(uri);
+    CHECK(address.location() == "rtsp://gate.example:554/live?channel=1");
     CHECK(address.username == "admin");
     CHECK(address.password == password);
     CHECK(sources::redact(uri) == "RTSP://admin:***@gate.example:554/live?channel=1");
   }
-  CHECK(sources::split_credentials("rtsp://a%40b:c%2Fd@gate.example").password == "c/d");
-  CHECK(sources::split_credentials("http://gate.example:80/a@b").location == "http://gate.example:80/a@b");
-  CHECK(sources::split_credentials("http://[::1]/a@b").location == "http://[::1]/a@b");
+  CHECK(camera_url("rtsp://a%40b:c%2Fd@gate.example").password == "c/d");
+  CHECK(camera_url("http://gate.example:80/a@b").location() == "http://gate.example:80/a@b");
+  CHECK(camera_url("http://[::1]/a@b").location() == "http://[::1]/a@b");
+  for (const char* text : {"srt://:7001?mode=listener", "csi://0", "file:///a%20b.mp4", "rtsp://[::1]:554"})
+    CHECK(camera_url(text).location() == text);
+  CHECK(camera_url("rtsp://gate.example:/live").location() == "rtsp://gate.example/live");
+  CHECK(camera_url("rtsp://admin:123#4@gate.example/").password == "123#4");
+  CHECK(parse_url("http://hook.example:81?to=a@b.example", Password::with_at).value().endpoint.host ==
+        "hook.example");
+  CHECK(!parse_url("rtsp://gate.example:65536/", Password::as_typed));
   CHECK(sources::path_of("file:///a%20b.mp4") == "/a b.mp4");
   CHECK(sources::path_of("100%25.mp4") == "100%25.mp4");
 }
 
 TEST_CASE("no_proxy names a host by itself, by a domain above it, or by its network") {
   for (const char* list : {"*", "gate.site.example", "a, .site.example", "*.EXAMPLE"})
-    CHECK_MESSAGE(sources::is_listed_host("http://gate.site.example:81/v.cgi", list), list);
+    CHECK_MESSAGE(sources::is_listed_host(camera_url("http://gate.site.example:81/v.cgi"), list), list);
   for (const char* list : {"", ",", "te.example", "gate", "10.0.0.0/8"})
-    CHECK_MESSAGE(!sources::is_listed_host("http://gate.site.example:81/v.cgi", list), list);
-  CHECK(sources::is_listed_host("http://192.0.2.77/", "192.0.2.64/26"));
-  CHECK(!sources::is_listed_host("http://192.0.2.7/", "192.0.2.64/26"));
+    CHECK_MESSAGE(!sources::is_listed_host(camera_url("http://gate.site.example:81/v.cgi"), list), list);
+  CHECK(sources::is_listed_host(camera_url("http://192.0.2.77/"), "192.0.2.64/26"));
+  CHECK(!sources::is_listed_host(camera_url("http://192.0.2.7/"), "192.0.2.64/26"));
 }
 
 TEST_CASE("passwords are hidden in queries, pipelines and messages") {

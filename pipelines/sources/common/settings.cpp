@@ -7,7 +7,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "pipelines/sources/common/uri.h"
+#include "base/url.h"
 
 namespace saccade::sources {
 namespace {

@@ -17,11 +17,6 @@ constexpr std::size_t kNone = std::string::npos;
 constexpr std::string_view kSeparator = "://";
 constexpr std::string_view kHidden = "***";
 
-/// Whether what stands from `start` to the next slash has a dot or a port.
-bool looks_like_host(const std::string& uri, std::size_t start) {
-  return uri.find_first_of(".:", start) < uri.find('/', start);
-}
-
 bool is_in_network(const std::string& host, const std::string& network) {
   const std::size_t slash = network.find('/');
   in_addr address{}, base{};
@@ -31,24 +26,6 @@ bool is_in_network(const std::string& host, const std::string& network) {
   const std::optional<double> bits = parse_number(network.substr(slash + 1));
   return bits && *bits >= 0 && *bits <= 32 &&
          std::uint64_t{ntohl(address.s_addr ^ base.s_addr)} >> (32 - static_cast<int>(*bits)) == 0;
-}
-
-/// Where the `@` that ends the credentials is, in a URI whose authority begins at `start`.
-std::size_t end_of_credentials(const std::string& uri, std::size_t start) {
-  const std::string authority = uri.substr(start, uri.find('/', start) - start);
-  const std::size_t at = authority.rfind('@');
-  if (at != kNone) {
-    // What follows is the host, unless that is a bare word and a later `@` is followed by something more like
-    // one.
-    const std::size_t last = uri.rfind('@');
-    const bool later = !looks_like_host(uri, start + at + 1) && looks_like_host(uri, last + 1) &&
-                       uri.find('/', last) != kNone;
-    return later ? last : start + at;
-  }
-  // What follows the colon is either a port, or the first part of a password with a slash in it.
-  const std::size_t colon = authority.find(':');
-  if (colon == kNone || authority[0] == '[') return kNone;
-  return authority.find_first_not_of("0123456789", colon + 1) == kNone ? kNone : uri.rfind('@');
 }
 
 /// In doubt it hides too much: everything from the first colon to the last `@` before the line's next URI.
@@ -66,6 +43,10 @@ void hide_credentials(std::string& text) {
   }
 }
 
+std::string password_in(const std::string& uri) {
+  return parse_url(uri, Password::as_typed).value_or(Url{}).password;
+}
+
 void hide_values(std::string& text, std::string_view key) {
   for (std::size_t at = lower_case(text).find(key); at != kNone; at = lower_case(text).find(key, at)) {
     at += key.size();
@@ -78,13 +59,6 @@ void hide_values(std::string& text, std::string_view key) {
 
 }  // namespace
 
-std::string scheme_of(const std::string& uri) {
-  const std::string scheme = lower_case(uri.substr(0, uri.find(kSeparator)));
-  const bool valid = scheme.size() < uri.size() &&
-                     scheme.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+-.") == kNone;
-  return valid ? scheme : "";
-}
-
 std::string path_of(const std::string& uri) {
   const std::string scheme = scheme_of(uri);
   if (scheme.empty()) return uri;
@@ -92,23 +66,8 @@ std::string path_of(const std::string& uri) {
   return path.rfind("localhost/", 0) == 0 ? path.substr(path.find('/')) : path;
 }
 
-Address split_credentials(const std::string& uri) {
-  const std::string scheme = scheme_of(uri);
-  if (scheme.empty()) return {uri, "", ""};
-  const std::size_t start = scheme.size() + kSeparator.size();
-  const std::size_t end = end_of_credentials(uri, start);
-  const std::string prefix = scheme + std::string(kSeparator);
-  if (end == kNone) return {prefix + uri.substr(start), "", ""};
-  const std::string credentials = uri.substr(start, end - start);
-  const std::size_t colon = credentials.find(':');
-  return {prefix + uri.substr(end + 1), percent_decode(credentials.substr(0, colon)),
-          colon == kNone ? "" : percent_decode(credentials.substr(colon + 1))};
-}
-
-bool is_listed_host(const std::string& uri, const std::string& list) {
-  const std::optional<Url> url = parse_url(uri);
-  if (!url) return false;
-  const std::string host = lower_case(url->endpoint.host), dotted = "." + host;
+bool is_listed_host(const Url& url, const std::string& list) {
+  const std::string host = lower_case(url.endpoint.host), dotted = "." + host;
   std::istringstream entries(lower_case(list));
   for (std::string entry; std::getline(entries, entry, ',');) {
     entry = trimmed(entry);
@@ -132,8 +91,8 @@ std::string redact(const std::string& text) {
 
 std::string redact(const std::string& text, const CameraSettings& settings) {
   std::string safe = redact(text);
-  for (const std::string& secret : {settings.password, split_credentials(settings.uri).password,
-                                    split_credentials(settings.record_uri).password}) {
+  for (const std::string& secret :
+       {settings.password, password_in(settings.uri), password_in(settings.record_uri)}) {
     if (secret.empty()) continue;
     for (std::size_t at = safe.find(secret); at != kNone; at = safe.find(secret, at + kHidden.size()))
       safe.replace(at, secret.size(), kHidden);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/url.h"
 #include "pipelines/sources/common/driver_call.h"
 #include "pipelines/sources/common/uri.h"
 #include "saccade/error.h"
@@ -172,11 +173,7 @@ void DecodePipeline::hear(GstMessage* message) {
     ++damaged_;
   if (GST_MESSAGE_TYPE(message) != GST_MESSAGE_ERROR) return;
   if (is_login_refusal(message))
-    report(
-        {"Unauthorized: the camera refuses the user name or the password. If they are right, it may insist "
-         "on a "
-         "digest with qop or SHA-256, which GStreamer's RTSP client lacks: let it take plain MD5",
-         true, true});
+    report({"Unauthorized: the camera refuses the user name or the password", true, true});
   // Some releases of souphttpsrc say no more of a refused connection than "internal data stream error".
   if (domain_of(message) == GST_STREAM_ERROR &&
       std::strcmp(G_OBJECT_TYPE_NAME(message->src), "GstSoupHTTPSrc") == 0 && tap_.packets() == 0)
@@ -290,7 +287,7 @@ void DecodePipeline::describe(const GstCaps* caps) {
   gst_element_query_duration(sink_.element(), GST_FORMAT_TIME, &duration);
   // A URL may name a file, which has a length, or one picture.
   const bool finite = duration > 0 || codec_.rfind("image/", 0) == 0;
-  if (sources::scheme_of(settings_.uri).rfind("http", 0) == 0 && finite && !demuxing_.multipart() &&
+  if (scheme_of(settings_.uri).rfind("http", 0) == 0 && finite && !demuxing_.multipart() &&
       !options_.known_live)
     info_.live = false;
   if (!info_.live && duration > 0)

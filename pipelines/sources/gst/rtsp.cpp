@@ -87,7 +87,7 @@ gboolean empty_keep_alive(GstElement*, GstRTSPMessage* message, gpointer) {
 }  // namespace
 
 void tune_rtsp(GstElement* source, const sources::CameraSettings& settings) {
-  const std::string scheme = sources::scheme_of(settings.uri);
+  const std::string scheme = scheme_of(settings.uri);
   if (scheme == "rtsp" || scheme == "rtsps")
     try_set(source, "protocols", settings.transport == sources::Transport::tcp ? "tcp" : "udp");
   try_set(source, "latency", std::to_string(kJitterMs));

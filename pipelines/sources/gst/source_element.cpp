@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "base/url.h"
 #include "pipelines/sources/common/uri.h"
 #include "pipelines/sources/gst/entry.h"
 #include "pipelines/sources/gst/rtsp.h"
@@ -52,17 +53,18 @@ void link_stream(GstElement*, GstPad* pad, gpointer demuxer) {
 
 Ref<GstElement> make_network_source(const sources::CameraSettings& settings) {
   initialise();
-  const sources::Address address = sources::split_credentials(settings.uri);
-  const std::string scheme = sources::scheme_of(settings.uri);
+  const std::string scheme = scheme_of(settings.uri);
   if (gst_uri_protocol_is_supported(GST_URI_SRC, scheme.c_str()) == FALSE)
     throw InputError(
         fmt::format("{}: no GStreamer plugin here reads {}://", sources::redact(settings.uri), scheme));
+  const std::optional<Url> url = parse_url(settings.uri, Password::as_typed);
   Ref<GstElement> source =
-      own(gst_element_make_from_uri(GST_URI_SRC, address.location.c_str(), nullptr, nullptr));
-  if (!source) throw InputError(fmt::format("{}: the address is not valid", sources::redact(settings.uri)));
+      own(url ? gst_element_make_from_uri(GST_URI_SRC, url->location().c_str(), nullptr, nullptr) : nullptr);
+  if (!url || !source)
+    throw InputError(fmt::format("{}: the address is not valid", sources::redact(settings.uri)));
   // As properties, the credentials stay out of the element's messages.
-  const std::string& username = settings.username.empty() ? address.username : settings.username;
-  const std::string& password = settings.password.empty() ? address.password : settings.password;
+  const std::string& username = settings.username.empty() ? url->username : settings.username;
+  const std::string& password = settings.password.empty() ? url->password : settings.password;
   if (!username.empty()) {
     try_set(source.get(), "user-id", username);
     try_set(source.get(), "user-pw", password);
@@ -71,8 +73,7 @@ Ref<GstElement> make_network_source(const sources::CameraSettings& settings) {
     try_set(source.get(), "retries", "0");  // Reconnecting is SourceThread's job.
   // souphttpsrc reads http_proxy, but not no_proxy.
   const char* no_proxy = g_getenv("no_proxy") != nullptr ? g_getenv("no_proxy") : g_getenv("NO_PROXY");
-  if (no_proxy != nullptr && sources::is_listed_host(address.location, no_proxy))
-    try_set(source.get(), "proxy", "");
+  if (no_proxy != nullptr && sources::is_listed_host(*url, no_proxy)) try_set(source.get(), "proxy", "");
   trust_certificates(source.get(), settings.ca_file);
   if (scheme.rfind("rtsp", 0) == 0) tune_rtsp(source.get(), settings);
   return source;
@@ -94,7 +95,7 @@ bool is_live_source(GstElement* element) {
   gchar* raw = nullptr;
   g_object_get(element, "uri", &raw, nullptr);
   const Ref<gchar> uri(raw);
-  return uri && sources::scheme_of(uri.get()) != "file";
+  return uri && scheme_of(uri.get()) != "file";
 }
 
 }  // namespace
