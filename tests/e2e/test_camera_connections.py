@@ -1,6 +1,7 @@
 """Logins, proxies, certificates and odd answers, against servers on loopback."""
 
 import contextlib
+import hashlib
 import re
 import select
 import socket
@@ -8,9 +9,11 @@ import socketserver
 import ssl
 import subprocess
 import threading
+from urllib.request import parse_http_list, parse_keqv_list
 
 import cameras
 import numpy as np
+import pytest
 from cameras import HttpCamera, RtspCamera
 from running import free_port, model
 
@@ -83,7 +86,8 @@ def test_a_camera_in_no_proxy_is_reached_directly(service):
 
 
 def relay(client, port, on_request=lambda request: None):
-    """Passes a connection on to a real RTSP server, and shows each request that the client makes."""
+    """Passes a connection on to a real RTSP server, and shows each request that the client makes. One
+    for which `on_request` gives False is held back."""
     with socket.create_connection(("127.0.0.1", port)) as server, contextlib.suppress(OSError):
         while True:
             for ready in select.select([client, server], [], [])[0]:
@@ -91,7 +95,8 @@ def relay(client, port, on_request=lambda request: None):
                     return
                 if ready is client:
                     for request in re.findall(rb"[A-Z_]+ rtsps?://.*?\r\n\r\n", data, re.DOTALL):
-                        on_request(request)
+                        if on_request(request) is False:
+                            data = data.replace(request, b"")
                 (server if ready is client else client).sendall(data)
 
 
@@ -110,6 +115,84 @@ def test_a_session_over_tcp_is_kept_alive_by_requests(service, program):
             running.stop()
     for request in keep_alives():
         assert b"Session: " in request and b"Authorization: " in request and b"Content-" not in request
+
+
+class DigestDoor:
+    """Checks each request to a real RTSP server by RFC 7616. A nonce serves for three."""
+
+    def __init__(self, port, *offers):
+        self.port, self.offers, self.admitted, self.failures = port, offers, [], 0
+
+    def is_right(self, method, uri, given):
+        algorithm = given.get("algorithm", "MD5")
+        if f"algorithm={algorithm}" not in [offer.partition(",")[0] for offer in self.offers]:
+            return False
+
+        def digest(*words):
+            name = algorithm.removesuffix("-sess").replace("-", "")
+            return hashlib.new(name, ":".join(words).encode()).hexdigest()
+
+        secret = digest("viewer", "a, camera", "s3:cr@t")
+        if algorithm.endswith("-sess"):
+            secret = digest(secret, given["nonce"], given["cnonce"])
+        counted = [given.get(name, "") for name in ("nc", "cnonce", "qop")] if "qop" in self.offers[0] else []
+        right = digest(secret, given["nonce"], *counted, digest(method, uri))
+        return (given["response"], given["uri"], given.get("opaque")) == (right, uri, "x")
+
+    def handle(self, connection):
+        nonce, uses = 0, 0
+
+        def may_pass(request):
+            nonlocal nonce, uses
+            header = re.search(r"Authorization: Digest (.*)\r", request)
+            given = parse_keqv_list(parse_http_list(header[1])) if header else None
+            right = given and self.is_right(*request.split()[:2], given)
+            if right and given["nonce"] == str(nonce) and uses < 3:
+                uses += 1
+                assert int(given.get("nc", str(uses)), 16) == uses
+                self.admitted.append(request.split()[0])
+                return True
+            self.failures += bool(given and not right)
+            nonce, uses = nonce + 1, 0
+            rest = f'realm="a, camera", nonce="{nonce}", opaque="x", stale={"true" if right else "false"}'
+            lines = ["RTSP/1.0 401 Unauthorized", re.search(r"CSeq: \d+", request)[0]]
+            lines += [f"WWW-Authenticate: Digest {offer}, {rest}" for offer in self.offers]
+            connection.request.sendall("\r\n".join([*lines, "", ""]).encode())
+            return False
+
+        relay(connection.request, self.port, lambda request: may_pass(request.decode()))
+
+
+@pytest.mark.parametrize("transport", ["tcp", "udp"])
+def test_digest_logins_with_qop_and_sha_256(service, program, transport):
+    kinds = {
+        "qop": ['algorithm=MD5, qop="auth"'],
+        "session": ['algorithm=MD5-sess, qop="auth-int, auth"'],
+        "sha": ["algorithm=SHA-256"],
+        "second": ['algorithm=SHA-512-256, qop="auth"', 'algorithm=SHA-256, qop="auth"'],
+        "wrong": ['algorithm=MD5, qop="auth"'],
+        "unknown": ["algorithm=SHA-512-256"],
+    }
+    with RtspCamera(program).start() as camera, contextlib.ExitStack() as stack:
+        doors, settings = {name: DigestDoor(camera.port, *offers) for name, offers in kinds.items()}, config()
+        settings["cameras"] = {}
+        for name, door in doors.items():
+            port = stack.enter_context(serve(lambda connection, door=door: door.handle(connection)))
+            login = {"username": "viewer", "password": "other" if name == "wrong" else "s3:cr@t"}
+            settings["cameras"][name] = {
+                "uri": f"rtsp://127.0.0.1:{port}/live",
+                "transport": transport,
+                **login,
+            }
+        running = service(settings)
+        for name in ("qop", "session", "sha", "second"):
+            running.until(lambda _, name=name: "GET_PARAMETER" in doors[name].admitted)
+            running.more_frames(2, name)
+            assert running.camera(name)["reconnects"] == 0
+        running.until(lambda _: "refuses the user name or the password" in running.camera("wrong")["error"])
+        running.until(lambda _: "login by sha-512-256" in running.camera("unknown")["error"])
+        running.stop()
+    assert {name: door.failures for name, door in doors.items() if door.failures} == {"wrong": 1}
 
 
 def test_a_cameras_own_certificate_is_trusted_once_it_is_given(service, program, tmp_path):

@@ -3,9 +3,9 @@
 #include <gst/rtsp/gstrtspmessage.h>
 
 #include <algorithm>
-#include <utility>
 
-#include "pipelines/sources/common/uri.h"
+#include "base/url.h"
+#include "pipelines/sources/gst/rtsp_login.h"
 
 namespace saccade::gst {
 namespace {
@@ -53,27 +53,6 @@ void on_manager(GstElement*, GstElement* manager, gpointer) {
     g_signal_connect(manager, "new-jitterbuffer", G_CALLBACK(on_jitter_buffer), nullptr);
 }
 
-struct Handshake {
-  std::string last_request;
-  int tries = 0;
-  bool done = false;
-};
-
-/// rtspsrc sends a request up to ten times while it is refused, and a camera counts each as a failed login.
-/// The first has no password, so two are allowed. Once a stream is being set up, a repeat is a keep-alive.
-gboolean limit_logins(GstElement* source, GstRTSPMessage* message, gpointer state) {
-  Handshake& handshake = *static_cast<Handshake*>(state);
-  if (message->type != GST_RTSP_MESSAGE_REQUEST) return TRUE;
-  const auto& request = message->type_data.request;
-  handshake.done |= request.method != GST_RTSP_OPTIONS && request.method != GST_RTSP_DESCRIBE;
-  if (handshake.done) return TRUE;
-  const std::string line = std::to_string(request.method) + request.uri;
-  handshake.tries = std::exchange(handshake.last_request, line) == line ? handshake.tries + 1 : 1;
-  if (handshake.tries <= 2) return TRUE;
-  GST_ELEMENT_ERROR(source, RESOURCE, NOT_AUTHORIZED, ("Unauthorized"), (nullptr));
-  return FALSE;
-}
-
 /// rtspsrc insists on a parameter to ask for, and a keep-alive has none.
 gboolean empty_keep_alive(GstElement*, GstRTSPMessage* message, gpointer) {
   if (message->type == GST_RTSP_MESSAGE_REQUEST &&
@@ -94,22 +73,22 @@ void tune_rtsp(GstElement* source, const sources::CameraSettings& settings) {
   try_set(source, "udp-reconnect", "false");
   g_signal_connect(source, "select-stream", G_CALLBACK(select_stream), nullptr);
   g_signal_connect(source, "before-send", G_CALLBACK(empty_keep_alive), nullptr);
-  g_signal_connect_data(
-      source, "before-send", G_CALLBACK(limit_logins), new Handshake,
-      [](gpointer state, GClosure*) { delete static_cast<Handshake*>(state); }, GConnectFlags());
+  manage_login(source);
   g_signal_connect(source, "new-manager", G_CALLBACK(on_manager), nullptr);
 }
 
-KeepAlive::KeepAlive(GstElement* source, const sources::CameraSettings& settings) {
-  if (source != nullptr && settings.transport == sources::Transport::tcp &&
-      g_signal_lookup("get-parameter", G_OBJECT_TYPE(source)) != 0)
-    source_ = source;
+KeepAlive::KeepAlive(GstElement* source, const sources::CameraSettings& settings)
+    : over_tcp_(settings.transport == sources::Transport::tcp) {
+  if (source != nullptr && g_signal_lookup("get-parameter", G_OBJECT_TYPE(source)) != 0) source_ = source;
 }
 
 void KeepAlive::poll() {
   const auto now = std::chrono::steady_clock::now();
   if (source_ == nullptr || now - last_ < kKeepAliveInterval) return;
   last_ = now;
+  gboolean sends_its_own = FALSE;
+  g_object_get(source_, "do-rtsp-keep-alive", &sends_its_own, nullptr);
+  if (sends_its_own != FALSE && !over_tcp_) return;
   GstPromise* answer = gst_promise_new();
   gboolean queued = FALSE;
   g_signal_emit_by_name(source_, "get-parameter", "position", "text/parameters", answer, &queued);

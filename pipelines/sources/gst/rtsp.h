@@ -10,8 +10,9 @@ namespace saccade::gst {
 
 void tune_rtsp(GstElement* source, const sources::CameraSettings& settings);
 
-/// Over TCP, rtspsrc keeps its session alive only by RTCP, which some cameras ignore. From GStreamer 1.16 it
-/// can be made to send GET_PARAMETER, if the camera offers that.
+/// Over TCP, or after a login that it could not make itself, rtspsrc keeps its session alive only by RTCP,
+/// which some cameras ignore. From GStreamer 1.16 it can be made to send GET_PARAMETER, if the camera offers
+/// that.
 class KeepAlive {
  public:
   /// It does nothing unless `source` is such an rtspsrc, which must outlive it.
@@ -21,6 +22,7 @@ class KeepAlive {
   void poll();
 
  private:
+  const bool over_tcp_;
   GstElement* source_ = nullptr;
   std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
 };

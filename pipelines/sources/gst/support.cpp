@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "pipelines/sources/common/settings.h"
+#include "pipelines/sources/gst/rtsp_login.h"
 #include "saccade/error.h"
 
 namespace saccade::gst {
@@ -34,7 +35,10 @@ void initialise() {
     GError* raw = nullptr;
     const bool started = gst_init_check(nullptr, nullptr, &raw) != FALSE;
     const Ref<GError> error(raw);
-    if (!started) failure = error ? error->message : "unknown error";
+    if (started)
+      register_rtsp_login();
+    else
+      failure = error ? error->message : "unknown error";
   });
   if (!failure.empty()) throw Error("GStreamer did not start: " + failure);
 }
