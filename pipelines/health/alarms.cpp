@@ -37,7 +37,11 @@ Alarms::Alarms() {
 void Alarms::pulse(Alarm alarm, const std::string& message) { raise(alarm, message, nullptr); }
 
 void Alarms::raise(Alarm alarm, const std::string& message, const void* fault) {
-  std::unique_lock lock(mutex_);
+  const std::lock_guard lock(mutex_);
+  raise_locked(alarm, message, fault);
+}
+
+void Alarms::raise_locked(Alarm alarm, const std::string& message, const void* fault) {
   for (auto& entry : states_) entry.second.faults.erase(fault);
   State& state = states_.at(alarm);
   if (fault != nullptr) state.faults[fault] = message;
@@ -46,7 +50,6 @@ void Alarms::raise(Alarm alarm, const std::string& message, const void* fault) {
   if (state.status.active) return;
   state.status.active = true;
   ++state.status.raised;
-  lock.unlock();
   log::error("alarm {}: {}", kind_of(alarm).name, message);
 }
 
@@ -57,12 +60,22 @@ void Alarms::clear(const void* fault) {
 
 void Alarms::settle() {
   const std::lock_guard lock(mutex_);
+  for (const auto& entry : disk_calls_)
+    if (const DiskCall* call = entry.second; std::chrono::steady_clock::now() - call->began_ > kDiskPatience)
+      raise_locked(Alarm::write_failed, call->path_ + ": the disk does not answer", call);
   for (auto& [alarm, state] : states_) {
     if (!state.status.active || !state.faults.empty()) continue;
     if (std::chrono::steady_clock::now() - state.last_raised < kind_of(alarm).lasts) continue;
     state.status.active = false;
     log::info("{}", kind_of(alarm).over);
   }
+}
+
+std::chrono::steady_clock::duration Alarms::disk_wait_of(std::thread::id thread) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = disk_calls_.find(thread);
+  if (found == disk_calls_.end()) return {};
+  return std::chrono::steady_clock::now() - found->second->began_;
 }
 
 std::vector<AlarmStatus> Alarms::all() const {
@@ -79,6 +92,17 @@ std::vector<AlarmStatus> Alarms::all() const {
 void Fault::raise_for_write(const std::string& path, int error, const std::string& cause) {
   raise(error == ENOSPC || error == EDQUOT ? Alarm::disk_full : Alarm::write_failed,
         fmt::format("{}: {}", path, cause.empty() ? std::strerror(error) : cause));
+}
+
+DiskCall::DiskCall(Alarms& alarms, const std::string& path) : alarms_(alarms), path_(path) {
+  const std::lock_guard lock(alarms_.mutex_);
+  alarms_.disk_calls_[std::this_thread::get_id()] = this;
+}
+
+DiskCall::~DiskCall() {
+  const std::lock_guard lock(alarms_.mutex_);
+  alarms_.disk_calls_.erase(std::this_thread::get_id());
+  alarms_.states_.at(Alarm::write_failed).faults.erase(this);
 }
 
 }  // namespace saccade::health

@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace saccade::health {
@@ -13,12 +14,17 @@ namespace saccade::health {
 /// docs/service.md says what each means.
 enum class Alarm { disk_full, write_failed, delivery_refused, data_lost, overloaded, record_stream_down };
 
+/// A disk that takes longer over one call has hung.
+constexpr std::chrono::seconds kDiskPatience{10};
+
 struct AlarmStatus {
   std::string name;
   bool active = false;
   std::int64_t raised = 0;  ///< How many times.
   std::string message;
 };
+
+class DiskCall;
 
 /// Any thread may call it.
 class Alarms {
@@ -28,15 +34,19 @@ class Alarms {
   /// For what is over as soon as it has happened. The alarm lasts for its usual time.
   void pulse(Alarm alarm, const std::string& message);
 
-  /// Ends the alarms that have had no fault for a while. On a nearly full disk, writes fail and succeed by
-  /// turns.
+  /// About once a second. Raises `write_failed` for each DiskCall that has hung, and ends the alarms that
+  /// have had no fault for a while: on a nearly full disk, writes fail and succeed by turns.
   void settle();
+
+  /// For how long that thread has been in its DiskCall; 0 where it is in none.
+  std::chrono::steady_clock::duration disk_wait_of(std::thread::id thread) const;
 
   /// The inactive ones too.
   std::vector<AlarmStatus> all() const;
 
  private:
   friend class Fault;
+  friend class DiskCall;
   struct State {
     AlarmStatus status;
     std::map<const void*, std::string> faults;  ///< Their messages.
@@ -46,9 +56,12 @@ class Alarms {
   /// `fault` is null for a pulse.
   void raise(Alarm alarm, const std::string& message, const void* fault);
   void clear(const void* fault);
+  /// It needs the lock.
+  void raise_locked(Alarm alarm, const std::string& message, const void* fault);
 
   mutable std::mutex mutex_;
   std::map<Alarm, State> states_;
+  std::map<std::thread::id, const DiskCall*> disk_calls_;
 };
 
 /// One thing that can go wrong. It holds an alarm up from `raise` until it is cleared or destroyed.
@@ -67,6 +80,24 @@ class Fault {
 
  private:
   Alarms& alarms_;
+};
+
+/// Says that this thread is using a disk for as long as it lasts. After kDiskPatience, it holds
+/// `write_failed` up. A thread has one at a time.
+class DiskCall {
+ public:
+  /// `path` must outlive it.
+  DiskCall(Alarms& alarms, const std::string& path);
+  DiskCall(const DiskCall&) = delete;
+  DiskCall& operator=(const DiskCall&) = delete;
+  ~DiskCall();
+
+ private:
+  friend class Alarms;
+
+  Alarms& alarms_;
+  const std::string& path_;
+  const std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace saccade::health

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
+#include <optional>
 #include <system_error>
 
 #include "base/descriptor.h"
@@ -29,27 +30,37 @@ constexpr int kPollMs = 500;
 class JsonlSink final : public Sink {
  public:
   JsonlSink(JsonlSettings settings, const SinkContext& context)
-      : settings_(std::move(settings)), account_(context.account), fault_(context.alarms) {}
+      : settings_(std::move(settings)),
+        shown_(settings_.path.empty() ? "standard output" : settings_.path),
+        account_(context.account),
+        alarms_(context.alarms),
+        fault_(context.alarms) {}
 
   void write(Messages& batch) override {
     if (opened_once_ && batch.empty()) return;
     try {
+      std::optional<health::DiskCall> call(std::in_place, alarms_, shown_);
       open_if_needed();
+      if (!regular_) call.reset();  // A pipe's reader may take its time.
       if (!batch.empty()) write_chunk(batch);
       if (error_.exchange(0) != 0) fault_.clear();
     } catch (const std::system_error& failure) {
       const int error = failure.code().value();
       if (error == EPIPE && settings_.path.empty()) return reader_has_gone(batch);
       error_ = error;
-      fault_.raise_for_write(settings_.path.empty() ? "standard output" : settings_.path, error);
+      fault_.raise_for_write(shown_, error);
     }
+  }
+
+  void close() override {
+    const health::DiskCall call(alarms_, shown_);
+    file_ = Descriptor();
   }
 
   void hurry() override { hurried_ = true; }
 
   void report(OutputStatus& status) const override {
     const int error = error_;
-
     status.up = error == 0;
     if (error != 0) status.error = std::strerror(error);
   }
@@ -167,7 +178,9 @@ class JsonlSink final : public Sink {
   }
 
   const JsonlSettings settings_;
+  const std::string shown_;  ///< In messages.
   const std::shared_ptr<health::Account> account_;
+  health::Alarms& alarms_;
   health::Fault fault_;
   Descriptor file_;
   bool opened_once_ = false, regular_ = false, rotates_ = false, reader_gone_ = false;

@@ -58,7 +58,7 @@ class Outbox::Database : public sqlite::Database {
 };
 
 Outbox::Outbox(std::string path, health::Alarms& alarms, std::shared_ptr<health::Account> account)
-    : path_(std::move(path)), fault_(alarms), account_(std::move(account)) {
+    : path_(std::move(path)), alarms_(alarms), fault_(alarms), account_(std::move(account)) {
   try {
     open();
     last_ = database_->number("SELECT max(id) FROM messages");
@@ -99,6 +99,7 @@ void Outbox::open() {
 }
 
 void Outbox::commit(const std::vector<Record>& records, std::int64_t limit) {
+  const health::DiskCall call(alarms_, path_);
   const std::lock_guard<std::mutex> lock(mutex_);
   const bool behind = !unsaved_.empty();
   for (const Record& record : records) {
@@ -122,6 +123,7 @@ void Outbox::commit(const std::vector<Record>& records, std::int64_t limit) {
 }
 
 bool Outbox::has_room(std::int64_t bytes) {
+  const health::DiskCall call(alarms_, path_);  // Whoever has the lock may be reading the file.
   const std::lock_guard<std::mutex> lock(mutex_);
   return bytes_ <= bytes && unsaved_bytes_ < kQueueBytes / 2;
 }

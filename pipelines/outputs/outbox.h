@@ -71,6 +71,7 @@ class Outbox {
   std::int64_t first_unsaved() const { return last_ + 1 - static_cast<std::int64_t>(unsaved_.size()); }
 
   const std::string path_;
+  health::Alarms& alarms_;
   health::Fault fault_;
   const std::shared_ptr<health::Account> account_;
   std::mutex mutex_;

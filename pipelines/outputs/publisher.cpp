@@ -69,6 +69,22 @@ std::shared_ptr<Output> Publisher::make_output(const std::string& device, const 
   return std::make_shared<Output>(settings, context);
 }
 
+/// Two writers would mix their lines when the disk came back.
+void Publisher::check_file_is_free(const OutputSettings& settings) const {
+  if (!settings.path) return;
+  for (const Outputs& some : {outputs(), stuck_})
+    for (const auto& output : some)
+      if (output->settings().path == settings.path && output->is_stuck())
+        throw Error(fmt::format(
+            "output {}: its disk does not answer, so it can only be removed or given another path",
+            settings.name));
+}
+
+void Publisher::stop(const std::shared_ptr<Output>& output, Output* successor) {
+  output->stop(successor);
+  if (!output->has_ended()) stuck_.push_back(output);
+}
+
 Publisher::Prepared Publisher::prepare(const std::string& device, const std::vector<OutputSettings>& wanted) {
   const Outputs present = device == device_ ? outputs() : Outputs();
   Prepared prepared{device, {}};
@@ -76,6 +92,7 @@ Publisher::Prepared Publisher::prepare(const std::string& device, const std::vec
     const std::shared_ptr<Output> same = find_output(present, [&](const OutputSettings& other) {
       return other.name == settings.name && other.signature == settings.signature;
     });
+    if (!same) check_file_is_free(settings);
     prepared.outputs.push_back(same ? same : make_output(device, settings));
   }
   return prepared;
@@ -89,7 +106,7 @@ void Publisher::adopt(const Prepared& next, bool only_files) {
   lock.unlock();
   // The new ones only queue until the old ones have let go of their files and outboxes.
   const Outputs removed = without(old, next.outputs), added = without(next.outputs, old);
-  for (const auto& output : removed) output->stop(successor_of(output->settings(), removed, added).get());
+  for (const auto& output : removed) stop(output, successor_of(output->settings(), removed, added).get());
   for (const auto& output : next.outputs) {
     output->sink().set_patient(only_files);
     output->start();
@@ -167,7 +184,9 @@ void Publisher::send_line(Camera& camera) {
 }
 
 void Publisher::tick(const std::vector<stages::CameraView>& cameras) {
-  sequence_.reserve();
+  stuck_.erase(
+      std::remove_if(stuck_.begin(), stuck_.end(), [](const auto& output) { return output->has_ended(); }),
+      stuck_.end());
   for (const auto& output : outputs()) output->sink().observe(selected(output->settings().only, cameras));
 }
 
@@ -198,9 +217,10 @@ void Publisher::await_delivery() const {
   }
 }
 
-void Publisher::close() {
-  await_delivery();
-  for (const auto& output : outputs()) output->stop(nullptr);
+bool Publisher::close() {
+  for (const auto& output : outputs()) stop(output, nullptr);
+  for (const auto& output : stuck_) output->give_up();
+  return std::all_of(stuck_.begin(), stuck_.end(), [](const auto& output) { return output->has_ended(); });
 }
 
 }  // namespace saccade::outputs

@@ -45,9 +45,13 @@ class Publisher {
   void tick(const std::vector<stages::CameraView>& cameras);
   std::vector<OutputStatus> status() const;
 
-  /// Waits for delivery while there is progress, and then closes the outputs. A request to stop shortens the
-  /// wait.
-  void close();
+  /// Every second or so, from any one thread. It may use the disk.
+  void reserve_numbers() { sequence_.reserve(); }
+
+  /// Waits while there is progress. A request to stop shortens the wait.
+  void await_delivery() const;
+  /// False where an output's disk has hung, so that the destructor will not return.
+  bool close();
 
  private:
   using Outputs = std::vector<std::shared_ptr<Output>>;
@@ -62,7 +66,8 @@ class Publisher {
 
   Outputs outputs() const;
   std::shared_ptr<Output> make_output(const std::string& device, const OutputSettings& settings);
-  void await_delivery() const;
+  void check_file_is_free(const OutputSettings& settings) const;
+  void stop(const std::shared_ptr<Output>& output, Output* successor);
   // These three need the lock.
   void send(Message message);
   void send_events(const std::vector<rules::Event>& events);
@@ -71,6 +76,7 @@ class Publisher {
   const std::string state_directory_;
   health::Ledger& ledger_;
   Witness& witness_;
+  Outputs stuck_;  ///< Stopped, with threads that have yet to end. They are the last to be waited for.
   Sequence sequence_;
   std::map<std::string, std::weak_ptr<Outbox>> outboxes_;
   mutable std::mutex mutex_;

@@ -35,8 +35,10 @@ class Sink {
 
   /// On the output's thread, at least every second. Removes from the front of `batch` what it has dealt with,
   /// and enters in the account what becomes of each. The rest is offered again: at once if some were taken,
-  /// and otherwise after a pause. It does not throw.
+  /// and otherwise after a pause. It does not throw, and uses a disk only within a health::DiskCall.
   virtual void write(Messages& batch) = 0;
+  /// On that thread too, after the last `write`.
+  virtual void close() {}
 
   /// The least time from one batch to the next, for a sink whose writes cost as much however little they
   /// hold.

@@ -9,7 +9,6 @@
 
 #include "base/log.h"
 #include "base/unfinished_files.h"
-#include "pipelines/health/disk.h"
 #include "pipelines/http/sockets.h"
 #include "pipelines/page/routes.h"
 #include "pipelines/service/log_queue.h"
@@ -51,6 +50,7 @@ Application::Application(const std::string& state_directory, std::string version
                 }),
       history_(state_directory, analysis_.counts(), ledger_),
       publisher_(state_directory, ledger_, history_),
+      state_watch_(state_directory, ledger_.alarms(), publisher_),
       pipeline_(
           {[this](FrameResult&& result) { return take(std::move(result)); },
            [this](const std::string& camera, const Packet& packet) { analysis_.on_packet(camera, packet); },
@@ -255,11 +255,6 @@ void Application::tick() {
   share_views();
   watch_drops();
   history_.tick();
-  const std::string& state_directory = setup_->config.state_directory;
-  if (const auto space = health::disk_space(state_directory); space && space->full())
-    full_state_disk_.raise_for_write(state_directory, ENOSPC);
-  else
-    full_state_disk_.clear();
   ledger_.alarms().settle();
 }
 
@@ -311,7 +306,9 @@ bool Application::close() {
   changes_.set_open(false);
   http_server_.reset();
   serving_.listen("");
-  publisher_.close();
+  publisher_.await_delivery();
+  supervisor_.expect_exit();
+  if (!publisher_.close()) supervisor_.fail();
   history_.close();
   if (!analysis_.close()) supervisor_.fail();
   std::map<health::Loss, std::int64_t> losses = ledger_.losses();

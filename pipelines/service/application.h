@@ -16,6 +16,7 @@
 #include "pipelines/serve/server.h"
 #include "pipelines/service/change_queue.h"
 #include "pipelines/service/setup.h"
+#include "pipelines/service/state_watch.h"
 #include "pipelines/service/status_document.h"
 #include "pipelines/service/systemd.h"
 
@@ -89,10 +90,10 @@ class Application {
   std::map<std::string, float> scores_;  ///< By camera.
 
   health::Ledger ledger_;
-  health::Fault full_state_disk_{ledger_.alarms()};
   analysis::Analysis analysis_;
   history::History history_;
   outputs::Publisher publisher_;
+  StateWatch state_watch_;
   batching::Pipeline pipeline_;
   serve::Server serving_{pipeline_, ledger_};
   ChangeQueue changes_;

@@ -1,10 +1,11 @@
 #include "pipelines/service/disk_probe.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-#include <future>
+#include <map>
+#include <set>
 #include <thread>
 
 #include "base/descriptor.h"
@@ -12,14 +13,12 @@
 namespace saccade::service {
 namespace {
 
-constexpr std::chrono::seconds kProbeTime{10};
-
-bool has_same_outputs(const config::Config& a, const config::Config& b) {
-  const auto same = [](const outputs::OutputSettings& one, const outputs::OutputSettings& other) {
-    return one.name == other.name && one.signature == other.signature;
-  };
-  return a.device == b.device &&
-         std::is_permutation(a.outputs.begin(), a.outputs.end(), b.outputs.begin(), b.outputs.end(), same);
+/// Those that write no file of their own have one.
+std::set<std::pair<std::string, std::string>> outputs_with_outboxes(const config::Config& config) {
+  std::set<std::pair<std::string, std::string>> found;
+  for (const outputs::OutputSettings& output : config.outputs)
+    if (!output.path) found.emplace(output.name, config.device + "\n" + output.signature);
+  return found;
 }
 
 /// The least that is a write, and needs no room. A failure is an answer too.
@@ -30,18 +29,31 @@ void touch(const std::string& folder) {
 
 }  // namespace
 
-void check_state_disk(const config::Config& running, const config::Config& next) {
-  if (has_same_outputs(running, next)) return;
-  static std::future<void> probe;  // One that is stuck is waited for again, so threads do not pile up.
-  if (!probe.valid()) {
-    std::packaged_task<void()> task([folder = next.state_directory] { touch(folder); });
-    std::future<void> answer = task.get_future();
-    std::thread(std::move(task)).detach();
-    probe = std::move(answer);
-  }
-  if (probe.wait_for(kProbeTime) != std::future_status::ready)
-    throw Error(next.state_directory + ": the disk does not answer, so the outputs cannot be changed");
-  probe.get();
+bool ends_in_time(const std::string& path, std::chrono::milliseconds patience, std::function<void()> call) {
+  static std::map<std::string, std::future<void>> unfinished;
+  const auto has_ended = [&] {
+    return unfinished.at(path).wait_for(patience) == std::future_status::ready && unfinished.erase(path) != 0;
+  };
+  if (unfinished.count(path) != 0 && !has_ended()) return false;
+  std::packaged_task<void()> task(std::move(call));
+  std::future<void> end = task.get_future();
+  std::thread(std::move(task)).detach();
+  unfinished[path] = std::move(end);
+  return has_ended();
+}
+
+void check_disk_answers(const std::string& folder, const char* consequence) {
+  // A frozen disk still answers reads, so those are not made to wait behind this.
+  if (!ends_in_time("a write to " + folder, health::kDiskPatience, [folder] { touch(folder); }))
+    throw Error(fmt::format("{}: the disk does not answer, so {}", folder, consequence));
+}
+
+void check_disks(const config::Config& running, const config::Config& next) {
+  if (outputs_with_outboxes(running) != outputs_with_outboxes(next))
+    check_disk_answers(next.state_directory, "the outputs cannot be changed");
+  if (!next.clips) return;
+  if (!running.clips || running.clips->directory != next.clips->directory || running.device != next.device)
+    check_disk_answers(next.clips->directory, "clips cannot be kept there");
 }
 
 }  // namespace saccade::service

@@ -87,7 +87,7 @@ class Service {
     loading_ = std::async(
         std::launch::async, [path = config_path_, running = application_ ? application_->setup() : nullptr] {
           auto setup = std::make_shared<const Setup>(load_setup(path, Purpose::run, running.get()));
-          if (running) check_state_disk(running->config, setup->config);
+          if (running) check_disks(running->config, setup->config);
           return setup;
         });
   }

@@ -14,6 +14,7 @@
 #include "pipelines/config/parse.h"
 #include "pipelines/config/reader/document.h"
 #include "pipelines/core/stop.h"
+#include "pipelines/service/disk_probe.h"
 #include "pipelines/service/second_models.h"
 #include "pipelines/sources/inputs.h"
 #include "runtime/engine/engine.h"
@@ -25,6 +26,9 @@ namespace saccade::service {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// How long a reload waits for a disk that it has no need of.
+constexpr std::chrono::seconds kGlance{1};
 
 bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -188,36 +192,50 @@ fs::path nearest_existing(fs::path folder) {
   return folder;
 }
 
-/// A full disk is no mistake: the service runs, and raises its alarm.
-void check_folder(const std::string& folder, const std::string& key, Missing missing, Problems& problems) {
+/// Empty where it is fit. A full disk is no mistake: the service runs, and raises its alarm.
+std::string why_folder_is_unfit(const std::string& folder, Missing missing) {
   std::error_code error;
   if (missing == Missing::make) fs::create_directories(folder, error);
   if (!error && access((nearest_existing(folder) / ".").c_str(), W_OK | X_OK) != 0)
     error.assign(errno, std::generic_category());
-  if (error && error != std::errc::no_space_on_device)
-    problems.add(
-        key, fmt::format("{} cannot be written: {}. Under systemd, make the folder, give it to the "
-                         "service's user, and add this line with `systemctl edit saccade`: ReadWritePaths={}",
-                         folder, error.message(),
-                         folder.find(' ') == std::string::npos ? folder : '"' + folder + '"'));
+  if (!error || error == std::errc::no_space_on_device) return "";
+  return fmt::format(
+      "{} cannot be written: {}. Under systemd, make the folder, give it to the "
+      "service's user, and add this line with `systemctl edit saccade`: ReadWritePaths={}",
+      folder, error.message(), folder.find(' ') == std::string::npos ? folder : '"' + folder + '"');
 }
 
-void check_folders(const config::Config& config, Missing missing, Problems& problems) {
-  check_folder(config.state_directory, "state_directory", missing, problems);
+std::string why_file_is_unfit(const std::string& path, Missing missing) {
+  std::error_code ignored;
+  const fs::file_status status = fs::status(path, ignored);
+  if (fs::is_directory(status)) return path + " is a folder, where a file is needed";
+  std::string cause = fs::is_other(status) ? "" : why_folder_is_unfit(fs::path(path).parent_path(), missing);
+  if (cause.empty() && fs::exists(status) && access(path.c_str(), R_OK | W_OK) != 0)
+    cause = fmt::format("{} cannot be written: {}", path, std::strerror(errno));
+  return cause;
+}
+
+bool writes_to(const config::Config& config, const std::string& path) {
+  return path == config.state_directory || (config.clips && path == config.clips->directory) ||
+         std::any_of(config.outputs.begin(), config.outputs.end(),
+                     [&](const outputs::OutputSettings& output) { return output.path == path; });
+}
+
+/// A disk that has hung under the `running` service has its alarm, and is no reason to refuse other changes.
+void check_folders(const config::Config& config, const Setup* running, Missing missing, Problems& problems) {
+  const auto check = [&](const std::string& path, const std::string& key, auto* why_unfit) {
+    const bool in_use = running != nullptr && writes_to(running->config, path);
+    const std::string cause = ask_disk(path, in_use ? kGlance : health::kDiskPatience, [=] {
+                                return why_unfit(path, missing);
+                              }).value_or(in_use ? "" : path + ": the disk does not answer");
+    if (!cause.empty()) problems.add(key, cause);
+  };
+  check(config.state_directory, "state_directory", why_folder_is_unfit);
   if (config.clips && !config.clips->directory.empty())
-    check_folder(config.clips->directory, problems.key_of("clips") + ".directory", missing, problems);
-  for (const outputs::OutputSettings& output : config.outputs) {
-    const std::string path = output.path.value_or("");
-    if (path.empty()) continue;
-    const std::string key = problems.key_of("output " + output.name) + ".path";
-    std::error_code ignored;
-    const fs::file_status status = fs::status(path, ignored);
-    if (!fs::is_other(status)) check_folder(fs::path(path).parent_path(), key, missing, problems);
-    if (fs::is_directory(status))
-      problems.add(key, path + " is a folder, where a file is needed");
-    else if (fs::exists(status) && !problems.any_at(key) && access(path.c_str(), R_OK | W_OK) != 0)
-      problems.add(key, fmt::format("{} cannot be written: {}", path, std::strerror(errno)));
-  }
+    check(config.clips->directory, problems.key_of("clips") + ".directory", why_folder_is_unfit);
+  for (const outputs::OutputSettings& output : config.outputs)
+    if (output.path && !output.path->empty())
+      check(*output.path, problems.key_of("output " + output.name) + ".path", why_file_is_unfit);
 }
 
 std::string where_changes_are(const YamlNode& file, const std::string& config_path, Purpose purpose) {
@@ -247,7 +265,7 @@ Setup set_up(config::Document document, Purpose purpose, const Setup* running, P
   if (running != nullptr && config.state_directory != running->config.state_directory)
     problems.add("state_directory", "a change of this takes a restart");
   else if (purpose == Purpose::run)
-    check_folders(config, Missing::leave, problems);
+    check_folders(config, running, Missing::leave, problems);
 
   for (const config::ModelConfig& model : config.models) {
     if (model.options.model.empty()) continue;
@@ -279,7 +297,8 @@ Setup set_up(config::Document document, Purpose purpose, const Setup* running, P
       served != setup.models.end())
     setup.offer = serve::make_offer(*config.serve, served->second.labels, served->second.score, problems);
   problems.throw_if_any();
-  if (purpose == Purpose::run) check_folders(config, Missing::make, problems);  // Only for a sound file.
+  if (purpose == Purpose::run)
+    check_folders(config, running, Missing::make, problems);  // Only for a sound file.
   problems.throw_if_any();
   return setup;
 }
@@ -290,7 +309,10 @@ Setup load_setup(const std::string& config_path, Purpose purpose, const Setup* r
   Problems problems(config_path);
   const YamlNode file = config::read_document(problems);
   const std::string folder = where_changes_are(file, config_path, purpose);
-  const config::Changes changes = stored_changes(folder, purpose);
+  const std::optional<config::Changes> stored = ask_disk(config::changes_path(folder), health::kDiskPatience,
+                                                         [=] { return stored_changes(folder, purpose); });
+  if (!stored) throw Error(folder + ": the disk does not answer");
+  const config::Changes& changes = *stored;
   try {
     return set_up({file, changes}, purpose, running, problems);
   } catch (const InputError& error) {
@@ -304,6 +326,7 @@ Setup load_setup(const std::string& config_path, Purpose purpose, const Setup* r
 Setup change_setup(const std::string& config_path, const Setup& running, config::Changes changes) {
   Problems problems(config_path);
   Setup setup = set_up({running.document->file, std::move(changes)}, Purpose::run, &running, problems);
+  check_disk_answers(setup.config.state_directory, "the change cannot be saved");
   config::write_changes(setup.config.state_directory, setup.document->changes);
   return setup;
 }

@@ -20,6 +20,7 @@ constexpr milliseconds kStopTime{4400};
 constexpr std::chrono::seconds kStallTime{15};  ///< Without a watchdog; with one, half its time.
 /// A reload may hold up the main loop while it closes cameras and connections.
 constexpr std::chrono::seconds kMainLoopTime{60};
+constexpr std::chrono::seconds kClosingTime{30};
 
 }  // namespace
 
@@ -67,6 +68,7 @@ void Supervisor::run() {
       sd_notify(0, "WATCHDOG=1");
       fed = now;
     }
+    if (now - kClosingTime > closing_since_.load()) fail();
     if (stop_requested() || failed_) deadline = std::min(deadline, now + kStopTime);
     if (now >= deadline) {
       log::warn("not everything has stopped in time; exiting now");

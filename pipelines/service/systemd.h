@@ -29,6 +29,8 @@ class Supervisor {
 
   /// Starts the deadline, as SIGTERM does, but for an exit with status 1.
   void fail() { failed_ = true; }
+  /// Only the closing of files is left. If a disk hangs over that, it will `fail`.
+  void expect_exit() { closing_since_ = Clock::now(); }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -37,6 +39,7 @@ class Supervisor {
 
   std::chrono::microseconds watchdog_{0};
   std::atomic<Clock::time_point> reported_{Clock::now()};
+  std::atomic<Clock::time_point> closing_since_{Clock::time_point::max()};
   std::atomic<bool> stalled_{false}, failed_{false}, done_{false};
   EventFd wakeup_;
   std::thread thread_;

@@ -2,11 +2,12 @@
 
 import http.server
 import json
+import os
 import shutil
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,9 @@ class Mounts:
     def mount(self, *words):
         subprocess.run([*self.wrapper, "mount", *map(str, words)], check=True)
 
+    def unmount(self, folder):
+        subprocess.run([*self.wrapper, "umount", "--lazy", folder], check=True)
+
     def disk(self, folder, size):
         """Mounts a new disk, and returns the way to it from outside."""
         folder.mkdir()
@@ -81,6 +85,22 @@ def fill(disk):
     with suppress(OSError), (disk / "filler").open("ab", buffering=0) as filler:
         while filler.write(bytes(4096)):
             pass
+
+
+@contextmanager
+def hung(running, calls, *paths):
+    """Meanwhile, the service's system calls of these names on these paths do not return."""
+    if not shutil.which("strace"):
+        pytest.skip("strace is not installed")
+    command = ["strace", "-f", "-o", os.devnull, "-e", f"inject={calls}:delay_enter=600000000"]
+    command += [word for path in paths for word in ("-P", path)]
+    with subprocess.Popen([*command, "-p", str(running.process.pid)], stderr=subprocess.PIPE) as tracer:
+        try:
+            if not any(b"attached" in line for line in tracer.stderr):
+                pytest.skip("ptrace is not allowed here")
+            yield
+        finally:
+            tracer.kill()
 
 
 class Clock:

@@ -2,14 +2,13 @@
 
 import os
 import shutil
-import subprocess
 import time
 
 import numpy as np
 import pytest
 import scenes
 from cameras import HttpCamera, RtspCamera, jpeg
-from faults import account, alarms
+from faults import account, alarms, hung
 from running import SAMPLE, eventually, model, read_lines
 from test_clips import X264, config_for, crossings_in, frames_of, scene
 
@@ -73,28 +72,16 @@ def test_a_read_only_folder_is_an_alarm_and_no_event_names_a_file(service, camer
     running.until(lambda status: "write_failed" not in alarms(status))
 
 
-@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
 def test_a_disk_that_hangs_is_an_alarm_and_takes_no_more_threads(service, camera, tmp_path):
-    """Each look at the folder waits for as long as strace is attached."""
     running = service(config_of(camera))
     running.more_frames(2)
     threads = running.footprint()[2]
-    hang = ["-f", "-P", f"{tmp_path}/clips/.", "-e", "inject=/access:delay_enter=600000000", "-o", os.devnull]
-    with subprocess.Popen(
-        ["strace", *hang, "-p", str(running.process.pid)], stderr=subprocess.PIPE
-    ) as tracer:
-        try:
-            while (line := tracer.stderr.readline()) and b"attached" not in line:
-                pass
-            if not line:
-                pytest.skip("ptrace is not allowed here")
-            for _ in range(2):
-                assert not {"clip", "snapshot"} & set(next_appearance(camera, tmp_path))
-            status = running.until(lambda status: "write_failed" in alarms(status))
-            assert account(status, "clips")["dropped"] == {"write_failed": 2}
-            assert running.least_footprint()[2] <= threads + 1
-        finally:
-            tracer.kill()
+    with hung(running, "/access", f"{tmp_path}/clips/."):
+        for _ in range(2):
+            assert not {"clip", "snapshot"} & set(next_appearance(camera, tmp_path))
+        status = running.until(lambda status: "write_failed" in alarms(status))
+        assert account(status, "clips")["dropped"] == {"write_failed": 2}
+        assert running.least_footprint()[2] <= threads + 1
     assert (tmp_path / "clips" / next_appearance(camera, tmp_path)["clip"]).exists()
 
 

@@ -48,7 +48,9 @@ bool Clip::await_opening(std::chrono::seconds patience) {
   return false;
 }
 
-bool Clip::stalled() const { return !complete_ && (overdue_ || disk_wait_.longer_than(kDiskPatience)); }
+bool Clip::stalled() const {
+  return !complete_ && (overdue_ || disk_wait_.longer_than(health::kDiskPatience));
+}
 
 void Clip::push(const Packet& packet) {
   const std::lock_guard lock(mutex_);
@@ -68,9 +70,9 @@ std::string Clip::add(Snapshot snapshot) {
   destination_.snapshots->accept();
   std::unique_lock lock(mutex_);
   if (!snapshot.view.live)
-    changed_.wait_for(lock, kDiskPatience, [&] { return snapshots_.size() < kSnapshotsAhead; });
+    changed_.wait_for(lock, health::kDiskPatience, [&] { return snapshots_.size() < kSnapshotsAhead; });
   if (closed_ || backlog_.pictures + snapshot.bytes > Backlog::kLimit) {
-    destination_.snapshots->drop(health::Loss::queue_full);
+    destination_.snapshots->drop(failed_ ? health::Loss::write_failed : health::Loss::queue_full);
     return "";
   }
   snapshot.stem = destination_.store->begin(snapshot.view.camera, snapshot.view.time);

@@ -111,7 +111,4 @@ class Clip {
       complete_{false};
 };
 
-/// A disk that takes longer over one call has hung.
-constexpr std::chrono::seconds kDiskPatience{10};
-
 }  // namespace saccade::clips

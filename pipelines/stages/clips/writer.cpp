@@ -54,7 +54,7 @@ std::shared_ptr<Clip> ClipWriter::begin(Request request) {
   }
   lock.unlock();
   if (refusal) clip->give_up(*refusal);
-  return clip->await_opening(request.live ? kLivePatience : kDiskPatience) ? clip : nullptr;
+  return clip->await_opening(request.live ? kLivePatience : health::kDiskPatience) ? clip : nullptr;
 }
 
 void ClipWriter::tick() {
@@ -103,6 +103,13 @@ std::optional<health::Loss> ClipWriter::reason_to_refuse() const {
   return std::nullopt;
 }
 
+/// Returns why the folder cannot be written, as an errno, or 0.
+static int tidy(ClipStore& store, health::Alarms& alarms) {
+  const health::DiskCall call(alarms, store.directory());
+  store.prune();
+  return store.check_folder();
+}
+
 /// So that a folder that cannot be written is known of, and made again, before an event needs it.
 void ClipWriter::look_after_folder() {
   pthread_setname_np(pthread_self(), "clips");
@@ -111,8 +118,7 @@ void ClipWriter::look_after_folder() {
   do {
     const std::shared_ptr<ClipStore> store = destination_.store;
     lock.unlock();
-    if (store) store->prune();
-    if (const int error = store ? store->check_folder() : 0)
+    if (const int error = store ? tidy(*store, ledger_.alarms()) : 0)
       fault.raise_for_write(store->directory(), error);
     else
       fault.clear();

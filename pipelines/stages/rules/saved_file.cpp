@@ -29,6 +29,7 @@ SavedFile::SavedFile(std::string path, int version, health::Alarms& alarms,
     : path_(std::move(path)),
       version_(version),
       describe_(std::move(describe)),
+      alarms_(alarms),
       fault_(alarms),
       writer_([this] { keep_saved(); }) {}
 
@@ -70,6 +71,7 @@ bool SavedFile::write() {
   nlohmann::ordered_json file;
   file["version"] = version_;
   describe_(file);
+  const health::DiskCall call(alarms_, path_);
   try {
     write_file(path_, file.dump(1, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n");
     fault_.clear();

@@ -39,6 +39,7 @@ class SavedFile {
   const std::string path_;
   const int version_;
   const std::function<void(nlohmann::ordered_json&)> describe_;
+  health::Alarms& alarms_;
   health::Fault fault_;
   std::mutex mutex_;
   SteadyCondition wake_;
