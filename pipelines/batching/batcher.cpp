@@ -27,11 +27,11 @@ void count_drop(Lane& lane) {
   lane.meter->update([](CameraStatus& status) { ++status.drops; });
 }
 
-void drop_oldest(Lane& lane, std::vector<ItemPtr>& dropped) {
+void drop_oldest(Lane& lane, Batcher::Time now, std::vector<ItemPtr>& dropped) {
   dropped.push_back(std::move(lane.queue.front()));
   lane.queue.pop_front();
   count_drop(lane);
-  lane.last_drop = sources::SteadyClock::now();
+  lane.last_drop = now;
   if (!dropped.back()->regions.empty()) lane.missed = dropped.back()->regions;
 }
 
@@ -39,7 +39,7 @@ void drop_stale(Lane& lane, Batcher::Time now, std::vector<ItemPtr>& dropped) {
   const auto patience = Batcher::kPatience * (lane.priority == sources::Priority::high ? 2 : 1);
   while (lane.queue.size() > 1 && lane.queue.front()->result.live &&
          now - lane.queue.front()->queued > patience)
-    drop_oldest(lane, dropped);
+    drop_oldest(lane, now, dropped);
 }
 
 void drop_expired(Lane& requests, Batcher::Time now, std::vector<ItemPtr>& dropped) {
@@ -104,6 +104,7 @@ Lane* Batcher::add_lane(Meter& meter, sources::Priority priority) {
   const std::lock_guard<std::mutex> lock(mutex_);
   Lane& lane = lanes_.emplace_back();
   lane.meter = &meter;
+  lane.served = now_();
   lane.priority = priority;
   return &lane;
 }
@@ -123,10 +124,10 @@ void Batcher::push(Lane* lane, ItemPtr item) {
   if (lane->closed) return;
   lane->live = live;
   item->lane = lane;
-  item->queued = sources::SteadyClock::now();
+  item->queued = now_();
   lane->queue.push_back(std::move(item));
-  if (live && lane->queue.size() + lane->in_flight > limit) drop_oldest(*lane, dropped);
-  drop_stale(*lane, sources::SteadyClock::now(), dropped);
+  if (live && lane->queue.size() + lane->in_flight > limit) drop_oldest(*lane, now_(), dropped);
+  drop_stale(*lane, now_(), dropped);
   arrived_.notify_one();
 }
 
@@ -146,7 +147,7 @@ void Batcher::drain(Lane* lane, Time deadline) {
   wait_until_empty(lane, deadline);
   Dropped dropped;
   const std::lock_guard<std::mutex> lock(mutex_);
-  while (!lane->queue.empty()) drop_oldest(*lane, dropped);
+  while (!lane->queue.empty()) drop_oldest(*lane, now_(), dropped);
   lane->drained = interrupted_ = true;
   arrived_.notify_one();
 }
@@ -168,7 +169,7 @@ std::shared_ptr<Request> Batcher::request(Query query) {
   item->result.frame = std::move(query.frame);
   item->result.still = true;
   item->lane = &requests_;
-  item->queued = sources::SteadyClock::now();
+  item->queued = now_();
   item->expires = query.expires;
   item->request = std::make_shared<Request>();
 
@@ -185,7 +186,7 @@ Batcher::Batch Batcher::take(std::optional<Time> limit) {
   std::unique_lock<std::mutex> lock(mutex_);
   while (!std::exchange(interrupted_, false)) {
     const std::optional<Time> when = due();
-    const Time now = sources::SteadyClock::now();
+    const Time now = now_();
     if (when && *when <= now) return fill(dropped);
     if (limit && *limit <= now) break;
     if (when || limit)
@@ -210,7 +211,7 @@ void Batcher::finish(Item& item, bool delivered) {
   else if (delivered && item.regions.empty())
     lane.meter->update([](CameraStatus& status) { ++status.still; });
   else if (delivered)
-    lane.meter->count_result(sources::SteadyClock::now() - item.captured);
+    lane.meter->count_result(now_() - item.captured);
   else
     count_drop(lane);
   const std::lock_guard<std::mutex> lock(mutex_);
@@ -269,7 +270,7 @@ Lane* Batcher::next_lane(Time now) {
 }
 
 Batcher::Batch Batcher::fill(Dropped& dropped) {
-  const Time now = sources::SteadyClock::now();
+  const Time now = now_();
   for (Lane& lane : lanes_) drop_stale(lane, now, dropped);
   drop_expired(requests_, now, dropped);
   Batch batch;

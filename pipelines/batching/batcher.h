@@ -82,9 +82,12 @@ class Batcher {
     bool live = false;
     bool closed = false;
     bool drained = false;
-    Time served = sources::SteadyClock::now();
+    Time served;
     std::uint64_t turn = 0;  ///< Lanes of equal rank go in order of this.
   };
+
+  /// `now` is the clock by which frames age. Waits go by the real one.
+  explicit Batcher(Time (*now)() = sources::SteadyClock::now) : now_(now) { requests_.served = now_(); }
 
   /// For a new model, while no batch is in flight. Items that were begun start again.
   void set_model(int batch, engine::Size input = {});
@@ -132,6 +135,7 @@ class Batcher {
   Lane* next_lane(Time now);
   Batch fill(Dropped& dropped);
 
+  Time (*const now_)();
   mutable std::mutex mutex_;
   std::condition_variable arrived_;
   std::condition_variable left_;

@@ -9,7 +9,7 @@ import threading
 import time
 
 import pytest
-from running import free_port
+from running import free_port, read_lines
 
 H264 = "x264enc tune=zerolatency speed-preset=ultrafast threads=1 key-int-max=10 ! rtph264pay"
 B_FRAMES = (
@@ -82,6 +82,9 @@ class HttpCamera(http.server.ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def pause(self):
+        time.sleep(0.05)
+
     class Handler(http.server.BaseHTTPRequestHandler):
         def log_message(self, *_):
             pass
@@ -111,4 +114,27 @@ class HttpCamera(http.server.ThreadingHTTPServer):
             while picture := self.server.picture:
                 head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(picture)}\r\n\r\n"
                 self.wfile.write(head.encode() + picture + b"\r\n")
-                time.sleep(0.05)
+                self.server.pause()
+
+
+class PacedCamera(HttpCamera):
+    """It sends a picture only once the last has its line in `path`. So however busy the machine is, no frame
+    has a newer one to give way to, and any that is missing has been lost."""
+
+    def __init__(self, picture, name, path):
+        self.name, self.path, self.sent = name, path, 0
+        super().__init__(picture)
+
+    def __exit__(self, *_):
+        self.picture = None
+        super().__exit__()
+
+    def frames(self):
+        return [line["frame"] for line in read_lines(self.path) if line["source"] == self.name]
+
+    def pause(self):
+        self.sent += 1
+        source = f'{{"source":"{self.name}"'.encode()
+        super().pause()
+        while self.picture and self.path.read_bytes().count(source) < self.sent:
+            time.sleep(0.01)

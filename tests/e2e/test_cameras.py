@@ -15,7 +15,8 @@ import cameras
 import cv2
 import pytest
 import scenes
-from cameras import HttpCamera, RtspCamera
+from cameras import HttpCamera, PacedCamera, RtspCamera
+from faults import alarms
 from running import SAMPLE, blank_camera, eventually, free_port, model, read_lines
 
 SECRET = "s3cr@t#pw"
@@ -187,6 +188,55 @@ def test_ctrl_c_completes_the_drawn_video(rtsp, program, sample, tmp_path):
         lines += process.stdout.readlines()
     assert process.returncode == 0
     assert cv2.VideoCapture(str(tmp_path / "live.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == len(lines)
+
+
+def test_cameras_that_are_down_or_mute_fail_alone(rtsp, service, tmp_path):
+    servers = {"sound": rtsp().start(), "late": rtsp(), "tcp": rtsp().start()}
+    named = {name: {"uri": server.uri} for name, server in servers.items()}
+    named["udp"] = named["tcp"] | {"transport": "udp"}
+    picture = (SAMPLE / "picture.jpg").read_bytes()
+    with PacedCamera(picture, "paced", tmp_path / "stdout.jsonl") as paced:
+        running = service(config(paced={"uri": paced.uri}, **named))
+
+        def the_others_go_on():
+            for name in ("paced", "sound"):
+                running.more_frames(3, name)
+                assert running.camera(name)["reconnects"] == 0
+
+        for name in ("tcp", "udp"):
+            running.more_frames(2, name)
+        servers["tcp"].mute()
+        while any(running.camera(name)["state"] != "reconnecting" for name in ("tcp", "udp", "late")):
+            the_others_go_on()
+            assert paced.sent < 1000
+        servers["late"].start()
+        the_others_go_on()
+        servers["tcp"].unmute()
+        for name in ("late", "tcp", "udp"):
+            running.more_frames(2, name)
+        the_others_go_on()
+        servers["tcp"].mute()
+        sent = paced.sent
+        running.stop()
+    assert paced.frames()[: sent - 1] == list(range(sent - 1))
+
+
+def test_overload_is_an_alarm_and_every_frame_is_accounted_for(service):
+    """At any speed of the machine. `sources_test` has the ages and the rates, on a clock of its own."""
+    named = {name: blank_camera(100, priority=name) for name in ("low", "normal", "high")}
+    running = service({"models": {"shapes": model(size="640x640")}, "cameras": named})
+    status = running.until(
+        lambda status: "overloaded" in alarms(status) and all(each["frames"] for each in status["cameras"]),
+        interval=0.2,
+    )
+    assert not status["healthy"]
+    running.stop()
+    for camera in status["cameras"]:
+        frames = [line["frame"] for line in lines_of(running, camera["name"])]
+        assert frames == sorted(set(frames))
+        assert frames[camera["frames"] - 1] < camera["frames"] + camera["drops"]
+    low = next(camera for camera in status["cameras"] if camera["name"] == "low")
+    assert low["drops"] > low["frames"]
 
 
 def seconds_until_frames(running, name):

@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import pytest
+from cameras import PacedCamera
 from running import (
     PATIENCE,
     SAMPLE,
@@ -261,6 +262,35 @@ def test_reload_changes_cameras_and_models(service, tmp_path):
     assert running.reload() == ""
     assert labels() <= {"one", "two", "three"}
     stop_and_count_missed(running, out)
+
+
+def test_not_one_frame_is_lost_to_reloads(service, receiver, tmp_path):
+    out = tmp_path / "d.jsonl"
+    out.touch()
+    hook = {"type": "webhook", "url": receiver.url, "send": "frames"}
+    with PacedCamera((SAMPLE / "picture.jpg").read_bytes(), "gate", out) as camera:
+        config = cheap_config(
+            {"type": "jsonl", "path": out.name}, hook, cameras={"gate": {"uri": camera.uri}}
+        )
+        running = service(config)
+        for turn in range(8):
+            running.more_frames(1)
+            config["models"]["shapes"].update(size=("64x64", "32x32")[turn % 2], batch=1 + turn % 3)
+            config["outputs"][0]["keep"], hook["headers"] = turn, {"X-Turn": str(turn)}
+            config["cameras"] = {"gate": {"uri": camera.uri, "priority": ("high", "low")[turn % 2]}}
+            config["cameras"][f"other{turn}"] = blank_camera()
+            assert running.reload() == "" and running.reload("models: [") != ""
+        running.more_frames(1)
+        expected = list(range(camera.sent))
+
+        def delivered():
+            taken = [message for *_, message in receiver.requests if message["source"] == "gate"]
+            return sorted({message["frame"] for message in taken})
+
+        eventually(lambda: len(delivered()) >= len(expected))
+        assert running.camera()["drops"] == running.camera()["reconnects"] == 0
+        running.stop()
+    assert camera.frames()[: len(expected)] == delivered()[: len(expected)] == expected
 
 
 @pytest.mark.parametrize("count", [10, pytest.param(100, marks=pytest.mark.slow)])

@@ -184,6 +184,48 @@ TEST_CASE("a live camera drops its oldest frames, and counts them") {
   CHECK(camera.meter.read().drops == 49);
 }
 
+TEST_CASE("at twice the load results stay fresh, and high priority keeps its rate") {
+  using namespace std::chrono_literals;
+  static batching::Batcher::Time now;
+  for (const int batch : {1, 4}) {
+    CAPTURE(batch);
+    batching::Batcher batcher([] { return now; });
+    batcher.set_model(batch);
+    std::deque<Queue> cameras;
+    cameras.emplace_back(batcher, "high", sources::Priority::high);
+    for (int i = 0; i < 6; ++i) cameras.emplace_back(batcher, "normal", sources::Priority::normal);
+    cameras.emplace_back(batcher, "low", sources::Priority::low);
+
+    // For a minute, eight cameras each give 10 frames a second to a detector that takes 25 ms for one.
+    batching::Batcher::Batch running;
+    batching::Batcher::Time done;
+    std::chrono::nanoseconds oldest{0};
+    for (int ms = 0; ms < 60'000; ++ms, now += 1ms) {
+      for (int i = 0; i < 8; ++i)
+        if (ms % 100 == 11 * i) cameras[i].push();
+      if (now < done) continue;
+      for (const batching::Batcher::Share& share : running) {
+        oldest = std::max(oldest, now - share.item->queued);
+        batcher.finish(*share.item, true);
+      }
+      running = batcher.take_if_full();
+      if (!running.empty()) done = now + batch * 25ms;
+    }
+
+    CHECK(oldest <= batching::Batcher::kPatience + batch * 25ms);
+    CHECK(cameras.front().meter.read().drops == 0);
+    CHECK(cameras.back().meter.read().frames >= 25);  // one in each 2 s
+    std::int64_t frames = 0;
+    for (const Queue& camera : cameras) {
+      const CameraStatus status = camera.meter.read();
+      frames += status.frames;
+      CHECK(status.frames + status.drops + camera.lane->queue.size() + camera.lane->in_flight == 600);
+      if (camera.name == "normal") CHECK(std::abs(status.frames - 295) <= 10);  // an equal share of the rest
+    }
+    CHECK(frames >= 2390);  // of the 2,400 that the detector can do
+  }
+}
+
 TEST_CASE("a file waits for room, and loses nothing") {
   batching::Batcher batcher;
   Queue file(batcher, "f", sources::Priority::normal, false);
