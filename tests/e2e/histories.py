@@ -68,7 +68,8 @@ def looped(folder, scene, fps, width=320, height=240):
     return f'multifilesrc location="{folder}/%d.jpg" loop=true caps="{caps}"'
 
 
-def pacing_camera(folder):
-    """A circle that crosses the door four times a second."""
+def pacing_camera(folder, fps=16, decoded=True):
+    """A circle that crosses the door at every fourth frame."""
     scene = [[scenes.standing("circle", x, 140, 56)] for x in (130, 130, 150, 170, 190, 190, 170, 150)]
-    return {"gstreamer": f"{looped(folder, scene, 16)} ! jpegdec ! identity sync=true", "lines": DOOR}
+    decoder = "jpegdec ! " if decoded else ""
+    return {"gstreamer": f"{looped(folder, scene, fps)} ! {decoder}identity sync=true", "lines": DOOR}

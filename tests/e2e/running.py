@@ -89,6 +89,7 @@ class Service:
         self.command = [*wrapper, str(program), "run", str(self.path)]
         self.env = {**os.environ, **(env or {})}
         self.state = folder / config.get("state_directory", "state")
+        self.last_status = None
         self.save()
         self.start(wait)
 
@@ -97,7 +98,7 @@ class Service:
 
     def __exit__(self, *_):
         self.kill()
-        print(self.log()[-4000:])  # pytest shows it when the test has failed
+        print(self.log()[-4000:], self.last_status)  # pytest shows them when the test has failed
 
     def save(self):
         try:
@@ -134,7 +135,7 @@ class Service:
 
         def met():
             assert self.process.poll() is None, f"exit {self.process.returncode}\n{self.log()}"
-            status = self.status()
+            self.last_status = status = self.status()
             return status and condition(status) and status
 
         return eventually(met, timeout, interval)
