@@ -76,6 +76,21 @@ def test_the_manuals_acl_allows_all_that_a_box_sends(service, broker, tmp_path):
     assert "delivery_refused" not in alarms(running.until(lambda status: output(status)["sent"] > 2))
 
 
+def test_with_the_manuals_settings_a_killed_broker_loses_nothing(service, broker):
+    """Its subscriber is away, so only the broker has the messages."""
+    broker.start(re.search(r"# mosquitto.conf.*?\n(.*?)acl_file", MANUAL.read_text(), re.S)[1])
+    broker.subscriber.terminate()
+    running = service(cheap_config(mqtt(broker)))
+    running.until(lambda status: output(status)["sent"] >= 5)
+    sent = output(running.status())["sent"]
+    running.until(lambda status: output(status)["sent"] > sent)  # It saves just after it has acknowledged.
+    running.kill()
+    broker.process.kill()
+    broker.stop()
+    broker.start()
+    eventually(lambda: numbers(broker)[:sent] == list(range(1, sent + 1)))
+
+
 @pytest.mark.parametrize("rule", ["max_packet_size 400", "message_size_limit 300"])
 def test_a_message_that_is_too_large_is_set_aside_and_the_rest_go(service, broker, rule):
     broker.start(rule)
