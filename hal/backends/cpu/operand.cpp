@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "hal/lower/coding_table.h"
+
 namespace saccade::hal::cpu {
 
 Operand::Operand(const View& view, Cell row, Cell column, host::HostMemory& memory)
@@ -14,18 +16,8 @@ Operand::Operand(const View& view, Cell row, Cell column, host::HostMemory& memo
   matrix_ = {static_cast<char*>(memory.address(view.buffer)) + view.offset * size, row.offset * size,
              column.offset * size, view.type == Type::i8, column.channel != 0};
   if (!matrix_.codes) return;
-  const std::size_t count = std::max(view.scale.size(), view.zero_point.size()),
-                    pitch = count + kChannelGroup;
-  float* tables = memory.allocate<float>(4 * pitch);
-  for (std::size_t c = 0; c < count; ++c) {
-    const float scale = view.scale[c % view.scale.size()];
-    const std::int8_t zero_point = view.zero_point[c % view.zero_point.size()];
-    const Quantiser quantiser = make_quantiser(scale, zero_point);
-    tables[c] = scale;
-    tables[pitch + c] = zero_point;
-    tables[2 * pitch + c] = quantiser.gain;
-    tables[3 * pitch + c] = quantiser.offset;
-  }
+  const std::size_t pitch = std::max(view.scale.size(), view.zero_point.size()) + kChannelGroup;
+  const float* tables = memory.place(lower::coding_table(view, pitch));
   matrix_.scale = tables;
   matrix_.zero_point = tables + pitch;
   matrix_.gain = tables + 2 * pitch;

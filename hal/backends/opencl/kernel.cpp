@@ -8,6 +8,7 @@
 
 #include "base/join.h"
 #include "hal/lower/arena.h"
+#include "hal/lower/coding_table.h"
 
 namespace saccade::hal::opencl {
 namespace {
@@ -16,21 +17,6 @@ constexpr int kSampleAxis = 6, kPositionSize = 8;
 constexpr int kGpuLanes = 4, kGpuGroup = 128, kCpuGroup = 16;
 
 std::string position_of(const std::vector<std::string>& parts) { return "(Position)(" + join(parts) + ")"; }
-
-/// The rows of a Tensor's `coding`, each of `row` numbers.
-std::vector<float> coding_table(const View& view, std::size_t row) {
-  std::vector<float> table(4 * row);
-  for (std::size_t c = 0; c < row; ++c) {
-    const float scale = view.scale[c % view.scale.size()];
-    const std::int8_t zero_point = view.zero_point[c % view.zero_point.size()];
-    const Quantiser quantiser = make_quantiser(scale, zero_point);
-    table[c] = scale;
-    table[row + c] = zero_point;
-    table[2 * row + c] = quantiser.gain;
-    table[3 * row + c] = quantiser.offset;
-  }
-  return table;
-}
 
 std::string upper_case(std::string text) {
   for (char& letter : text) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
@@ -146,7 +132,7 @@ void Kernel::add_tensor(const std::string& name, const View& view, int lane_axis
   const std::size_t channels = std::max(view.scale.size(), view.zero_point.size()),
                     row = table_row(static_cast<std::int64_t>(channels));
   const bool coded = view.type == Type::i8, each = coded && channels > 1;
-  if (coded) table(name + "_coding", "float", coding_table(view, row));
+  if (coded) table(name + "_coding", "float", lower::coding_table(view, row));
   tensors_ += fmt::format(
       "const Tensor {0} = {{(global char*){0}_buffer + {0}_offset, {1}, {2}, {3}, {4:d}, {5}, {6}, "
       "{7:d}, {8:d}, 0, 0}}; ",
