@@ -11,6 +11,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "hal/backends/opencl/device.h"
 #include "pipelines/config/parse.h"
 #include "pipelines/config/reader/document.h"
 #include "pipelines/core/stop.h"
@@ -130,7 +131,8 @@ void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
   const auto calibration = config.calibration.empty() ? nullptr : sources::open_inputs(config.calibration);
   open.calibration = calibration.get();
   engine::Options options;
-  options.trim_padding = true;
+  // Compiling OpenCL's kernels for a camera's shape, at its first frame, could outlast the watchdog.
+  options.trim_padding = model.options.backend != hal::opencl::kOpenClBackend;
   loaded.detector = std::make_shared<engine::Engine>(load::open_engine(std::move(model), open, options));
   loaded.detector->warm_up();
 

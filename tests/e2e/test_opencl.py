@@ -124,6 +124,24 @@ def test_inspect_shows_the_tile_that_tuning_chose(saccade, small_model, oclgrind
     assert "conv_f32_direct_2x4_v4_g1" in saccade("inspect", *options, env=oclgrind).stdout
 
 
+def test_the_service_compiles_nothing_once_its_cameras_run(saccade, oclgrind, tmp_path):
+    """That could outlast its watchdog."""
+    sections = "[net]\nwidth=32\nheight=32\nchannels=3\n[convolutional]\nfilters=6\nsize=4\nstride=4\n"
+    (tmp_path / "m.cfg").write_text(sections + "activation=linear\n[yolo]\nclasses=1\nnum=1\nanchors=4,4\n")
+    (tmp_path / "m.weights").write_bytes(np.array([0, 2, 0, 0, 0] + [0] * (6 + 6 * 48), "i4").tobytes())
+    camera = {"gstreamer": "videotestsrc num-buffers=1 ! video/x-raw,width=64,height=32"}
+
+    def log_with(backend):
+        model = {"path": "m.cfg", "backend": backend, "resize": "letterbox"}
+        (tmp_path / "c.yaml").write_text(json.dumps({"models": {"m": model}, "cameras": {"gate": camera}}))
+        result = saccade("run", tmp_path / "c.yaml", env=oclgrind)
+        assert json.loads(result.stdout.splitlines()[0])["width"] == 64
+        return result.stderr
+
+    assert "run at 32x16" in log_with("cpu")
+    assert "run at" not in log_with("opencl")
+
+
 # These cases are small enough to simulate.
 @pytest.mark.parametrize(
     ("test", "families", "seed", "cases"),
