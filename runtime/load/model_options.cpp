@@ -48,6 +48,8 @@ void apply_detector_options(Model& model, const Card& card, bool warn) {
   if (warn && !model.preprocessing_doubt.empty()) log::warn("{}: {}", model.path, model.preprocessing_doubt);
   if (options.score) model.score = *options.score;
   if (options.iou) model.head->suppression.iou = *options.iou;
+  if (warn && options.iou && !model.head->suppression.enabled)
+    log::warn("{} runs without NMS, as it was trained to, so iou is not used", model.path);
   if (!card.anchors.empty()) set_anchors(model, card.anchors);
   if (!options.labels.empty()) {
     set_labels(model, read_labels(options.labels, &*model.head), options.labels);

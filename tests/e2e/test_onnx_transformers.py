@@ -198,16 +198,21 @@ def test_a_relu_that_is_scaled_and_shifted_stays_in_its_convolution(saccade, tmp
     check_layers(saccade, tmp_path, s, y, shape, {"conv": 1, "binary": 0})
 
 
-def small_detr(s, window=3, refined=True):
-    """Gives each query's logits, and its box as a centre and a size from 0 to 1."""
+def small_detr(s, window=3, refined=4, classes=5):
+    """Gives each query's logits, and its box as a centre and a size from 0 to 1. So many of the box's numbers
+    are `refined` from a reference."""
     weights = s.random.normal(0, 2 / window, (CHANNELS, 3, window, window))
     grid = s.Conv(s.input("images", (1, 3, HEIGHT, WIDTH)), weights, strides=[8, 8])
     tokens = s.Transpose(s.Reshape(grid, [1, CHANNELS, -1]), perm=[0, 2, 1])
     x = spelt_norm(s, attention(s, spelt_norm(s, s.Add(tokens, s.random.normal(0, 1, (QUERIES, CHANNELS))))))
     boxes = linear(s, x, CHANNELS, 4, 0.4)
-    return linear(s, x, CHANNELS, 5, 2), s.Sigmoid(
-        s.Add(boxes, linear(s, x, CHANNELS, 4, 0.4)) if refined else boxes
-    )
+    logits = linear(s, x, CHANNELS, classes, 2)
+    if refined == 4:
+        boxes = s.Add(boxes, linear(s, x, CHANNELS, 4, 0.4))
+    elif refined == 2:
+        centre, size = s.Split(boxes, [2, 2], axis=-1, outputs=2)
+        boxes = s.Concat(s.Add(centre, linear(s, x, CHANNELS, 2, 0.4)), size, axis=-1)
+    return logits, s.Sigmoid(boxes)
 
 
 def as_corners(s, boxes):
@@ -246,7 +251,8 @@ def check_queries(saccade, folder, ending, family, softmax=False, **network):
     path = s.save(folder / "whole.onnx", *ending(s, *small_detr(s, **network)))
     found = detect(saccade, path, image, "--precision", "fp32", "--score", score)
     assert_same_detections(found, rows, WIDTH, HEIGHT)
-    assert f"recognised as {family}," in saccade("detect", "--model", path, image).stderr
+    said = "does not say how to feed it" if family == "Deformable DETR" else f"recognised as {family},"
+    assert said in saccade("detect", "--model", path, image).stderr
 
 
 ENDINGS = {
@@ -270,9 +276,31 @@ def test_a_vision_transformer_is_given_imagenets_normalisation(saccade, tmp_path
     check_queries(saccade, tmp_path, ENDINGS["bare"], "RF-DETR/DEIMv2", window=8)
 
 
+def test_a_stem_of_4x4_patches_is_given_imagenets_normalisation(saccade, tmp_path):
+    check_queries(saccade, tmp_path, ENDINGS["bare"], "Deformable DETR", window=4)
+
+
+def test_boxes_about_reference_points_have_no_class_for_no_object(saccade, tmp_path):
+    check_queries(saccade, tmp_path, ENDINGS["bare"], "Deformable DETR", window=7, refined=2)
+
+
+@pytest.mark.parametrize("classes", [1, 4])
+@pytest.mark.parametrize("ending", ["bare", "one table", "corners in pixels"])
+def test_queries_of_one_class_or_of_as_many_as_a_box_has_numbers(saccade, tmp_path, ending, classes):
+    check_queries(saccade, tmp_path, ENDINGS[ending], "RT-DETR/D-FINE/DEIM", classes=classes)
+
+
+def test_an_iou_without_nms_is_not_passed_over_in_silence(saccade, tmp_path):
+    s = Sketch(17)
+    command = ("detect", "--model", s.save(tmp_path / "m.onnx", *small_detr(s)))
+    image = picture(tmp_path, WIDTH, HEIGHT)[0]
+    assert "iou is not used" in saccade(*command, image, "--iou", 0.5).stderr
+    assert "iou is not used" not in saccade(*command, image).stderr
+
+
 @pytest.mark.parametrize("ending", [ENDINGS["bare"], lambda s, logits, boxes: (s.Softmax(logits), boxes)])
 def test_the_first_detr_has_a_class_for_no_object(saccade, tmp_path, ending):
-    check_queries(saccade, tmp_path, ending, "DETR", softmax=True, window=7, refined=False)
+    check_queries(saccade, tmp_path, ending, "DETR", softmax=True, window=7, refined=0)
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,12 @@ class Ancestry {
     return is_linear(node->inputs[0], terms, depth + 1) || is_linear(node->inputs[1], terms, depth + 1);
   }
 
+  /// Whether boxes are the sigmoid of one linear layer, with no reference added to any of their numbers.
+  bool are_regressed_outright(ValueId boxes) const {
+    const ValueId regressed = before_sigmoid(boxes);
+    return regressed != kNoValue && is_linear(regressed, 0) && !has_joined_columns(regressed);
+  }
+
   /// x, for sigmoid(x); else kNoValue.
   ValueId before_sigmoid(ValueId value) const {
     const op::Unary* unary = unary_of(value);
@@ -59,14 +65,27 @@ class Ancestry {
  private:
   bool is_constant(ValueId value) const { return graph_.values[value].constant != nullptr; }
 
+  const Node* writer(ValueId value) const {
+    return writers_[value] < 0 ? nullptr : &graph_.nodes[writers_[value]];
+  }
+
+  static bool only_moves(const Node* node) {
+    return node != nullptr && is_any<op::Reshape, op::Transpose, op::Slice, op::Concat>(node->op);
+  }
+
   /// The node that computed its last numbers, before they were only moved.
   const Node* source(ValueId value) const {
-    while (writers_[value] >= 0) {
-      const Node& node = graph_.nodes[writers_[value]];
-      if (!is_any<op::Reshape, op::Transpose, op::Slice, op::Concat>(node.op)) return &node;
-      value = node.inputs.back();
-    }
-    return nullptr;
+    const Node* node = writer(value);
+    while (only_moves(node)) node = writer(node->inputs.back());
+    return node;
+  }
+
+  /// Whether its rows were put together from parts, so that `source` speaks for only the last of those.
+  bool has_joined_columns(ValueId value) const {
+    for (const Node* node = writer(value); only_moves(node); node = writer(node->inputs.back()))
+      if (is_any<op::Concat>(node->op) && graph_.shape(node->inputs[0]).back() != graph_.shape(value).back())
+        return true;
+    return false;
   }
 
   const op::Unary* unary_of(ValueId value) const {
@@ -191,19 +210,21 @@ std::optional<Queries> prove_queries(const Translator& translator, const Ancestr
   const QueryRehearsal file(translator, picture, boxes, logits);
   const auto [a, b, c, d] = QueryRehearsal::kBox;
   Queries queries{boxes, logits, hal::BoxCoding::centre_size, false, file.other_outputs()};
-  if (file.gives(Numbers{(a + c) / 2, (b + d) / 2, c - a, d - b}))
+  const bool gives_sigmoids = file.gives(hal::sigmoid(QueryRehearsal::kLogit));
+  if (file.gives(Numbers{(a + c) / 2, (b + d) / 2, c - a, d - b})) {
     queries.form = hal::BoxCoding::corners_xy;
-  else if (!file.gives(Numbers{a - c / 2, b - d / 2, a + c / 2, b + d / 2}) &&
-           !(file.gives(QueryRehearsal::kBox) && ancestry.are_centred(boxes.value)))
-    return {};
+  } else if (!file.gives(Numbers{a - c / 2, b - d / 2, a + c / 2, b + d / 2})) {
+    if (!file.gives(QueryRehearsal::kBox) || !ancestry.are_centred(boxes.value)) return {};
+    // The sigmoids of four classes look just like a box. Only a reference that is added tells them apart.
+    if (logits.columns == 4 && gives_sigmoids && ancestry.are_regressed_outright(boxes.value)) return {};
+  }
 
   const float others = std::exp(QueryRehearsal::kOtherLogits - QueryRehearsal::kLogit);
-  if (file.gives(hal::sigmoid(QueryRehearsal::kLogit))) return queries;
+  if (gives_sigmoids) return queries;
   if (file.gives(QueryRehearsal::kLogit)) {
     // Bare logits. The first DETR regresses its boxes outright and has a class for "no object". All that
     // refine reference boxes were trained with a sigmoid for each class.
-    const ValueId regressed = ancestry.before_sigmoid(boxes.value);
-    queries.softmax = regressed != kNoValue && ancestry.is_linear(regressed, 0) && logits.columns > 1;
+    queries.softmax = ancestry.are_regressed_outright(boxes.value) && logits.columns > 1;
     return queries;
   }
   queries.softmax = true;
@@ -270,8 +291,8 @@ void follow_embedded_nms(const Translator& translator, hal::Suppression& suppres
   }
 }
 
-/// Backbones that keep ImageNet's normalisation begin with a wide window: ResNet's 7x7, or a vision
-/// transformer's patches. The real-time families begin with 3x3.
+/// Backbones that keep ImageNet's normalisation begin with a wide window: ResNet's 7x7, Swin's and
+/// ConvNeXt's 4x4, or a vision transformer's patches. The real-time families begin with 3x3.
 void name_query_family(Model& model, bool softmax) {
   const Graph& graph = model.graph;
   int widest = 0;
@@ -282,11 +303,11 @@ void name_query_family(Model& model, bool softmax) {
   model.preprocessing = {};
   model.preprocessing.scale.fill(1.F / 255);
   model.family = "RT-DETR/D-FINE/DEIM";
-  if (widest < 7 && !softmax) return;
+  if (widest <= 3 && !softmax) return;
   model.preprocessing.mean = {123.675F, 116.28F, 103.53F};
   model.preprocessing.scale = {1 / 58.395F, 1 / 57.12F, 1 / 57.375F};
   model.family = softmax ? "DETR" : widest > 7 ? "RF-DETR/DEIMv2" : "Deformable DETR";
-  if (!softmax && widest == 7)
+  if (!softmax && widest <= 7)
     model.preprocessing_doubt =
         "the file does not say how to feed it: taking RGB, stretched, with ImageNet's mean and deviation";
 }

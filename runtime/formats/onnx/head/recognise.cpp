@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/join.h"
 #include "base/log.h"
 #include "runtime/formats/onnx/head/families.h"
 #include "runtime/formats/onnx/head/guess.h"
@@ -148,11 +149,10 @@ std::string describe_outputs(const Model& model, const std::vector<ValueId>& out
   const Graph& graph = model.graph;
   if (outputs.size() == 1 && element_count(graph.shape(outputs[0])) == graph.shape(outputs[0]).at(1))
     return fmt::format("it gives one score for each class, as a classification model does: {}", kUseInfer);
-  std::string shapes;
-  for (const ValueId output : outputs)
-    shapes += (shapes.empty() ? "" : ", ") + to_string(graph.shape(output));
+  std::vector<std::string> shapes;
+  for (const ValueId output : outputs) shapes.push_back(to_string(graph.shape(output)));
   return fmt::format("its outputs{} are not a detection head that saccade knows. {}",
-                     shapes.empty() ? "" : " (" + shapes + ")", advice_on_cards(model.path));
+                     shapes.empty() ? "" : " (" + join(shapes) + ")", advice_on_cards(model.path));
 }
 
 }  // namespace
