@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures what INT8 costs the five COCO models, and how well `saccade quantize` predicts it.
 
-    benchmarks/accuracy.py $SACCADE_TEST_DATA [--parts loss estimate backends] [--models NAME...]
+    benchmarks/accuracy.py $SACCADE_TEST_DATA [--parts loss estimate backends] [--models NAME...] [--set coco128]
 
 It prints the tables of docs/quantisation.md. It needs only Python's own library.
 """
@@ -71,7 +71,7 @@ class Bench:
         return dict(json.loads(result.stdout))
 
     def ap(self, model: Path, *words: str, backend: str = "") -> float:
-        coco = self.data / "coco128"
+        coco = self.data / self.arguments.set
         truth = ["--annotations", coco / "instances.json", "--images", coco / "images"]
         return float(self.run("eval", "--model", model, *truth, *words, backend=backend)["ap"])
 
@@ -153,7 +153,8 @@ def print_estimates(floats: dict[str, Future[float]], runs: dict[str, list[Futur
 def parse_arguments() -> argparse.Namespace:
     parts = ["loss", "estimate", "backends"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path, help="holds models/, coco128/ and calibration/")
+    parser.add_argument("data", type=Path, help="holds models/, calibration/ and the sets")
+    parser.add_argument("--set", default="coco500", help="the images to score on")
     parser.add_argument("--saccade", type=Path, default=Path(__file__).parents[1] / "build" / "saccade")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS))

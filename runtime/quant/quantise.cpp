@@ -54,7 +54,7 @@ Attempt calibrated(Model model, const Targets& targets, const std::vector<Frame>
     simulate(model, layers, statistics);
     return {method + ", simulated in floating point", {}, {std::move(model.graph)}};
   }
-  choose_scales(model, statistics, targets.threads);
+  choose_scales(model, statistics);
   round_weights(model, layers, statistics, targets.threads);
   return {method, layers, {std::move(model.graph)}};
 }

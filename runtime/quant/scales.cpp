@@ -5,25 +5,29 @@
 #include <limits>
 #include <numeric>
 
-#include "runtime/quant/parallel.h"
+#include "runtime/quant/sensitivity.h"
 
 namespace saccade::quant {
 namespace {
 
 /// Every range grows by this much, since other frames go a little further than calibration saw.
-constexpr float kHeadroom = 1.1F;
+constexpr float kHeadroom = 1.05F;
+/// The share by which further room may raise the rounding noise at the network's outputs.
+constexpr double kNoiseBudget = 1;
+/// No channel's range grows beyond so many times its tensor's.
+constexpr float kWidest = 1.5F;
 constexpr float kSteps = 255;
 constexpr float kUnbounded = std::numeric_limits<float>::infinity();
 constexpr float kSmallestScale = 1e-20F;
 
-/// The share by which widening a value's steps may raise its readers' rounding noise. Each channel takes an
-/// equal part, so one that calibration hardly excited gains much room. Coarse maps get more: their channels
-/// answer to particular objects, which the frames may have lacked, and saturating them lowers those objects'
-/// scores.
-float noise_allowance(const Graph& graph, ValueId value) {
-  const float stride =
-      static_cast<float>(graph.shape(graph.inputs[0])[2]) / static_cast<float>(graph.shape(value)[2]);
-  return hal::clamp(stride / 10, 0.2F, 2);
+/// A value's part of the noise budget. Coarse maps need the room: their channels answer to particular
+/// objects, which the frames may have lacked, and saturating them lowers those objects' scores. Fine maps
+/// have shown their whole range after a few frames.
+double claim_of(const Graph& graph, ValueId value) {
+  constexpr double kCoarse = 20;
+  const double stride =
+      static_cast<double>(graph.shape(graph.inputs[0])[2]) / static_cast<double>(graph.shape(value)[2]);
+  return std::pow(std::min(stride, kCoarse), 2);
 }
 
 struct Range {
@@ -36,10 +40,11 @@ struct Range {
 /// All the channels, of any values, that share an encoding.
 struct Channel {
   Range seen;
-  Range tensor;                  ///< That of the whole value in which it was computed.
-  float tolerated = kUnbounded;  ///< The step at which it would give its readers an average channel's noise.
-  float allowance = 0;           ///< The `noise_allowance` of the value in which it was computed.
-  int pixel = -1;                ///< Its index, where it is one of the network input's.
+  Range tensor;  ///< That of the whole value in which it was computed.
+  double sensitivity = 0;
+  double claim = 0;  ///< On the noise budget.
+  bool only_sign_is_read = true;
+  int pixel = -1;  ///< Its index, where it is one of the network input's.
 };
 
 struct Encoding {
@@ -72,6 +77,17 @@ class Channels {
 
   Channel& at(ValueId value, std::size_t channel) { return channels_[root(value, channel)]; }
 
+  /// The noise at the outputs that each unit of `Channel::claim` may add.
+  double noise_for_each_claim() const {
+    double noise = 0, claims = 0;
+    for (const Channel& channel : channels_) {
+      if (channel.pixel >= 0 || channel.only_sign_is_read) continue;
+      noise += channel.sensitivity * std::pow(channel.seen.step(), 2);
+      claims += channel.claim;
+    }
+    return claims > 0 ? kNoiseBudget * noise / claims : 0;
+  }
+
  private:
   std::size_t root(ValueId value, std::size_t channel) {
     std::size_t index = first_[value] + channel;
@@ -83,7 +99,8 @@ class Channels {
   std::vector<Channel> channels_;
 };
 
-void merge_ranges(const Model& model, const Statistics& statistics, Channels& channels) {
+void describe_channels(const Model& model, const Statistics& statistics, Channels& channels) {
+  const Sensitivities sensitivities = estimate_sensitivities(model, statistics);
   const float expansion = model.hints.range_expansion_factor.value_or(1);
   std::vector<bool> moved(statistics.size());
   for (const Node& node : model.graph.nodes)
@@ -100,72 +117,37 @@ void merge_ranges(const Model& model, const Statistics& statistics, Channels& ch
       if (id == model.graph.inputs[0]) channel.pixel = static_cast<int>(c);
     }
     for (std::size_t c = 0; c < value.low.size() && !moved[id]; ++c) {
-      channels.at(id, c).tensor.include(tensor.low, tensor.high);
-      channels.at(id, c).allowance = noise_allowance(model.graph, id);
+      Channel& channel = channels.at(id, c);
+      channel.tensor.include(tensor.low, tensor.high);
+      channel.sensitivity += sensitivities[id][c];
+      channel.claim += claim_of(model.graph, id) / static_cast<double>(value.low.size());
     }
   }
 }
 
-/// `Channel::tolerated`, as one convolution sees it. Every filter's noise counts relative to its own total.
-std::vector<float> tolerated_steps(const op::Conv& conv, const std::vector<float>& steps) {
-  const std::size_t width = steps.size() / conv.groups, filters = conv.filters / conv.groups;
-  const std::size_t taps = static_cast<std::size_t>(conv.window.height) * conv.window.width;
-  std::vector<float> gain(steps.size()), energy(width);
-  const float* weight = conv.weights->data();
-  for (std::size_t filter = 0; filter < static_cast<std::size_t>(conv.filters); ++filter) {
-    const std::size_t first = filter / filters * width;
-    std::fill(energy.begin(), energy.end(), 0.F);
-    for (std::size_t tap = 0; tap < taps; ++tap, weight += width)
-      for (std::size_t c = 0; c < width; ++c) energy[c] += weight[c] * weight[c];
-    float noise = 0;
-    for (std::size_t c = 0; c < width; ++c) noise += energy[c] * steps[first + c] * steps[first + c];
-    for (std::size_t c = 0; c < width && noise > 0; ++c) gain[first + c] += energy[c] / noise;
-  }
-  for (float& entry : gain)
-    entry = std::sqrt(static_cast<float>(filters) / (entry * static_cast<float>(width)));
-  return gain;
-}
-
-/// Leaves `tolerated` unbounded for a channel of which only the sign is read.
-void ask_readers(const Graph& graph, const Statistics& statistics, int threads, Channels& channels) {
-  struct Reading {
-    ValueId value;
-    const op::Conv* conv;
-    std::vector<float> steps;
+/// Only a 1-bit convolution reads no more than the sign.
+void find_readers(const Graph& graph, const Statistics& statistics, Channels& channels) {
+  const auto read = [&](ValueId value) {
+    for (std::size_t c = 0; c < statistics[value].low.size(); ++c)
+      channels.at(value, c).only_sign_is_read = false;
   };
-  std::vector<Reading> readings;
-  for (const ValueId output : graph.outputs) readings.push_back({output, nullptr, {}});
+  for (const ValueId output : graph.outputs) read(output);
   for (const Node& node : graph.nodes) {
     if (!statistics[node.outputs[0]].low.empty() && !channel_links(graph, node).empty()) continue;
-    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      const op::Conv* conv = i == 0 ? std::get_if<op::Conv>(&node.op) : nullptr;
-      if (conv == nullptr || !conv->binary) readings.push_back({node.inputs[i], conv, {}});
-    }
+    const auto* conv = std::get_if<op::Conv>(&node.op);
+    std::for_each(node.inputs.begin() + (conv != nullptr && conv->binary ? 1 : 0), node.inputs.end(), read);
   }
-  for (Reading& reading : readings)
-    for (std::size_t c = 0; c < statistics[reading.value].low.size(); ++c)
-      reading.steps.push_back(channels.at(reading.value, c).seen.step());
-  for_each_index(readings.size(), threads, [&](std::size_t i) {
-    Reading& reading = readings[i];
-    if (reading.conv != nullptr && !reading.steps.empty())
-      reading.steps = tolerated_steps(*reading.conv, reading.steps);
-  });
-  for (const Reading& reading : readings)
-    for (std::size_t c = 0; c < reading.steps.size(); ++c) {
-      float& tolerated = channels.at(reading.value, c).tolerated;
-      const float step = reading.steps[c];  // 0 for a dead channel, about which this reader knows nothing
-      tolerated = std::min({tolerated, step > 0 ? step : kUnbounded, std::numeric_limits<float>::max()});
-    }
 }
 
-Encoding choose(const Channel& channel) {
+Encoding choose(const Channel& channel, double noise_for_each_claim) {
   const Range &seen = channel.seen, &tensor = channel.tensor;
   // A fine step saturates most numbers, and rounds next to none of them to 0.
-  if (channel.tolerated == kUnbounded) return {std::max(seen.step() / 1024, kSmallestScale), 0};
+  if (channel.only_sign_is_read) return {std::max(seen.step() / 1024, kSmallestScale), 0};
 
-  const float widest = kHeadroom * std::max(tensor.step(), seen.step());
-  const float widened = std::hypot(seen.step() * kHeadroom, std::sqrt(channel.allowance) * channel.tolerated);
-  const float scale = std::min(widened, widest);
+  const double noise = noise_for_each_claim * channel.claim;
+  const double room = noise > 0 ? std::sqrt(noise / channel.sensitivity) : 0;
+  const double widest = kWidest * std::max(tensor.step(), seen.step());
+  const auto scale = static_cast<float>(std::min(std::hypot(seen.step() * kHeadroom, room), widest));
   // The spare codes go to the side on which the tensor's other channels go further.
   const float down = seen.low * 0.75F - tensor.low, up = tensor.high - seen.high * 0.75F;
   const float spare = (scale - seen.step()) * kSteps;
@@ -202,10 +184,11 @@ Quantisation pixel_quantisation(const Model& model) {
   return quantisation;
 }
 
-void choose_scales(Model& model, const Statistics& statistics, int threads) {
+void choose_scales(Model& model, const Statistics& statistics) {
   Channels channels(model.graph, statistics);
-  merge_ranges(model, statistics, channels);
-  ask_readers(model.graph, statistics, threads, channels);
+  describe_channels(model, statistics, channels);
+  find_readers(model.graph, statistics, channels);
+  const double noise_for_each_claim = channels.noise_for_each_claim();
   const Quantisation pixels = pixel_quantisation(model);
   const bool hinted = constrains_activations(model.hints);
   for (ValueId value = 0; value < static_cast<ValueId>(statistics.size()); ++value) {
@@ -213,7 +196,8 @@ void choose_scales(Model& model, const Statistics& statistics, int threads) {
     Quantisation& quantisation = model.graph.values[value].quantisation.emplace();
     for (std::size_t c = 0; c < statistics[value].low.size(); ++c) {
       const Channel& channel = channels.at(value, c);
-      Encoding chosen = hinted ? choose_as_hinted(channel, model.hints) : choose(channel);
+      Encoding chosen =
+          hinted ? choose_as_hinted(channel, model.hints) : choose(channel, noise_for_each_claim);
       if (channel.pixel >= 0) chosen = {pixels.scale[channel.pixel], pixels.zero_point[channel.pixel]};
       quantisation.scale.push_back(chosen.scale);
       quantisation.zero_point.push_back(chosen.zero_point);

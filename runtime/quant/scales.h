@@ -9,6 +9,6 @@ namespace saccade::quant {
 Quantisation pixel_quantisation(const Model& model);
 
 /// Quantises each value that `statistics` describes. Channels that a node only moves share their encoding.
-void choose_scales(Model& model, const Statistics& statistics, int threads);
+void choose_scales(Model& model, const Statistics& statistics);
 
 }  // namespace saccade::quant

@@ -86,7 +86,8 @@ class Accumulator {
         update_factor_(update_factor),
         low_(Eigen::ArrayXf::Constant(shape[1], std::numeric_limits<float>::infinity())),
         high_(-low_),
-        means_(Eigen::ArrayXf::Zero(shape[1])) {}
+        means_(Eigen::ArrayXf::Zero(shape[1])),
+        squares_(means_) {}
 
   void add_correlations(bool across_channels, Index frames) {
     correlations_.emplace(low_.size(), across_channels, frames);
@@ -96,18 +97,22 @@ class Accumulator {
   bool add(const std::vector<float>& numbers) {
     const Pixels pixels(numbers.data(), low_.size(), static_cast<Index>(numbers.size()) / low_.size());
     Eigen::ArrayXf low = pixels.col(0), high = low, mean = Eigen::ArrayXf::Zero(low.size()), row = mean;
+    if (frames_ == 0) origin_ = pixels.rowwise().mean();
+    Eigen::ArrayXf squares = mean;
     for (Index first = 0; first < pixels.cols(); first += width_) {
       row.setZero();
       for (Index at = first; at < first + width_; ++at) {
         low = low.min(pixels.col(at));
         high = high.max(pixels.col(at));
         row += pixels.col(at);
+        squares += (pixels.col(at) - origin_).square();
       }
       mean += row / static_cast<float>(pixels.cols());
     }
     low_ = low_.min(low);
     high_ = high_.max(high);
     means_ += mean;
+    squares_ += squares / static_cast<float>(pixels.cols());
     const float share = frames_++ == 0 ? 1 : update_factor_;
     result_.moving_low += share * (low.minCoeff() - result_.moving_low);
     result_.moving_high += share * (high.maxCoeff() - result_.moving_high);
@@ -120,6 +125,8 @@ class Accumulator {
     result_.low = to_vector(low_);
     result_.high = to_vector(high_);
     result_.mean = to_vector(means_);
+    squares_ = squares_ / static_cast<float>(frames_) - (means_ - origin_).square();
+    result_.variance = to_vector(Eigen::ArrayXf(squares_.max(0.F)));
     if (correlations_) correlations_->finish(result_);
     return std::move(result_);
   }
@@ -128,6 +135,7 @@ class Accumulator {
   Index width_;
   float update_factor_;
   Eigen::ArrayXf low_, high_, means_;
+  Eigen::ArrayXf squares_, origin_;  ///< The squares are about the origin, which is the first frame's mean.
   int frames_ = 0;
   std::optional<Correlations> correlations_;
   ValueStatistics result_;

@@ -11,7 +11,7 @@
 namespace saccade::quant {
 
 struct ValueStatistics {
-  std::vector<float> low, high, mean;  ///< For each channel.
+  std::vector<float> low, high, mean, variance;  ///< For each channel.
   /// The whole value's range as caffe-jacinto's moving average, where the hints give its factor.
   float moving_low = 0, moving_high = 0;
 

@@ -92,7 +92,7 @@ double weight_error(int window, int groups, bool feedback) {
       exact, {1}, host_target("cpu"), quant::choose_frames(source, exact, {}).calibration, {feedback});
   statistics[mixed].pixels.clear();  // only the weights will be rounded
   Model model = exact;
-  quant::choose_scales(model, statistics, 1);
+  quant::choose_scales(model, statistics);
   quant::round_weights(model, {1}, statistics, 1);
   return rms_error(run_on_noise(model, "cpu", false), run_on_noise(exact));
 }
@@ -114,6 +114,28 @@ TEST_CASE("a bias makes up for rounding that errs to one side") {
   statistics[input].pixels.assign(100, 0.25F);
   quant::round_weights(model, {0}, statistics, 1);
   CHECK(std::get<op::Conv>(model.graph.nodes[0].op).int8->bias[0] == doctest::Approx(0.25));
+}
+
+TEST_CASE("ranges grow most in the tensors whose noise hardly reaches the output") {
+  Model model;
+  GraphBuilder builder(model.graph);
+  const ValueId input = builder.input("input", {1, 1, 4, 4});
+  const op::Conv widen{2, 1, {}, {}, share({1, 0.1F}), {0, 0}};
+  const ValueId trunk = builder.add("trunk", widen, {input}), branch = builder.add("branch", widen, {input});
+  const ValueId both = builder.add("both", op::Concat{1}, {trunk, branch});
+  const op::Conv mix{1, 1, {}, {}, share({1, 10, 0.01F, 0.1F}), {0}};
+  model.graph.outputs = {builder.add("mix", mix, {both})};
+
+  quant::Statistics statistics(model.graph.values.size());
+  statistics[trunk] = statistics[branch] = {{-1, -0.1F}, {1, 0.1F}, {0, 0}, {0.1F, 0.001F}};
+  statistics[both] = {{-1, -0.1F, -1, -0.1F}, {1, 0.1F, 1, 0.1F}, {0, 0, 0, 0}, {0.1F, 0.001F, 0.1F, 0.001F}};
+  quant::choose_scales(model, statistics);
+  const auto growth = [&](ValueId value) {
+    return model.graph.values[value].quantisation->scale[1] * 255 / 0.2F;
+  };
+  CHECK(growth(trunk) > 1);
+  CHECK(growth(trunk) < 1.5);
+  CHECK(growth(branch) > 10);
 }
 
 TEST_CASE("a long source is sampled evenly, into a bounded number of frames") {
