@@ -25,24 +25,24 @@ function runLengths(text) {
   return lengths;
 }
 
-// The runs go down the columns, outside and inside in turn.
-function tint(painter, { size: [height, width], counts }, colour) {
-  const { pen } = painter;
+// The runs go down the columns, outside and inside in turn. Each is filled by itself, on whole pixels of the canvas so
+// that they neither overlap nor leave seams. As one path, a crowd's ragged masks would take seconds to fill.
+function tint({ pen }, { size: [height, width], counts }, colour) {
+  const across = (x) => Math.round((x * pen.canvas.width) / width);
+  const down = (y) => Math.round((Math.min(Math.max(y, 0), height) * pen.canvas.height) / height);
   pen.save();
-  pen.scale(painter.width / width, painter.height / height);
-  pen.beginPath();
+  pen.resetTransform();
+  pen.globalAlpha = 0.45;
+  pen.fillStyle = colour;
   let start = 0;
   for (const [i, length] of runLengths(counts).entries()) {
     const end = start + length;
     for (let x = Math.floor(start / height); i % 2 && x * height < end; x++) {
-      const top = Math.max(start - x * height, 0);
-      pen.rect(x, top, 1, Math.min(end - x * height, height) - top);
+      const [left, right, top] = [across(x), across(x + 1), down(start - x * height)];
+      if (left < right) pen.fillRect(left, top, right - left, down(end - x * height) - top);
     }
     start = end;
   }
-  pen.globalAlpha = 0.45;
-  pen.fillStyle = colour;
-  pen.fill();
   pen.restore();
 }
 

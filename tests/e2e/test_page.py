@@ -332,8 +332,11 @@ def test_masks_keypoints_and_corners_are_painted(service, page, tmp_path):
     service(config)
     address = f"http://{config['http']['listen']}/"
     page.browser.get(address)
-    page.run("""const pen = CanvasRenderingContext2D.prototype, rect = pen.rect;
-        pen.rect = function (...sides) { window.tinted = true; rect.apply(this, sides); };""")
+    page.run("""const pen = CanvasRenderingContext2D.prototype, fill = pen.fillRect;
+        pen.fillRect = function (...sides) {
+          window.tinted ||= this.globalAlpha === 0.45;
+          fill.apply(this, sides);
+        };""")
     eventually(lambda: page.run("return window.tinted"))
 
     def painted(detection):
