@@ -29,7 +29,8 @@ if(SACCADE_SANITIZE)
 endif()
 
 # saccade_target(NAME OPTIMISE) gives a target the project's flags. OPTIMISE is its level in a release build:
-# code that is off the frame's path is built at a low one, which halves the build time on a board.
+# code that is off the frame's path is built at a low one, which halves the build time on a board. What users
+# run is never below -O1: the linker keeps one copy of each template's code for all callers, and might keep that one.
 function(saccade_target name optimise)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   # Without implicit contraction, INT8 results are the same on every processor: see hal/portable/numerics.h.

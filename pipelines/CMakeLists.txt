@@ -30,8 +30,6 @@ endif()
 
 add_pipelines_library(saccade_pipelines stages/rules stages/clips stages/preview stages/second stages sqlite
                       outputs history config/reader config http serve analysis page service doctor)
-saccade_optimise(-O0 config/reader config http page service)  # what never runs for a frame, which shortens the build
-set_source_files_properties(doctor/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(saccade_pipelines PUBLIC saccade_media)
 saccade_link(saccade_pipelines PRIVATE curl eigen microhttpd mosquitto openssl sqlite systemd zmq)
 if(SACCADE_GSTREAMER)
