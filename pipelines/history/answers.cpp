@@ -12,13 +12,11 @@ namespace saccade::history {
 namespace {
 
 using Json = nlohmann::ordered_json;
-/// For stored events, of which a page has a thousand. It is a type of its own, since for the usual one the
-/// linker may keep the parser of a file that was built without optimisation, which is several times slower.
-using StoredJson = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, long long>;
 
 /// Without it, Excel takes UTF-8 for the machine's own code page.
 constexpr const char* kByteOrderMark = "\xEF\xBB\xBF";
-constexpr std::size_t kUsualRowBytes = 160;
+/// Small enough to stay in the cache, and for the allocator to use the same pages again.
+constexpr std::size_t kPieceBytes = 48 << 10;
 constexpr const char* kNotJson = "it holds an event that is not JSON";
 constexpr const char* kEventColumns[] = {"device",     "seq",         "time",
                                          "local_time", "source",      "type",
@@ -56,11 +54,11 @@ std::string text_cell(std::string_view text) {
 }
 
 std::string csv_row(const std::string& line) {
-  StoredJson event = StoredJson::parse(line, nullptr, false);
+  Json event = Json::parse(line, nullptr, false);
   if (!event.is_object() || !event["time"].is_string() || event["box"].size() != 4 ||
       !event["box"].is_array())
     throw sqlite::Failure(kNotJson);
-  const StoredJson box = event["box"];
+  const Json box = event["box"];
   for (const auto& [edge, index] : {std::pair("x1", 0), {"y1", 1}, {"x2", 2}, {"y2", 3}})
     event[edge] = box[index];
   std::string row;
@@ -78,22 +76,25 @@ std::string csv_row(const std::string& line) {
   return row + "\r\n";
 }
 
-/// A row is its start's text, its series' text, and its count. Each text is made once, for there are many
-/// rows.
-template <class StartText, class SeriesText>
-void append_rows(const CountTable& table, StartText start_text, SeriesText series_text, const char* ending,
-                 std::string& text) {
-  std::unordered_map<std::int64_t, std::string> middles;
-  std::optional<Time> start;
-  std::string beginning;
-  text.reserve(table.rows.size() * kUsualRowBytes);
-  for (const CountRow& row : table.rows) {
-    if (std::exchange(start, row.start) != row.start) beginning = start_text(row.start);
-    std::string& middle = middles[row.series];
-    if (middle.empty()) middle = series_text(table.series.at(row.series));
-    const fmt::format_int count(row.count);
-    text.append(beginning).append(middle).append(count.data(), count.size()).append(ending);
-  }
+std::string json_start(Time start) { return "{\"start\":\"" + local_text(start) + "\","; }
+
+std::string json_series(const SeriesName& series) {
+  Json fields{{"source", series.source}, {"type", series.type}, {"name", series.name}};
+  if (!series.direction.empty()) fields["direction"] = series.direction;
+  if (!series.direction_name.empty()) fields["direction_name"] = series.direction_name;
+  fields["label"] = series.label;
+  const std::string object = json_text(fields);
+  return object.substr(1, object.size() - 2) + ",\"count\":";
+}
+
+std::string csv_start(Time start) { return local_text(start) + "," + clock_text(start) + ","; }
+
+std::string csv_series(const SeriesName& series) {
+  std::string cells;
+  for (const std::string& name :
+       {series.source, series.type, series.name, series.direction, series.direction_name, series.label})
+    cells += text_cell(name) + ",";
+  return cells;
 }
 
 }  // namespace
@@ -111,7 +112,7 @@ std::optional<Cursor> parse_cursor(const std::string& text) {
 std::string to_json(const EventPage& page) {
   std::string text = "{\"events\":[";
   for (const std::string& event : page.events) {
-    if (!StoredJson::accept(event)) throw sqlite::Failure(kNotJson);  // SQLite has no checksums.
+    if (!Json::accept(event)) throw sqlite::Failure(kNotJson);  // SQLite has no checksums.
     text.append(event).append(",");
   }
   if (text.back() == ',') text.pop_back();
@@ -129,36 +130,45 @@ std::string to_csv(const EventPage& page, bool with_header) {
   return text;
 }
 
-std::string to_json(const CountTable& table) {
-  const auto start_text = [](Time start) { return "{\"start\":\"" + local_text(start) + "\","; };
-  const auto series_text = [](const SeriesName& series) {
-    Json fields{{"source", series.source}, {"type", series.type}, {"name", series.name}};
-    if (!series.direction.empty()) fields["direction"] = series.direction;
-    if (!series.direction_name.empty()) fields["direction_name"] = series.direction_name;
-    fields["label"] = series.label;
-    const std::string object = json_text(fields);
-    return object.substr(1, object.size() - 2) + ",\"count\":";
-  };
-  std::string text = "{\"counts\":[";
-  append_rows(table, start_text, series_text, "},", text);
-  if (text.back() == ',') text.pop_back();
-  text += "]}\n";
-  return text;
+/// A row is its start's text, its series' text, its count, and `row_end`.
+struct CountText::Form {
+  std::string head;
+  std::string (*start)(Time);
+  std::string (*series)(const SeriesName&);
+  std::string_view row_end, between_rows, tail;
+};
+
+CountText CountText::json(CountTable table) {
+  static const Form form{"{\"counts\":[", json_start, json_series, "}", ",", "]}\n"};
+  return {std::move(table), form};
 }
 
-std::string to_csv(const CountTable& table) {
-  const auto start_text = [](Time start) { return local_text(start) + "," + clock_text(start) + ","; };
-  const auto series_text = [](const SeriesName& series) {
-    std::string cells;
-    for (const std::string& name :
-         {series.source, series.type, series.name, series.direction, series.direction_name, series.label})
-      cells += text_cell(name) + ",";
-    return cells;
-  };
-  std::string text = kByteOrderMark;
-  text += "start,local_time,source,type,name,direction,direction_name,label,count\r\n";
-  append_rows(table, start_text, series_text, "\r\n", text);
-  return text;
+CountText CountText::csv(CountTable table) {
+  static const Form form{std::string(kByteOrderMark) +
+                             "start,local_time,source,type,name,direction,direction_name,label,count\r\n",
+                         csv_start,
+                         csv_series,
+                         "\r\n",
+                         "",
+                         ""};
+  return {std::move(table), form};
+}
+
+std::string CountText::next() {
+  if (ended_) return "";
+  std::string piece = row_ == 0 ? form_->head : "", start;
+  for (; row_ < table_.rows.size() && piece.size() < kPieceBytes; ++row_) {
+    const CountRow& row = table_.rows[row_];
+    if (start.empty() || row.start != table_.rows[row_ - 1].start) start = form_->start(row.start);
+    std::string& series = series_texts_[row.series];
+    if (series.empty()) series = form_->series(table_.series.at(row.series));
+    const fmt::format_int count(row.count);
+    if (row_ > 0) piece.append(form_->between_rows);
+    piece.append(start).append(series).append(count.data(), count.size()).append(form_->row_end);
+  }
+  ended_ = row_ == table_.rows.size();
+  if (ended_) piece.append(form_->tail);
+  return piece;
 }
 
 }  // namespace saccade::history

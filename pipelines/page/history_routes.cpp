@@ -105,10 +105,11 @@ http::Response list_counts(const History& history, const http::Request& request)
   const bool csv = is_second(request, "format", "json", "csv");
   const auto period = is_second(request, "by", "hour", "day") ? history::Period::day : history::Period::hour;
   http::Response response = csv ? as_csv("counts") : http::Response{200, "application/json"};
-  history.read([&](history::Reader& reader) {
-    const history::CountTable table = reader.counts(filter, period);
-    response.body = csv ? history::to_csv(table) : history::to_json(table);
-  });
+  history::CountTable table;
+  history.read([&](history::Reader& reader) { table = reader.counts(filter, period); });
+  auto text = csv ? history::CountText::csv(std::move(table)) : history::CountText::json(std::move(table));
+  response.body = text.next();
+  if (!text.ended()) response.more = [rest = std::move(text)]() mutable { return rest.next(); };
   return response;
 }
 

@@ -162,6 +162,18 @@ def test_local_days_are_right_and_counts_outlive_their_events(with_past, zone, d
         assert {row["count"] for row in rows} == {2}
 
 
+def test_counts_that_are_sent_in_pieces_are_whole(with_past):
+    first = (int(time.time()) // 3600 - 700) * 3600
+    cells = list(itertools.product(range(first, first + 700 * 3600, 3600), ("gate", "lot", "dock")))
+    past = [event_at(at, seq, source=camera) for seq, (at, camera) in enumerate(cells)]
+    running = with_past(past, env={"TZ": "UTC"})
+    assert running.ask("GET", "/api/v1/counts?format=csv").headers["Transfer-Encoding"] == "chunked"
+    for rows in (query(running, "counts")["counts"], table(query(running, "counts", format="csv"))):
+        assert [(datetime.fromisoformat(row["start"]).timestamp(), row["source"]) for row in rows] == cells
+        assert {int(row["count"]) for row in rows} == {1}
+    assert query(running, "counts", camera="none") == {"counts": []}
+
+
 def test_it_keeps_within_its_size_and_its_age(with_past):
     now = time.time()
     unset_clock = [event_at(1000 + seq, seq) for seq in range(5)]
