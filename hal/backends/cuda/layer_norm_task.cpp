@@ -25,7 +25,8 @@ std::optional<Task> layer_norm_task(const LayerNorm& norm, const Planning& plann
     return [one_sample](const Run& run) -> std::vector<Launch> {
       LayerNormParams params = one_sample;
       params.tokens *= run.samples;
-      return {make_launch(layer_norm_kernel(), dim3(ceil_div(params.tokens, LayerNormParams::kWarps)),
+      return {make_launch(layer_norm_kernel(params.channels),
+                          dim3(ceil_div(params.tokens, LayerNormParams::kWarps)),
                           32 * LayerNormParams::kWarps, params)};
     };
   };

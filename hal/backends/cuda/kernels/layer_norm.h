@@ -19,7 +19,7 @@ struct LayerNormParams {
   float epsilon;
   bool centred;
 };
-Kernel layer_norm_kernel();
+Kernel layer_norm_kernel(int channels);
 
 }  // namespace cuda
 }  // namespace hal
