@@ -27,7 +27,13 @@ class Operands {
 
   View make(const Dims& shape) {
     const Type type = draft_.mostly(type_);
-    return images_ ? draft_.image(type, shape[1], shape[2], shape[3]) : draft_.tensor(type, shape);
+    if (!images_) return draft_.tensor(type, shape);
+    // At times a part of longer rows, as one level's tokens are of all the levels'.
+    const int before = draft_.one_in(6) ? draft_.between(1, 3) : 0;
+    View image = draft_.image(type, shape[1], shape[2], before + shape[3]);
+    image.offset += before * image.strides[3];
+    image.dims = shape;
+    return image;
   }
   View input() { return draft_.filled(make(dims)); }
   View output() { return make(dims); }
@@ -99,6 +105,8 @@ void draw_binary(Draft& draft) {
 void draw_reduce(Draft& draft) {
   Operands operands(draft, 1);
   const ReduceKind kind = in_turn(draft, ReduceKind::arg_min);
+  if (operands.dims.size() == 4 && draft.one_in(4))  // A map's mean, as before a classifier.
+    operands.dims = {1, draft.between(1, 20), draft.between(1, 30), draft.between(1, 30)};
   Dims kept = operands.dims;
   kept[draw_axis(draft, kept)] = 1;
   if (kind >= ReduceKind::arg_max)
@@ -125,12 +133,14 @@ void draw_matmul(Draft& draft) {
   Dims lead(draft.between(0, 2));
   for (std::int64_t& dim : lead) dim = draft.between(1, 3);
   const int most = draft.pick({8, 40, 70});
-  const int rows = draft.between(1, most), columns = draft.between(1, most), length = draft.between(1, most);
-  const Type type = draft.any_type();
+  const bool tiled = draft.one_in(6);  // In whole squares of dense FP32, as a Gram matrix is.
+  const auto side = [&] { return tiled ? 8 * draft.between(1, 4) : draft.between(1, most); };
+  const int rows = side(), columns = side(), length = draft.between(1, most);
+  const Type type = tiled ? Type::f32 : draft.any_type();
   const auto matrix = [&](int height, int width) {
     Dims dims = lead;
     dims.insert(dims.end(), {height, width});
-    return draft.tensor(draft.mostly(type), dims);
+    return tiled ? draft.dense(type, dims) : draft.tensor(draft.mostly(type), dims);
   };
   MatMul op{draft.filled(matrix(rows, length)), draft.filled(matrix(length, columns)), matrix(rows, columns)};
   if (draft.one_in(4)) draft.freeze(op.b);
@@ -149,11 +159,13 @@ void draw_gather(Draft& draft) {
 }
 
 void draw_top_k(Draft& draft) {
-  const bool long_row = draft.one_in(10);
-  Dims dims = long_row ? Dims{1, draft.between(500, 2000)} : draw_dims(draft, 1, 4);
-  const int axis = long_row ? 1 : draw_axis(draft, dims), levels = draft.pick({4, 1000});
+  const bool long_rows = draft.one_in(5);
+  Dims dims = long_rows ? Dims{draft.pick({1, 1, 2}), draft.between(256, draft.pick({500, 500, 2500}))}
+                        : draw_dims(draft, 1, 4);
+  const int axis = long_rows ? 1 : draw_axis(draft, dims), levels = draft.pick({4, 1000});
   const View input = draft.filled(draft.tensor(draft.any_type(), dims), [&] {
-    return static_cast<float>(draft.between(-levels, levels)) / static_cast<float>(levels);
+    const float value = static_cast<float>(draft.between(-levels, levels)) / static_cast<float>(levels);
+    return draft.one_in(2) ? -value : value;  // so that there are zeros of both signs
   });
   dims[axis] = draft.between(1, std::min(300, static_cast<int>(dims[axis])));
   draft.add(TopK{input, draft.tensor(draft.mostly(input.type), dims), draft.tensor(Type::f32, dims), axis,

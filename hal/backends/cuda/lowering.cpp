@@ -150,11 +150,13 @@ class Lowering {
 
   Task any_task(const Operation& operation) const {
     std::optional<Task> task = image_task(operation, planning_);
+    if (const auto* op = std::get_if<TopK>(&operation.op)) task = top_k_task(*op);
+    if (const auto* op = std::get_if<Reduce>(&operation.op)) task = reduce_task(*op, planning_);
     if (const auto* op = std::get_if<LayerNorm>(&operation.op)) task = layer_norm_task(*op, planning_);
     if (const auto* op = std::get_if<Attention>(&operation.op)) task = attention_task(*op, planning_);
     if (const auto* op = std::get_if<DeformableAttention>(&operation.op))
       task = deformable_task(*op, planning_);
-    return task ? *std::move(task) : plain_task(operation);
+    return task ? *std::move(task) : plain_task(operation, planning_);
   }
 
   /// The task's `kernel` is the variant's name, which follows the operation's.

@@ -76,6 +76,8 @@ std::optional<Multiply> choose_multiply(const Conv& conv, const BackendChoice& c
 std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning);
 std::optional<Task> depthwise_task(const Conv& conv, const Planning& planning);
 std::optional<Task> image_task(const Operation& operation, const Planning& planning);
+std::optional<Task> top_k_task(const TopK& op);
+std::optional<Task> reduce_task(const Reduce& op, const Planning& planning);
 std::optional<Task> layer_norm_task(const LayerNorm& norm, const Planning& planning);
 std::optional<Task> attention_task(const Attention& op, const Planning& planning);
 std::optional<Task> deformable_task(const DeformableAttention& op, const Planning& planning);
@@ -83,7 +85,7 @@ std::optional<Task> deformable_task(const DeformableAttention& op, const Plannin
 std::optional<Task> cascade_task(const std::vector<const Pool*>& pools, const Planning& planning);
 
 Task signs_task(const View& input, const View& signs);
-Task plain_task(const Operation& operation);
+Task plain_task(const Operation& operation, const Planning& planning);
 Task preprocess_task(const Preprocess& preprocess);
 /// One for each level, one for suppression, and one for any extras. For each level that is gated, `live` has
 /// a byte for each cell.

@@ -15,8 +15,8 @@ SACCADE_DEVICE float2 numbers_of(const Operand& operand, int channel) {
   return __ldg(reinterpret_cast<const float2*>(operand.numbers) + channel);
 }
 
-SACCADE_DEVICE Four load(const Operand& operand, int pixel, int channel) {
-  const char* from = operand.pixels.at(operand.sharing.divide(pixel));
+/// `from` is the pixel's address.
+SACCADE_DEVICE Four load(const Operand& operand, const char* from, int channel) {
   Four values;
   if (operand.type == Type::i8) {
     const uint32_t codes = load_global<1>(from + channel).at[0];
@@ -34,8 +34,7 @@ SACCADE_DEVICE Four load(const Operand& operand, int pixel, int channel) {
   return values;
 }
 
-SACCADE_DEVICE void store(const Operand& operand, int pixel, int channel, int count, Four values) {
-  char* to = operand.pixels.at(pixel);
+SACCADE_DEVICE void store(const Operand& operand, char* to, int channel, int count, Four values) {
   Words<4> words;
 #pragma unroll
   for (int i = 0; i < 4; ++i) words.at[i] = __float_as_uint(values.at[i]);
@@ -52,6 +51,14 @@ SACCADE_DEVICE void store(const Operand& operand, int pixel, int channel, int co
   }
   store_some(to + channel, Words<1>{{pack_low_bytes(words.at[0], words.at[1], words.at[2], words.at[3])}},
              count);
+}
+
+SACCADE_DEVICE Four load(const Operand& operand, int pixel, int channel) {
+  return load(operand, operand.pixels.at(pixel), channel);
+}
+
+SACCADE_DEVICE void store(const Operand& operand, int pixel, int channel, int count, Four values) {
+  store(operand, operand.pixels.at(pixel), channel, count, values);
 }
 
 }  // namespace cuda

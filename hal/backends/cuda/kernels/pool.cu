@@ -1,6 +1,7 @@
-// Max-pooling and nearest-neighbour resizing, a unit at a time and without conversion.
+// Max-pooling and nearest-neighbour resizing, a unit at a time and without conversion; and average pooling
+// and the gradients of both pools, four channels at a time.
 
-#include "hal/backends/cuda/kernels/spatial.cuh"
+#include "hal/backends/cuda/kernels/operand.cuh"
 
 namespace saccade {
 namespace hal {
@@ -94,7 +95,95 @@ __global__ void __launch_bounds__(kImageThreads, 2) pool_cascade(const CascadePa
   }
 }
 
+/// The cells of one window that lie in the image.
+struct Cells {
+  int top, bottom, left, right;
+  int divisor;  ///< Of their average.
+
+  SACCADE_DEVICE Cells(const PoolParams& p, int pooled_y, int pooled_x) {
+    const int y = pooled_y * p.window.stride_y - p.window.pad_top;
+    const int x = pooled_x * p.window.stride_x - p.window.pad_left;
+    top = max(y, 0);
+    left = max(x, 0);
+    bottom = min(y + p.window.height, p.height);
+    right = min(x + p.window.width, p.width);
+    divisor = p.kind == PoolKind::average ? (bottom - top) * (right - left)
+                                          : min(p.window.height, p.height + p.pad_bottom - y) *
+                                                min(p.window.width, p.width + p.pad_right - x);
+  }
+};
+
+/// Every window touches the image. The sum is in the plain kernel's order, and so has its bits.
+__global__ void __launch_bounds__(kImageThreads, 2) average_pool(const PoolParams p) {
+  await_inputs();
+  Position at;
+  if (!at.find(p.grid)) return;
+  const int channel = 4 * at.piece;
+  const Cells cells(p, at.row, at.column);
+  Four sums = {};
+  for (int y = cells.top; y < cells.bottom; ++y) {
+#pragma unroll 2
+    for (int x = cells.left; x < cells.right; ++x) {
+      const Four values = load(p.unpooled, (at.image * p.height + y) * p.width + x, channel);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) sums.at[i] += values.at[i];
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < 4; ++i) sums.at[i] /= static_cast<float>(cells.divisor);
+  store(p.pooled, at.pixel, channel, p.channels - channel, sums);
+}
+
+/// Clears the shares of the channels in which the thread's pixel is not the first maximum of the cells.
+SACCADE_DEVICE void keep_first_maxima(const PoolParams& p, const Position& at, const Cells& cells,
+                                      Four& shares) {
+  const Four own = load(p.unpooled, at.pixel, 4 * at.piece);
+#pragma unroll 1
+  for (int y = cells.top; y < cells.bottom; ++y) {
+#pragma unroll 1
+    for (int x = cells.left; x < cells.right; ++x) {
+      const int pixel = (at.image * p.height + y) * p.width + x;
+      if (pixel == at.pixel) continue;
+      const Four other = load(p.unpooled, pixel, 4 * at.piece);
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+        if (other.at[i] > own.at[i] || (other.at[i] == own.at[i] && pixel < at.pixel)) shares.at[i] = 0;
+    }
+  }
+}
+
+/// A thread gathers from every window that holds its pixel, the last first, as the plain kernel does.
+__global__ void __launch_bounds__(kImageThreads, 2) pool_gradient(const PoolParams p) {
+  await_inputs();
+  Position at;
+  if (!at.find(p.grid)) return;
+  const Window& w = p.window;
+  const int channel = 4 * at.piece, down = at.row + w.pad_top, across = at.column + w.pad_left;
+  const int last_x = min(across / w.stride_x, p.pooled_width - 1);
+  Four sums = {};
+#pragma unroll 1
+  for (int y = min(down / w.stride_y, p.pooled_height - 1); y >= 0 && y * w.stride_y + w.height > down; --y) {
+#pragma unroll 1
+    for (int x = last_x; x >= 0 && x * w.stride_x + w.width > across; --x) {
+      const Cells cells(p, y, x);
+      Four shares = load(p.pooled, (at.image * p.pooled_height + y) * p.pooled_width + x, channel);
+      if (p.kind == PoolKind::max) {
+        keep_first_maxima(p, at, cells, shares);
+      } else {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) shares.at[i] /= static_cast<float>(cells.divisor);
+      }
+#pragma unroll
+      for (int i = 0; i < 4; ++i) sums.at[i] += shares.at[i];
+    }
+  }
+  store(p.gradient, at.pixel, channel, p.channels - channel, sums);
+}
+
 }  // namespace
+
+Kernel average_pool_kernel() { return reinterpret_cast<Kernel>(average_pool); }
+Kernel pool_gradient_kernel() { return reinterpret_cast<Kernel>(pool_gradient); }
 
 Kernel max_pool_kernel(Type type) {
   return reinterpret_cast<Kernel>(type == Type::i8    ? max_pool<Type::i8>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hal/backends/cuda/kernels/common.h"
+#include "hal/portable/kinds.h"
 
 namespace saccade {
 namespace hal {
@@ -55,23 +56,47 @@ Kernel pool_cascade_kernel(Type type);
 struct Operand {
   Pixels pixels;
   Type type;
-  Divisor sharing;       ///< So many pixels of the output read the same one of this.
   const float* numbers;  ///< For `i8`, two for each channel: scale and zero point, or gain and offset.
 };
 
-/// output = activate(a), activate(a + b) or activate(a * b)
+/// An operand whose rows and samples lie any distance apart: a part of a longer row of tokens, or something
+/// that is broadcast.
+struct Strided {
+  Operand first_row;
+  int64_t sample_bytes;
+  int row_bytes;
+  bool one_channel;  ///< One floating-point number stands for all of a pixel's.
+};
+
+/// output = activate(function(a)) or activate(function(a, b))
 struct PointwiseParams {
-  enum Kind { copy, add, multiply };
   ImageGrid grid;
   int channels;
-  Kind kind;
-  Operand a, b, output;
+  Strided a, b, output;
   Activation activation;
+  bool has_b;
+  BinaryKind binary;
+  UnaryKind unary;
+  float alpha, beta;
 };
 Kernel pointwise_kernel();
 
 /// One bit for each channel of `a` that is above 0. A thread makes a byte.
 Kernel signs_kernel();
+
+/// For a window that is not dilated. A thread makes four channels of a pooled pixel, or for a gradient, of
+/// an unpooled one.
+struct PoolParams {
+  ImageGrid grid;
+  Operand unpooled, pooled;  ///< For a gradient, `pooled` is that to the pool's output.
+  Operand gradient;          ///< To the pool's input.
+  PoolKind kind;
+  Window window;
+  int channels, height, width, pooled_height, pooled_width;
+  int pad_bottom, pad_right;
+};
+Kernel average_pool_kernel();
+Kernel pool_gradient_kernel();
 
 }  // namespace cuda
 }  // namespace hal
