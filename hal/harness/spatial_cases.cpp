@@ -289,9 +289,15 @@ void draw_depthwise(Draft& draft, Type type) {
 
 void draw_first_conv(Draft& draft, Type type) {
   const int outputs = draft.one_in(4) ? draft.channels(96) : draft.pick({8, 16, 24, 32, 64});
-  const Window window = draft.one_in(6) ? Window{6, 6, 2, 2, 2, 2, 1, 1} : draw_window(draft, {3, 3, 3, 7});
+  const bool patches = draft.serial() % 16 == 15;  // As a vision transformer begins.
+  const Window window = patches           ? draft.pick<Window>({{16, 16, 16, 16}, {8, 14, 8, 14}})
+                        : draft.one_in(6) ? Window{6, 6, 2, 2, 2, 2, 1, 1}
+                                          : draw_window(draft, {3, 3, 3, 7});
   WindowShape shape = draw_shape(draft, window, std::int64_t{10} * outputs);
   shape.input.width = picture_width(draft, shape.input.width);
+  if (patches)
+    shape.input = {shape.output.height * window.height + draft.between(0, 2),
+                   shape.output.width * window.width + draft.between(0, 2)};
   const View input =
       draft.network_input(type, draft.pick({3, 3, 3, 1}), shape.input.height, shape.input.width, true);
   const View output = draft.image(draft.mostly(type), outputs, shape.output.height, shape.output.width);
@@ -314,7 +320,9 @@ void draw_deconv(Draft& draft) {
   const int groups = draft.pick({1, 1, 3, 16}), inputs = draft.channels(48 / groups),
             outputs = draft.channels(48 / groups);
   const Window window = draft.one_in(3) ? Window{2, 2, 2, 2} : draw_window(draft, {3, 4});
-  const WindowShape shape = draw_shape(draft, window, std::int64_t{64} * groups * (inputs + 8) * outputs);
+  WindowShape shape = draw_shape(draft, window, std::int64_t{64} * groups * (inputs + 8) * outputs);
+  if (window.pad_top == 0 && draft.one_in(2))  // With nothing left over, as in upsampling.
+    shape.input = {shape.output.height * window.stride_y, shape.output.width * window.stride_x};
   const Type type = draft.any_type();
   Deconv op{
       draft.filled(draft.image(type, std::int64_t{groups} * inputs, shape.output.height, shape.output.width)),

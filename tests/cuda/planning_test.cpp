@@ -163,6 +163,7 @@ TEST_CASE("masks and keypoints wait for their boxes and their maps" * test::need
       const Planned planned(model, kOrinNx, batch);
       CHECK(fault_of(planned, kOrinNx) == "");
       CHECK(planned.plan.tasks.back().step.kernel == "extras");
+      CHECK(planned.count("deconv") == 0);
     }
   }
 }
@@ -175,6 +176,8 @@ TEST_CASE("a transformer has its fast kernels on every board" * test::needs_data
     CHECK(fault_of(planned, gpu) == "");
     CHECK(planned.count("_online") == 3);
     CHECK(planned.count("_warp") == 9 + 3);
+    CHECK(planned.count("_radix") == 1);
+    CHECK(planned.count("_teams") == 2);
     for (const Task& task : planned.plan.tasks)
       if (contains(task.step.kernel, "conv"))
         CHECK_MESSAGE(!contains(task.step.kernel, "plain"), task.step.name);

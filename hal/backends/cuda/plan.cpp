@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "hal/backends/cuda/patches.h"
 #include "hal/device/machine.h"
 #include "saccade/error.h"
 
@@ -33,8 +34,11 @@ Plan make_plan(const Program& program, const BackendChoice& choice, const Compil
   plan.lanes = count_lanes(*choice.gpu, options);
   CompileOptions lane = options;
   plan.lane_batch = lane.batch = ceil_div(options.batch, plan.lanes);
-  Planning planning{choice, lane, program.buffers};
-  plan.tasks = plan_tasks(program, planning);
+  const SplitProgram split = split_patch_layers(program);
+  Planning planning{choice, lane, split.program.buffers};
+  plan.tasks = plan_tasks(split.program, planning);
+  for (Task& task : plan.tasks)
+    for (int& index : task.step.operations) index = split.origins[index];
   plan.buffers = std::move(planning.buffers);
   plan.schedule = make_schedule(plan.tasks, plan.buffers);
   plan.constant_bytes = constant_bytes(plan.tasks, plan.buffers);
