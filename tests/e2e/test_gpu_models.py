@@ -26,6 +26,7 @@ from tensors import (
     expected_lines,
     image,
     infer,
+    stem,
 )
 
 pytestmark = pytest.mark.slow
@@ -37,11 +38,17 @@ WITH_INT8 = ["backend=tensor-core", "backend=dp4a", "as-sm=61", "as-sm=72", "as-
 WITH_FP16 = ["backend=tensor-core", "backend=cuda", "backend=cudnn", "as-sm=53", "as-sm=72", "as-sm=75"]
 LEAST_AP = 40.5  # of yolov8n, whose float AP is 41.5
 
-# Those that are wholly INT8 and piecewise linear.
-EXACT = [f"yolo{name}.cfg" for name in ("v2-tiny", "v3", "v3-spp", "v3-tiny", "v4-tiny", "v7-tiny")]
+# Those that are wholly INT8, and so have the same bits everywhere with piecewise-linear activations.
+EXACT = [
+    *(
+        f"yolo{name}.cfg"
+        for name in ("v2-tiny", "v3", "v3-spp", "v3-tiny", "v4", "v4-csp", "v4-tiny", "v7-tiny")
+    ),
+    "yolo2_light-yolov3-tiny.cfg",
+]
 ARCHITECTURES = [
     *EXACT,
-    *(f"{name}.cfg" for name in ("enet-coco", "yolo2_light-yolov3-tiny", "yolov2", "yolov4", "yolov4-csp")),
+    *(f"{name}.cfg" for name in ("enet-coco", "yolov2")),
     *(f"{name}.prototxt" for name in ("caffenet", "vgg19", "jacinto-ssd-quantize")),
     *(f"{name}.prototxt" for name in ("mobilenet-ssd", "ssd300-vgg")),
 ]
@@ -152,6 +159,30 @@ def test_masks_and_keypoints(saccade, data, made_on_cpu, name, truth, field, ref
     assert ap >= reference - (0.7 if precision == "int8" else 0.5)
 
 
+@pytest.mark.parametrize(
+    "target", ["backend=cuda", "backend=tensor-core", "as-sm=53", "as-sm=72", "as-sm=75"]
+)
+def test_a_transformer_finds_what_the_cpu_does(saccade, data, on, target):
+    inputs = [data / "models/onnx/deimv2_hgnetv2_atto_coco.onnx", data / "dog.jpg", "--batch", 2]
+    precision = "fp32" if target == "backend=cuda" else "fp16"
+    (found,), (wanted,) = (
+        detect(saccade, *inputs, *on(target), precision=precision),
+        detect(saccade, *inputs, *CPU),
+    )
+    assert len(wanted["detections"]) >= 3
+    assert_same_detections(found["detections"], wanted["detections"], 0.4, score_error=0.02, pixels=2)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
+def test_a_transformers_ap(saccade, data, made_on_cpu, precision):
+    """ONNX Runtime gives 27.7."""
+    name = "onnx/deimv2_hgnetv2_atto_coco.onnx"
+    model = made_on_cpu(name) if precision == "int8" else data / "models" / name
+    ap = average_precision(saccade, data, model, "--precision", precision)
+    print(f"DEIMv2 atto {precision}: {ap:.2f} AP")
+    assert ap >= 27.7 - (1 if precision == "int8" else 0.5)
+
+
 def test_yolov8n_quantised_on_the_gpu(saccade, data, tmp_path):
     model, start = tmp_path / "yolov8n.sac", time.monotonic()
     inputs = ["--model", data / "models/onnx/yolov8n.onnx", "--calibration", data / "calibration"]
@@ -224,12 +255,27 @@ def test_no_architecture_is_left_out(data):
     assert {*ARCHITECTURES, *XNOR} == {path.name for path in (data / "architectures").iterdir()}
 
 
+def with_random_weights(saccade, architecture, folder):
+    """A .sac file gives every backend the same."""
+    size = ["--size", "224x160"] if architecture.suffix == ".cfg" else []
+    saccade("quantize", "--model", architecture, *size, "--random-weights", "-o", folder / "random.sac", *CPU)
+    return folder / "random.sac"
+
+
+def assert_within_one_step(actual, expected, name):
+    """The GPU's mish is off by up to 0.0016, its SiLU by 2^-12 of the argument, and an FP16 number by 2^-11
+    of itself. Rounding to INT8 adds at most one step to that, and no two codes are nearer than a step."""
+    slack = 2e-3 * (1 + np.abs(expected).max())
+    for channel in range(expected.shape[1]):
+        ours, theirs = actual[:, channel], expected[:, channel]
+        step = np.diff(np.unique(theirs)).min(initial=np.ptp(expected) / 16)
+        assert np.abs(ours - theirs).max() <= step + slack, f"{name}, channel {channel}"
+
+
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_architecture(saccade, data, on, tmp_path, name):
-    """A .sac file gives every backend the same random weights."""
-    model, tensor_core = tmp_path / "random.sac", on("backend=tensor-core")
-    size = ["--size", "224x160"] if name.endswith(".cfg") else []
-    saccade("quantize", "--model", data / "architectures" / name, *size, "--random-weights", "-o", model)
+    tensor_core = on("backend=tensor-core")
+    model = with_random_weights(saccade, data / "architectures" / name, tmp_path)
     x = pixels_for(saccade, model, 2)
 
     def run(precision, target):
@@ -237,15 +283,66 @@ def test_architecture(saccade, data, on, tmp_path, name):
 
     exact = run("fp32", CPU)
     fp32, fp16 = largest_error(run("fp32", CUDA), exact), largest_error(run("fp16", tensor_core), exact)
-    rounded = run("int8", CPU)
-    int8, noise = largest_error(run("int8", tensor_core), rounded), largest_error(rounded, exact)
-    print(f"{name}: error {fp32:.1e} in fp32, {fp16:.1e} in fp16, {int8:.1e} in int8 (noise {noise:.1e})")
+    noise = largest_error(run("int8", CPU), exact)
+    print(f"{name}: error {fp32:.1e} in fp32, {fp16:.1e} in fp16 (INT8's noise is {noise:.1e})")
     assert fp32 <= 1e-3
     # Random networks differ tenfold in how they amplify rounding, so INT8's noise is the yardstick. Rounding
     # only their weights to FP16, on the cpu, gives up to a third of it.
     assert fp16 <= 0.6 * noise
-    # One step of difference, at a smooth activation or a float layer, makes all later rounding independent.
-    assert int8 <= (0 if name in EXACT else 2 * noise)
+
+
+def inner_tensors(program, model, layers, x, folder):
+    """In order. A convolution that has taken in a residual has no tensor of its name."""
+    names = [one["name"] for one in layers if one["type"] in ("conv", "pool", "binary", "reduce", "lrn")]
+    np.save(folder / "probe.npy", x[:1])
+    command = [
+        program,
+        "infer",
+        "--model",
+        model,
+        "--input",
+        folder / "probe.npy",
+        "-o",
+        folder / "probe",
+        *CPU,
+    ]
+    while True:
+        result = subprocess.run([*command, "--tensor", *names], capture_output=True, text=True, check=False)
+        missing = re.search("has no tensor '(.*?)'", result.stderr)
+        if not missing:
+            return names
+        names.remove(missing[1])
+
+
+@pytest.mark.parametrize("name", ["yolov4.cfg", *(name for name in ARCHITECTURES if name not in EXACT)])
+def test_int8_first_differs_by_one_step_at_most(saccade, program, data, on, tmp_path, name):
+    """From there on the layers have other inputs, and round on their own. The next test takes those."""
+    tensor_core = on("backend=tensor-core")
+    model = with_random_weights(saccade, data / "architectures" / name, tmp_path)
+    x = pixels_for(saccade, model, 2)
+    names = inner_tensors(program, model, plan(saccade, model, *CPU)["layers"], x, tmp_path)
+    actual, expected = (
+        infer(saccade, model, x, tmp_path, *target, precision="int8", tensors=names)
+        for target in (tensor_core, CPU)
+    )
+    first = next((one for one in map(stem, names) if not np.array_equal(actual[one], expected[one])), None)
+    print(f"{name}: the first of {len(names)} tensors to differ is {first}")
+    assert names and all(np.isfinite(tensor).all() for tensor in actual.values())
+    if first:
+        assert_within_one_step(actual[first], expected[first], first)
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_int8_is_exact_without_smooth_activations(saccade, data, on, tmp_path, name):
+    tensor_core, text = on("backend=tensor-core"), (data / "architectures" / name).read_text()
+    text = re.sub(r"(?m)^activation *= *(mish|swish|logistic)", "activation=leaky", text)
+    (tmp_path / name).write_text(text)
+    model = with_random_weights(saccade, tmp_path / name, tmp_path)
+    x = pixels_for(saccade, model, 2)
+    actual, expected = (
+        infer(saccade, model, x, tmp_path, *target, precision="int8") for target in (tensor_core, CPU)
+    )
+    assert largest_error(actual, expected) == 0
 
 
 @pytest.mark.parametrize("name", ["yolov3-tiny.cfg", "yolov4-tiny.cfg"])
