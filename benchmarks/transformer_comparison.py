@@ -1,19 +1,22 @@
 """Times RT-DETR-R18 at 640 on one card: saccade's whole detector against torch.compile.
 
-usage: transformer_comparison.py RT_DETR [--build build] [--batches 1 16] [--layers]
+usage: transformer_comparison.py RT_DETR [--build build] [--batches 1 16] [--layers] [--no-torch]
 
-RT_DETR is a clone of lyuwenyu/RT-DETR, with the packages that it imports. The weights are random. saccade is
-timed from 1080p NV12 frames to boxes on the host. PyTorch has its input ready and leaves its boxes on the
-card: FP16, channels-last, frozen so that batch norm folds, cuDNN's search on, replayed as a CUDA graph.
+RT_DETR is a clone of lyuwenyu/RT-DETR, which needs torchvision, SciPy and TensorBoard. The weights are
+random. saccade is timed from 1080p NV12 frames to boxes on the host. PyTorch has its input ready and leaves
+its boxes on the card: FP16, channels-last, frozen so that batch norm folds, cuDNN's search on, replayed as
+a CUDA graph.
 """
 
 import argparse
 import importlib
 import json
+import math
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -26,6 +29,9 @@ class Detector(torch.nn.Module):
         super().__init__()
         root = repository / "rtdetrv2_pytorch"
         sys.path.insert(0, str(root))
+        # Their data sets need more packages, and the model's code imports only this name from there.
+        sys.modules["src.data"] = data = ModuleType("src.data")
+        vars(data)["DataLoader"] = torch.utils.data.DataLoader
         config = importlib.import_module("src.core").YAMLConfig(
             str(root / "configs/rtdetr/rtdetr_r18vd_6x_coco.yml"),
             PResNet={"pretrained": False},
@@ -65,6 +71,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--batches", type=int, nargs="+", default=[1, 16])
     parser.add_argument("--layers", action="store_true", help="also show saccade's time for each kernel")
+    parser.add_argument("--no-torch", action="store_true", help="leave out the baseline, which takes minutes")
     arguments = parser.parse_args()
     sys.path.insert(0, str(Path(__file__).resolve().parent / "baselines"))
     median_ms = importlib.import_module("torch_fp16").median_ms
@@ -81,7 +88,7 @@ def main() -> None:
         print("| Batch | torch.compile (ms) | FP16 (ms) | INT8 (ms) | FP16 over torch | INT8 over FP16 |")
         print("|---|---|---|---|---|---|")
         for batch in arguments.batches:
-            baseline = median_ms(compiled, batch, SIZE)
+            baseline = math.nan if arguments.no_torch else median_ms(compiled, batch, SIZE)
             fp16, int8 = (
                 bench(arguments.build / "saccade", model, precision, batch, arguments.layers)
                 for precision in ("fp16", "int8")
