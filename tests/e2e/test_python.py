@@ -189,6 +189,13 @@ def test_a_video_gives_detects_lines_and_its_frames_go_back(package, detector, s
         break
 
 
+def test_pixels_that_are_not_square_are_shown_to_the_model_as_they_look(package):
+    files = ROOT / "tests/e2e/files/video"
+    with package.Detector(files / "toy_control.onnx", backend="cpu") as toy:
+        boxes = [found.boxes for _, found in toy.stream(files / "anamorphic.mp4")]
+    np.testing.assert_allclose(boxes[0], [[20.5, 25.5, 35.5, 86.5]], atol=0.5)
+
+
 def test_a_folder_with_a_bad_picture_is_finished_and_then_raises(package, detector, tmp_path):
     (tmp_path / "a.jpg").write_bytes(PICTURE.read_bytes()[:200])
     shutil.copy(PICTURE, tmp_path / "b.jpg")

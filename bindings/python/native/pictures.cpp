@@ -14,7 +14,7 @@ saccade_status saccade_python_draw(const saccade_frame* frame, const saccade_res
                                    std::uint8_t* rgb, int width, int height) {
   return c_api::guarded([&] {
     FrameResult drawn;
-    drawn.frame = c_api::object_of<c_api::FrameObject>(frame)->frame;
+    drawn.frame = c_api::object_of<c_api::FrameObject>(frame)->input.slot.frame;
     drawn.width = drawn.frame.upright_width();
     drawn.height = drawn.frame.upright_height();
     if (drawn.width != width || drawn.height != height)

@@ -148,7 +148,12 @@ saccade_status saccade_python_stream_next(void* stream, StreamStep* step) {
     step->width = capture.frame.upright_width();
     step->height = capture.frame.upright_height();
     c_api::give_handle(&step->frame, "frame", [&] {
-      return std::make_shared<c_api::FrameObject>(std::move(capture.frame), !capture.still);
+      const float aspect =
+          capture.frame.rotation % 180 == 0 ? capture.pixel_aspect : 1 / capture.pixel_aspect;
+      auto frame = std::make_shared<c_api::FrameObject>(std::move(capture.frame));
+      frame->input.slot.region.pixel_aspect = aspect;
+      frame->input.from_stream = !capture.still;
+      return frame;
     });
   });
 }

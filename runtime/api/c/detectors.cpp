@@ -18,9 +18,8 @@ void submit_frames(DetectorObject& detector, const saccade_frame* const* frames,
   std::vector<engine::Input> inputs;
   std::vector<engine::Size> sizes;
   for (std::size_t i = 0; i < count; ++i) {
-    const auto object = object_of<FrameObject>(frames[i]);
-    inputs.push_back({object->frame, object->from_stream});
-    sizes.push_back({object->frame.upright_width(), object->frame.upright_height()});
+    const hal::Region& whole = inputs.emplace_back(object_of<FrameObject>(frames[i])->input).slot.region;
+    sizes.push_back({whole.width, whole.height});
   }
   detector.engine.submit(inputs);
   detector.in_flight.push_back(std::move(sizes));

@@ -71,11 +71,9 @@ saccade_status guarded(const Action& action) noexcept {
 struct FrameObject : Object {
   static constexpr const char* kName = "frame";
 
-  explicit FrameObject(Frame pixels, bool of_stream = false)
-      : frame(std::move(pixels)), from_stream(of_stream) {}
+  explicit FrameObject(Frame frame) : input{std::move(frame)} {}
 
-  Frame frame;
-  bool from_stream;  ///< As in `engine::Input`.
+  engine::Input input;  ///< Its region is the whole frame.
 };
 
 using Labels = std::shared_ptr<const std::vector<std::string>>;
