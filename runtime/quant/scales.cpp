@@ -12,22 +12,34 @@ namespace {
 
 /// Every range grows by this much, since other frames go a little further than calibration saw.
 constexpr float kHeadroom = 1.05F;
-/// The share by which further room may raise the rounding noise at the network's outputs.
-constexpr double kNoiseBudget = 1;
+/// A coarse map's further room may add so many times the noise that a typical one gives the outputs.
+constexpr double kNoiseBudget = 2;
+/// But no more than so many times its own, since sensitivities are rough.
+constexpr double kMostNoiseGrowth = 8;
 /// No channel's range grows beyond so many times its tensor's.
 constexpr float kWidest = 1.5F;
 constexpr float kSteps = 255;
 constexpr float kUnbounded = std::numeric_limits<float>::infinity();
 constexpr float kSmallestScale = 1e-20F;
 
-/// A value's part of the noise budget. Coarse maps need the room: their channels answer to particular
-/// objects, which the frames may have lacked, and saturating them lowers those objects' scores. Fine maps
-/// have shown their whole range after a few frames.
-double claim_of(const Graph& graph, ValueId value) {
-  constexpr double kCoarse = 20;
+/// How much a value needs room, from 0 to 1. The channels of coarse maps answer to particular objects, which
+/// the frames may have lacked, and saturating them lowers those objects' scores. Fine maps show their whole
+/// range in a few frames. So do a transformer's tokens, which are normalised.
+double need_of(const Graph& graph, ValueId value) {
+  constexpr double kCoarse = 20, kStrideOfTokens = 6;
+  const Shape& shape = graph.shape(value);
+  const bool is_tokens = shape[2] == 1 && shape[3] > 1;
   const double stride =
-      static_cast<double>(graph.shape(graph.inputs[0])[2]) / static_cast<double>(graph.shape(value)[2]);
-  return std::pow(std::min(stride, kCoarse), 2);
+      is_tokens ? kStrideOfTokens
+                : static_cast<double>(graph.shape(graph.inputs[0])[2]) / static_cast<double>(shape[2]);
+  return std::pow(std::min(stride / kCoarse, 1.0), 2);
+}
+
+/// Whether each value holds new numbers, and not only those of others.
+std::vector<bool> computed_values(const Graph& graph) {
+  std::vector<bool> computed(graph.values.size(), true);
+  for (const Node& node : graph.nodes) computed[node.outputs[0]] = channel_links(graph, node).empty();
+  return computed;
 }
 
 struct Range {
@@ -42,7 +54,7 @@ struct Channel {
   Range seen;
   Range tensor;  ///< That of the whole value in which it was computed.
   double sensitivity = 0;
-  double claim = 0;  ///< On the noise budget.
+  double spare_noise = 0;  ///< What a wider range may add at the outputs.
   bool only_sign_is_read = true;
   int pixel = -1;  ///< Its index, where it is one of the network input's.
 };
@@ -77,17 +89,6 @@ class Channels {
 
   Channel& at(ValueId value, std::size_t channel) { return channels_[root(value, channel)]; }
 
-  /// The noise at the outputs that each unit of `Channel::claim` may add.
-  double noise_for_each_claim() const {
-    double noise = 0, claims = 0;
-    for (const Channel& channel : channels_) {
-      if (channel.pixel >= 0 || channel.only_sign_is_read) continue;
-      noise += channel.sensitivity * std::pow(channel.seen.step(), 2);
-      claims += channel.claim;
-    }
-    return claims > 0 ? kNoiseBudget * noise / claims : 0;
-  }
-
  private:
   std::size_t root(ValueId value, std::size_t channel) {
     std::size_t index = first_[value] + channel;
@@ -99,12 +100,9 @@ class Channels {
   std::vector<Channel> channels_;
 };
 
-void describe_channels(const Model& model, const Statistics& statistics, Channels& channels) {
-  const Sensitivities sensitivities = estimate_sensitivities(model, statistics);
+void merge_ranges(const Model& model, const Statistics& statistics, Channels& channels) {
   const float expansion = model.hints.range_expansion_factor.value_or(1);
-  std::vector<bool> moved(statistics.size());
-  for (const Node& node : model.graph.nodes)
-    moved[node.outputs[0]] = !channel_links(model.graph, node).empty();
+  const std::vector<bool> computed = computed_values(model.graph);
   for (ValueId id = 0; id < static_cast<ValueId>(statistics.size()); ++id) {
     const ValueStatistics& value = statistics[id];
     Range limit{-kUnbounded, kUnbounded}, tensor;
@@ -116,12 +114,38 @@ void describe_channels(const Model& model, const Statistics& statistics, Channel
       tensor.include(channel.seen.low, channel.seen.high);
       if (id == model.graph.inputs[0]) channel.pixel = static_cast<int>(c);
     }
-    for (std::size_t c = 0; c < value.low.size() && !moved[id]; ++c) {
-      Channel& channel = channels.at(id, c);
-      channel.tensor.include(tensor.low, tensor.high);
-      channel.sensitivity += sensitivities[id][c];
-      channel.claim += claim_of(model.graph, id) / static_cast<double>(value.low.size());
+    for (std::size_t c = 0; c < value.low.size() && computed[id]; ++c)
+      channels.at(id, c).tensor.include(tensor.low, tensor.high);
+  }
+}
+
+/// Each channel takes an equal part of its value's, so one that calibration hardly excited gains much room.
+void share_out_noise(const Model& model, const Statistics& statistics, Channels& channels) {
+  struct Source {
+    ValueId value;
+    double need, noise;
+  };
+  const Sensitivities sensitivities = estimate_sensitivities(model, statistics);
+  const std::vector<bool> computed = computed_values(model.graph);
+  std::vector<Source> sources;
+  double needs = 0, noises = 0;
+  for (ValueId id = 0; id < static_cast<ValueId>(statistics.size()); ++id) {
+    if (statistics[id].low.empty() || !computed[id] || id == model.graph.inputs[0]) continue;
+    Source source{id, need_of(model.graph, id), 0};
+    for (std::size_t c = 0; c < statistics[id].low.size(); ++c) {
+      channels.at(id, c).sensitivity += sensitivities[id][c];
+      source.noise += sensitivities[id][c] * std::pow(channels.at(id, c).seen.step(), 2);
     }
+    needs += source.need;
+    noises += source.need * source.noise;
+    sources.push_back(source);
+  }
+  for (const Source& source : sources) {
+    const double spare =
+        source.need * std::min(kNoiseBudget * noises / needs, kMostNoiseGrowth * source.noise);
+    const std::size_t count = statistics[source.value].low.size();
+    for (std::size_t c = 0; c < count; ++c)
+      channels.at(source.value, c).spare_noise += spare / static_cast<double>(count);
   }
 }
 
@@ -139,13 +163,12 @@ void find_readers(const Graph& graph, const Statistics& statistics, Channels& ch
   }
 }
 
-Encoding choose(const Channel& channel, double noise_for_each_claim) {
+Encoding choose(const Channel& channel) {
   const Range &seen = channel.seen, &tensor = channel.tensor;
   // A fine step saturates most numbers, and rounds next to none of them to 0.
   if (channel.only_sign_is_read) return {std::max(seen.step() / 1024, kSmallestScale), 0};
 
-  const double noise = noise_for_each_claim * channel.claim;
-  const double room = noise > 0 ? std::sqrt(noise / channel.sensitivity) : 0;
+  const double room = channel.spare_noise > 0 ? std::sqrt(channel.spare_noise / channel.sensitivity) : 0;
   const double widest = kWidest * std::max(tensor.step(), seen.step());
   const auto scale = static_cast<float>(std::min(std::hypot(seen.step() * kHeadroom, room), widest));
   // The spare codes go to the side on which the tensor's other channels go further.
@@ -186,9 +209,9 @@ Quantisation pixel_quantisation(const Model& model) {
 
 void choose_scales(Model& model, const Statistics& statistics) {
   Channels channels(model.graph, statistics);
-  describe_channels(model, statistics, channels);
+  merge_ranges(model, statistics, channels);
+  share_out_noise(model, statistics, channels);
   find_readers(model.graph, statistics, channels);
-  const double noise_for_each_claim = channels.noise_for_each_claim();
   const Quantisation pixels = pixel_quantisation(model);
   const bool hinted = constrains_activations(model.hints);
   for (ValueId value = 0; value < static_cast<ValueId>(statistics.size()); ++value) {
@@ -196,8 +219,7 @@ void choose_scales(Model& model, const Statistics& statistics) {
     Quantisation& quantisation = model.graph.values[value].quantisation.emplace();
     for (std::size_t c = 0; c < statistics[value].low.size(); ++c) {
       const Channel& channel = channels.at(value, c);
-      Encoding chosen =
-          hinted ? choose_as_hinted(channel, model.hints) : choose(channel, noise_for_each_claim);
+      Encoding chosen = hinted ? choose_as_hinted(channel, model.hints) : choose(channel);
       if (channel.pixel >= 0) chosen = {pixels.scale[channel.pixel], pixels.zero_point[channel.pixel]};
       quantisation.scale.push_back(chosen.scale);
       quantisation.zero_point.push_back(chosen.zero_point);

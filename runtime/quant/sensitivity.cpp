@@ -14,6 +14,8 @@ constexpr double kLeastVariance = 1e-8;
 /// A filter that slept through calibration may wake in other frames, so its activation is taken to pass at
 /// least this much of its sum's variance.
 constexpr double kLeastPassed = 0.1;
+/// Against 1 for the scores, however many classes there are. Boxes are judged at IoUs of up to 0.95.
+constexpr double kShareOfBoxes = 4;
 
 class Tracer {
  public:
@@ -33,13 +35,13 @@ class Tracer {
     sensitivities_[value] += share / static_cast<double>(variances_[value].size()) / variances_[value];
   }
 
-  /// A head's boxes count as much as its scores, however many classes it has.
-  void add_share(const HeadTensor& tensor, int anchors) {
-    if (tensor.layout != HeadTensor::Layout::map) return add_share(tensor.value, 1);
+  /// A map may hold several of a head's tensors.
+  void add_share(const HeadTensor& tensor, int anchors, double share = 1) {
+    if (tensor.layout != HeadTensor::Layout::map) return add_share(tensor.value, share);
     for (int anchor = 0; anchor < anchors; ++anchor) {
       const int first = tensor.offset + anchor * tensor.anchor_step;
       sensitivities_[tensor.value].segment(first, tensor.count) +=
-          1.0 / (anchors * tensor.count) / variances_[tensor.value].segment(first, tensor.count);
+          share / (anchors * tensor.count) / variances_[tensor.value].segment(first, tensor.count);
     }
   }
 
@@ -114,7 +116,7 @@ Sensitivities estimate_sensitivities(const Model& model, const Statistics& stati
   Tracer tracer(model.graph, statistics);
   if (model.head) {
     for (const HeadLevel& level : model.head->levels) {
-      tracer.add_share(level.boxes, level.anchor_count);
+      tracer.add_share(level.boxes, level.anchor_count, kShareOfBoxes);
       tracer.add_share(level.scores, level.anchor_count);
       if (level.objectness) tracer.add_share(*level.objectness, level.anchor_count);
       if (level.extras) tracer.add_share(level.extras->numbers, level.anchor_count);

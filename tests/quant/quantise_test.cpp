@@ -119,8 +119,9 @@ TEST_CASE("a bias makes up for rounding that errs to one side") {
 TEST_CASE("ranges grow most in the tensors whose noise hardly reaches the output") {
   Model model;
   GraphBuilder builder(model.graph);
-  const ValueId input = builder.input("input", {1, 1, 4, 4});
-  const op::Conv widen{2, 1, {}, {}, share({1, 0.1F}), {0, 0}};
+  const ValueId input = builder.input("input", {1, 1, 64, 64});
+  op::Conv widen{2, 1, {}, {}, share({1, 0.1F}), {0, 0}};
+  widen.window.stride_y = widen.window.stride_x = 32;
   const ValueId trunk = builder.add("trunk", widen, {input}), branch = builder.add("branch", widen, {input});
   const ValueId both = builder.add("both", op::Concat{1}, {trunk, branch});
   const op::Conv mix{1, 1, {}, {}, share({1, 10, 0.01F, 0.1F}), {0}};
@@ -135,7 +136,7 @@ TEST_CASE("ranges grow most in the tensors whose noise hardly reaches the output
   };
   CHECK(growth(trunk) > 1);
   CHECK(growth(trunk) < 1.5);
-  CHECK(growth(branch) > 10);
+  CHECK(growth(branch) > 2.5);
 }
 
 TEST_CASE("a long source is sampled evenly, into a bounded number of frames") {
