@@ -113,7 +113,8 @@ class Comparison:
                 net.setInput(blob)
                 net.forward(net.getUnconnectedOutLayersNames())
 
-            theirs, ours = float(np.median(times_ms(forward, 5))), self.bench(model, "opencl")
+            theirs = float(np.median(times_ms(forward, 5)))
+            ours = self.bench(model, "opencl", "--size", size)
             print_row(path.stem, theirs, ours, theirs / ours)
 
     def pictures(self) -> tuple[Path, Path]:
