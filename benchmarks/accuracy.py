@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Measures what INT8 costs the five COCO models, and how well `saccade quantize` predicts it.
 
-    benchmarks/accuracy.py $SACCADE_TEST_DATA [--parts loss estimate backends] [--models NAME...] [--set coco128]
+    benchmarks/accuracy.py $SACCADE_TEST_DATA [--parts loss estimate backends] [--models NAME...]
+        [--set coco128]
 
 It prints the tables of docs/quantisation.md. It needs only Python's own library.
 """
