@@ -8,6 +8,7 @@
 #include "runtime/load/load.h"
 #include "runtime/plan/plan.h"
 #include "runtime/quant/quantise.h"
+#include "tests/cuda/board_memory.h"
 #include "tests/support/support.h"
 
 namespace saccade::hal::cuda {
@@ -193,16 +194,17 @@ TEST_CASE("the check of a plan finds a task that does not wait for its input") {
 TEST_CASE("a board whose page cache is full still has room") {
   const test::Scratch root;
   std::filesystem::create_directory(root.path("proc"));
-  root.write("proc/meminfo", "MemTotal: 7620000 kB\nMemFree: 64 kB\nMemAvailable: 6000000 kB\n");
-  constexpr std::int64_t kFree = 64 << 10;
+  const test::BoardMemory memory{/*total_kb=*/7620000, /*free_kb=*/64, /*cached_kb=*/5999936};
+  root.write("proc/meminfo", memory.meminfo());
+  test::board_memory = memory;
   const Plan plan = Planned(quantised("models/sample/sample.yaml"), kOrinNx, 4).plan;
-  CHECK(available_bytes(kOrinNx, kFree, root.path()) == std::int64_t{6000000} * 1024);
-  CHECK_NOTHROW(check_fit(plan, 4, available_bytes(kOrinNx, kFree, root.path())));
+  CHECK(available_bytes(kOrinNx, root.path()) == std::int64_t{6000000} * 1024);
+  CHECK_NOTHROW(check_fit(plan, 4, available_bytes(kOrinNx, root.path())));
 
-  Gpu card = kOrinNx;
+  Gpu card = kOrinNx;  // It has only what CUDA calls free.
   card.integrated = false;
-  CHECK(available_bytes(card, kFree, root.path()) == kFree);
-  CHECK_THROWS_AS(check_fit(plan, 4, kFree), Error);
+  CHECK(available_bytes(card, root.path()) == 64 * 1024);
+  CHECK_THROWS_AS(check_fit(plan, 4, available_bytes(card, root.path())), Error);
   std::string refusal;
   try {
     check_fit(plan, 4, plan.bytes(3));

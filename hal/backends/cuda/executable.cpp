@@ -31,9 +31,7 @@ class GpuExecutable final : public Executable {
       : gpu_(*choice.gpu), batch_(options.batch), flights_{Flight(gpu_), Flight(gpu_)} {
     if (batch_ > kMaxBatch) throw InputError(fmt::format("a batch on the GPU is at most {}", kMaxBatch));
     const Plan plan = make_plan(program, choice, options);
-    std::size_t free = 0, total = 0;
-    check(cudaMemGetInfo(&free, &total), "asking for the free memory");
-    check_fit(plan, batch_, available_bytes(gpu_, static_cast<std::int64_t>(free), ""));
+    check_fit(plan, batch_, available_bytes(gpu_));
     lane_batch_ = plan.lane_batch;
     memory_.emplace(plan.buffers, plan.schedule.arena(lane_batch_, options.guards), plan.lanes,
                     plan.constant_bytes, stream_.get());
@@ -141,7 +139,7 @@ class GpuExecutable final : public Executable {
     const std::vector<double> times = time_in_order(launches, stream_.get());
     flight.slots.clear();
 
-    const double bandwidth = bytes_per_ms(stream_.get());
+    const double bandwidth = bytes_per_ms(available_bytes(gpu_), stream_.get());
     std::map<Multiply, double> ceilings;
     std::vector<StepTiming> timings;
     for (const BoundStep& bound : steps_) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "hal/backends/cuda/handles.h"
 #include "hal/backends/cuda/patches.h"
 #include "hal/device/machine.h"
 #include "saccade/error.h"
@@ -45,7 +46,10 @@ Plan make_plan(const Program& program, const BackendChoice& choice, const Compil
   return plan;
 }
 
-std::int64_t available_bytes(const Gpu& gpu, std::int64_t free_bytes, const std::string& root) {
+std::int64_t available_bytes(const Gpu& gpu, const std::string& root) {
+  std::size_t free = 0, total = 0;
+  check(cudaMemGetInfo(&free, &total), "asking for the free memory");
+  const auto free_bytes = static_cast<std::int64_t>(free);
   return gpu.integrated ? std::max(free_bytes, read_machine(root).memory_available.value_or(0)) : free_bytes;
 }
 

@@ -26,9 +26,9 @@ struct Plan {
 
 Plan make_plan(const Program& program, const BackendChoice& choice, const CompileOptions& options);
 
-/// The bytes that an allocation can get, where CUDA calls `free_bytes` free. An integrated GPU shares the
-/// machine's memory, and CUDA takes the page cache there for used. `root` is "" for this machine.
-std::int64_t available_bytes(const Gpu& gpu, std::int64_t free_bytes, const std::string& root);
+/// The bytes that an allocation can get on `gpu`, which is in use. An integrated GPU shares the machine's
+/// memory, and CUDA takes the page cache there for used. `root` is "" for this machine.
+std::int64_t available_bytes(const Gpu& gpu, const std::string& root = "");
 
 /// Throws Error, with the largest batch that would fit, unless the plan fits.
 void check_fit(const Plan& plan, int batch, std::int64_t available);

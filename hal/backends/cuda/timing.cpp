@@ -82,10 +82,8 @@ double multiplies_per_ms(Multiply multiply, const Gpu& gpu, cudaStream_t stream)
          time_repeated(launch, gpu, stream);
 }
 
-double bytes_per_ms(cudaStream_t stream) {
-  std::size_t free = 0, total = 0;
-  check(cudaMemGetInfo(&free, &total), "asking for the free memory");
-  const std::size_t half = std::min<std::size_t>(free / 8, std::size_t{1} << 29) & ~std::size_t{255};
+double bytes_per_ms(std::int64_t available, cudaStream_t stream) {
+  const std::size_t half = std::min<std::size_t>(available / 8, std::size_t{1} << 29) & ~std::size_t{255};
   const DeviceBytes memory = allocate_device(static_cast<std::int64_t>(2 * half));
   const auto copy = [&] {
     check(cudaMemcpyAsync(memory.get() + half, memory.get(), half, cudaMemcpyDeviceToDevice, stream),

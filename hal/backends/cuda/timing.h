@@ -16,6 +16,7 @@ std::vector<double> time_in_order(const std::vector<std::vector<Launch>>& steps,
 
 /// The most that this GPU does in a millisecond, as measured now.
 double multiplies_per_ms(Multiply multiply, const Gpu& gpu, cudaStream_t stream);
-double bytes_per_ms(cudaStream_t stream);
+/// It borrows up to a quarter of the `available` bytes.
+double bytes_per_ms(std::int64_t available, cudaStream_t stream);
 
 }  // namespace saccade::hal::cuda
