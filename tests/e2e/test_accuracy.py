@@ -1,4 +1,6 @@
-"""The trained COCO models reach their AP on the CPU, from the bare file."""
+"""The trained COCO models reach their AP on the CPU, from the bare file, and keep it in INT8."""
+
+import json
 
 import pytest
 from tensors import COCO_MODELS, average_precision
@@ -15,3 +17,20 @@ def test_float_ap(saccade, data, name):
     ap = average_precision(saccade, data, data / "models" / name, "--backend", "cpu")
     print(f"{name}: {ap:.2f} AP, reference {COCO_MODELS[name]}")
     assert ap >= COCO_MODELS[name] - 0.7
+
+
+def test_int8_ap(saccade, data, tmp_path):
+    """With no settings and no labels, calibrated on other pictures than those that it is scored on."""
+    name = "darknet/yolo-fastest-1.1.cfg"
+    words = [
+        "--model",
+        data / "models" / name,
+        "--calibration",
+        data / "calibration",
+        "-o",
+        tmp_path / "a.sac",
+    ]
+    report = json.loads(saccade("quantize", *words, "--json").stdout)
+    ap = average_precision(saccade, data, tmp_path / "a.sac", "--backend", "cpu")
+    print(f"{name}: {ap:.2f} AP in INT8, reference {COCO_MODELS[name]} in float")
+    assert report["verified"] and report["int8_share"] == 1 and ap >= COCO_MODELS[name] - 0.7
