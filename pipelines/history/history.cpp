@@ -204,10 +204,10 @@ void History::open() {
 /// The running totals and the history are saved at different moments, so a kill can leave either ahead. Then
 /// the higher is right. After a clean stop the totals are, since the user may have reset them.
 void History::settle_counts() {
-  if (store_->interrupted() && !started_) {
-    const std::time_t last = store_->last_time() / 1000;
-    for (const auto& [key, total] : store_->totals()) counts_.catch_up(key, total, last);
-  }
+  const bool is_first_opening = files_ == 0 && (!started_ || failing_);  // A full disk can put it off.
+  const std::map<Key, std::int64_t> reached =
+      store_->interrupted() && is_first_opening ? store_->totals() : std::map<Key, std::int64_t>();
+  for (const auto& [key, total] : reached) counts_.catch_up(key, total, store_->last_time() / 1000);
   const Time saved = store_->interrupted() ? time_written(counts_.path()) : 0;
   std::map<Key, Store::Balance> balances;
   for (const auto& [key, tally] : counts_.tallies()) {
@@ -220,6 +220,7 @@ void History::settle_counts() {
       if (const auto found = balances.find(key_of(numbered.event)); found != balances.end())
         found->second.total = std::min(found->second.total, numbered.event.count - 1);
   lock.unlock();
+  for (const auto& [key, total] : reached) balances[key].total = std::max(balances[key].total, total);
   store_->carry_over(balances);
 }
 

@@ -275,6 +275,21 @@ def test_totals_that_a_kill_left_out_of_step_are_settled(service, saved):
     assert sum(row["count"] for row in query(running, "counts")["counts"]) == max(saved, 1)
 
 
+def test_totals_are_settled_too_where_the_history_cannot_be_opened_at_first(service, tmp_path):
+    running = service(busy(pacing_camera(tmp_path / "scene")))
+    eventually(lambda: len(all_events(running, type="cross")) >= 8)
+    running.kill()
+    (running.state / "counts.json").unlink(missing_ok=True)
+    path = running.state / "history.sqlite"
+    aside = path.rename(running.state / "aside")
+    path.symlink_to(tmp_path)
+    running.start()
+    running.until(lambda status: "write_failed" in alarms(status) and json.loads(running.get("/counts")[1]))
+    aside.replace(path)
+    eventually(lambda: running.get("/api/v1/events")[0] == 200)
+    assert sum(eventually(lambda: counts_agree(running)).values()) >= 8
+
+
 def test_the_first_releases_counts_carry_over(service, tmp_path):
     state = shutil.copytree(Path(__file__).parent / "files" / "release-0.1" / "state", tmp_path / "state")
     counts = json.loads((state / "counts.json").read_text())
