@@ -20,8 +20,8 @@ def test_float_ap(saccade, data, name):
 
 
 def test_int8_ap(saccade, data, tmp_path):
-    """With no settings and no labels, calibrated on other pictures than those that it is scored on."""
-    name = "darknet/yolo-fastest-1.1.cfg"
+    """With no settings and no labels. On 128 images, chance alone would move it by as much as the bound."""
+    name, in_float = "darknet/yolo-fastest-1.1.cfg", 11.14
     words = [
         "--model",
         data / "models" / name,
@@ -31,6 +31,7 @@ def test_int8_ap(saccade, data, tmp_path):
         tmp_path / "a.sac",
     ]
     report = json.loads(saccade("quantize", *words, "--json").stdout)
-    ap = average_precision(saccade, data, tmp_path / "a.sac", "--backend", "cpu")
-    print(f"{name}: {ap:.2f} AP in INT8, reference {COCO_MODELS[name]} in float")
-    assert report["verified"] and report["int8_share"] == 1 and ap >= COCO_MODELS[name] - 0.7
+    truth = ["--annotations", data / "coco500" / "instances.json", "--images", data / "coco500" / "images"]
+    ap = json.loads(saccade("eval", "--model", tmp_path / "a.sac", *truth, "--json").stdout)["ap"]
+    print(f"{name}: {ap:.2f} AP in INT8, and {in_float} in float")
+    assert report["verified"] and report["int8_share"] == 1 and ap >= in_float - 0.4
