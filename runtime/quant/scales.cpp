@@ -16,6 +16,8 @@ constexpr float kHeadroom = 1.05F;
 constexpr double kNoiseBudget = 2;
 /// But no more than so many times its own, since sensitivities are rough.
 constexpr double kMostNoiseGrowth = 8;
+/// A model of one class has no others for the frames to lack, so it needs less room.
+constexpr double kPartForOneClass = 0.25;
 /// No channel's range grows beyond so many times its tensor's.
 constexpr float kWidest = 1.5F;
 constexpr float kSteps = 255;
@@ -140,9 +142,10 @@ void share_out_noise(const Model& model, const Statistics& statistics, Channels&
     noises += source.need * source.noise;
     sources.push_back(source);
   }
+  const double part = model.head && model.head->classes == 1 ? kPartForOneClass : 1;
   for (const Source& source : sources) {
     const double spare =
-        source.need * std::min(kNoiseBudget * noises / needs, kMostNoiseGrowth * source.noise);
+        part * source.need * std::min(kNoiseBudget * noises / needs, kMostNoiseGrowth * source.noise);
     const std::size_t count = statistics[source.value].low.size();
     for (std::size_t c = 0; c < count; ++c)
       channels.at(source.value, c).spare_noise += spare / static_cast<double>(count);
