@@ -84,6 +84,17 @@ Kernel filter_kernel(const Op& op, Binder& binder) {
   return kernel;
 }
 
+/// Fills in what Pool and PoolGradient have in common.
+template <class Kernel, class Op>
+Kernel pooling_kernel(const Op& op, Binder& binder) {
+  auto kernel = image_kernel<Kernel>(op, binder);
+  kernel.kind = op.kind;
+  kernel.window = op.window;
+  kernel.pad_bottom = op.pad_bottom;
+  kernel.pad_right = op.pad_right;
+  return kernel;
+}
+
 template <class Kernel, class Op>
 Kernel one_input_kernel(const Op& op, Binder& binder) {
   Kernel kernel{};

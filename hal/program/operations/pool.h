@@ -30,12 +30,7 @@ struct Pool {
   }
 
   Bound<PoolKernel> bind(Binder& binder) const {
-    auto kernel = image_kernel<PoolKernel>(*this, binder);
-    kernel.kind = kind;
-    kernel.window = window;
-    kernel.pad_bottom = pad_bottom;
-    kernel.pad_right = pad_right;
-    return {kernel, element_count(output)};
+    return {pooling_kernel<PoolKernel>(*this, binder), element_count(output)};
   }
 };
 

@@ -31,12 +31,8 @@ struct PoolGradient {
   }
 
   Bound<PoolGradientKernel> bind(Binder& binder) const {
-    auto kernel = image_kernel<PoolGradientKernel>(*this, binder);
+    auto kernel = pooling_kernel<PoolGradientKernel>(*this, binder);
     kernel.gradient = bind_image(gradient, binder);
-    kernel.kind = kind;
-    kernel.window = window;
-    kernel.pad_bottom = pad_bottom;
-    kernel.pad_right = pad_right;
     return {kernel, element_count(output)};
   }
 };
