@@ -12,8 +12,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
+import zmq
 from cameras import RtspCamera, video
-from running import Broker, Service, eventually, free_port, model, read_lines
+from histories import pacing_camera, query
+from running import PATIENCE, SAMPLE, Broker, Service, eventually, free_port, model, read_lines
+from test_serve import rows_for
 
 ROOT = Path(__file__).resolve().parents[2]
 CYCLE = 30  # seconds
@@ -22,20 +25,28 @@ WARM_UP = 0.2  # of the run
 ALLOWED = {"memory (MB)": 4, "descriptors": 2, "threads": 2, "latency (ms)": 25, "GPU memory (MB)": 8}
 
 
-def configuration(cameras, broker, backend):
+def configuration(folder, cameras, broker, backend):
+    (folder / "a.names").write_text("dog\ncat\ncar\n")  # which Frigate knows
+    door = pacing_camera(folder / "scene", 4) | {"then": {"colour": {"model": "colour"}}}
     rules = {
         "zones": {"left": {"polygon": [[0, 0], [0.5, 0], [0.5, 1], [0, 1]], "dwell": "1s"}},
         "lines": {"middle": {"from": [0.5, 0], "to": [0.5, 1]}},
     }
     return {
-        "models": {"shapes": model(backend=backend)},
-        "cameras": {name: {"uri": camera.uri, **rules} for name, camera in cameras.items()},
+        "models": {
+            "shapes": model(backend=backend, labels="a.names"),
+            "colour": model(backend=backend, path=str(SAMPLE / "sample-colour.yaml")),
+        },
+        "cameras": {name: {"uri": camera.uri, "model": "shapes", **rules} for name, camera in cameras.items()}
+        | {"door": door | {"model": "shapes"}},
         "outputs": [
             {"type": "mqtt", "url": broker.url},
             {"type": "jsonl", "path": "events.jsonl", "send": "events"},
             {"type": "jsonl", "path": "frames.jsonl", "max_size": "100kB", "keep": 2},
             {"type": "clips", "directory": "clips", "before": "2s", "after": "2s", "quota": "1MB"},
         ],
+        "history": {"max_size": "1MB"},
+        "serve": {"model": "shapes", "zmq": f"tcp://127.0.0.1:{free_port()}"},
         "http": {"listen": f"127.0.0.1:{free_port()}"},
     }
 
@@ -70,11 +81,24 @@ def faults(service, cameras, broker):
     }
 
 
+def use(service):
+    """What other programs do every second, each on a new connection."""
+    answer = service.ask("POST", "/api/v1/detect", (SAMPLE / "picture.jpg").read_bytes())
+    assert answer.status == 200 and json.loads(answer.body)["detections"]
+    with zmq.Context() as context, context.socket(zmq.REQ) as client:
+        client.rcvtimeo, client.linger = 1000 * PATIENCE, 0
+        client.connect(service.config["serve"]["zmq"])
+        assert len(rows_for(client)) > 0
+    query(service, "events")
+    query(service, "counts")
+
+
 def measure(service, schedule, seconds):
     start = time.monotonic()
     for second in range(seconds):
         time.sleep(max(start + second - time.monotonic(), 0))
         schedule.get(second % CYCLE, lambda: None)()
+        use(service)
         status, metrics = service.get("/metrics")
         assert status == 200
         gpu = re.findall(rb"^saccade_gpu_memory_used_bytes\S* (.*)", metrics, re.MULTILINE)[:1]
@@ -133,7 +157,7 @@ def main():
         }
         broker = stack.enter_context(Broker(folder / "broker"))
         broker.start()
-        service = Service(options.program, folder, configuration(cameras, broker, options.backend))
+        service = Service(options.program, folder, configuration(folder, cameras, broker, options.backend))
         stack.callback(shutil.copy, service.log_path, options.output)
         stack.callback(service.kill)
 
@@ -156,6 +180,7 @@ def main():
             )
         service.stop()
         events = read_lines(folder / "events.jsonl")
+        assert any("attributes" in event for event in events), "the second model answered"
         eventually(lambda: events and broker.numbered() == events)
     print(f"{status['reloads']['done']} reloads, and {status['reloads']['failed']} that were meant to fail")
     print(
