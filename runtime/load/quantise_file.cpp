@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "runtime/formats/sac/sac.h"
 #include "runtime/load/open.h"
+#include "runtime/quant/html_page.h"
 
 namespace saccade::load {
 namespace {
@@ -43,7 +44,7 @@ quant::QuantiseReport quantise_model(Model& model, const QuantiseJob& job) {
 
   quant::QuantiseOptions options;
   options.max_loss = job.max_loss;
-  options.layer_errors = !job.report.empty();
+  options.in_detail = !job.report.empty();
   options.progress = job.progress;
   const std::unique_ptr<FrameSource> frames = job.open_calibration ? job.open_calibration() : nullptr;
   return quant::quantise(model, backend->choice(), frames.get(), options);

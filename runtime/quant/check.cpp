@@ -4,7 +4,6 @@
 #include <cmath>
 #include <set>
 
-#include "runtime/engine/engine.h"
 #include "runtime/quant/quantise.h"
 
 namespace saccade::quant {
@@ -69,7 +68,7 @@ SelfCheck::SelfCheck(Model original, Targets targets, const std::vector<Frame>& 
   }
   drop_extras(*original_.head);
   hal::Suppression& suppression = original_.head->suppression;
-  const float iou = suppression.enabled ? suppression.iou : 1;
+  iou_ = suppression.enabled ? suppression.iou : 1;
   suppression.enabled = false;
   suppression.class_top_k = 0;
   suppression.max_detections = kMaxCandidates;
@@ -77,7 +76,7 @@ SelfCheck::SelfCheck(Model original, Targets targets, const std::vector<Frame>& 
 
   engine::Engine engine = open_detector(original_, targets_.exact);
   for (const Frame& frame : frames) {
-    Scene scene{frame, Reference(candidates_of(engine, frame), iou), {}};
+    Scene scene{frame, Reference(candidates_of(engine, frame), iou_), {}};
     for (const Detection& object : scene.reference.objects())
       if (object.score > kConfident) scene.confident.push_back(object.class_id);
     scenes_.push_back(std::move(scene));
@@ -110,9 +109,12 @@ Model SelfCheck::with_graph(const Graph& graph) const {
   return model;
 }
 
+engine::Engine SelfCheck::open_with(const Graph& graph) const {
+  return open_detector(with_graph(graph), is_quantised(graph) ? targets_.int8 : targets_.exact);
+}
+
 double SelfCheck::estimate(const Graph& graph, std::size_t scenes) const {
-  engine::Engine engine =
-      open_detector(with_graph(graph), is_quantised(graph) ? targets_.int8 : targets_.exact);
+  engine::Engine engine = open_with(graph);
   LossEstimate loss;
   for (std::size_t i = 0; i < std::min(scenes, scenes_.size()); ++i)
     loss.add(scenes_[i].reference, candidates_of(engine, scenes_[i].frame));
@@ -143,6 +145,21 @@ std::vector<double> SelfCheck::errors(const Graph& graph, const Layers& layers) 
   for (const Energy& energy : energies)
     errors.push_back(energy.signal > 0 ? std::sqrt(energy.error / energy.signal) : 0);
   return errors;
+}
+
+std::vector<Comparison> SelfCheck::most_different(const Graph& graph) const {
+  if (!original_.head) return {};
+  engine::Engine engine = open_with(graph);
+  std::vector<Comparison> all;
+  for (const Scene& scene : scenes_) {
+    const Reference changed(candidates_of(engine, scene.frame), iou_);
+    Comparison both = compare(scene.frame, scene.reference.objects(), changed.objects(), kConfident);
+    if (!both.exact.empty() || !both.int8.empty()) all.push_back(std::move(both));
+  }
+  std::stable_sort(all.begin(), all.end(),
+                   [](const Comparison& a, const Comparison& b) { return a.difference > b.difference; });
+  all.resize(std::min(all.size(), kFewScenes));
+  return all;
 }
 
 }  // namespace saccade::quant

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/engine/target.h"
+#include "runtime/engine/engine.h"
+#include "runtime/quant/comparison.h"
 #include "runtime/quant/coverage.h"
 #include "runtime/quant/loss.h"
 
@@ -37,6 +38,8 @@ class SelfCheck {
   double rough_loss(const Graph& graph) const;
   /// For each of `layers`: its output's error in `graph`, as a share of that output's standard deviation.
   std::vector<double> errors(const Graph& graph, const Layers& layers) const;
+  /// The few frames in which the confident detections of `graph` differ most from the original's.
+  std::vector<Comparison> most_different(const Graph& graph) const;
 
  private:
   struct Scene {
@@ -46,10 +49,12 @@ class SelfCheck {
   };
 
   Model with_graph(const Graph& graph) const;
+  engine::Engine open_with(const Graph& graph) const;
   double estimate(const Graph& graph, std::size_t scenes) const;
 
   Model original_;
   Targets targets_;
+  float iou_ = 1;              ///< Of the model's NMS.
   std::vector<Scene> scenes_;  ///< The fullest first.
 };
 

@@ -1,9 +1,10 @@
 #include "runtime/quant/html_page.h"
-#include "base/join.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+
+#include "runtime/image/image.h"
 
 namespace saccade::quant {
 namespace {
@@ -21,11 +22,11 @@ th { border-bottom: 1px solid } tr:hover td { background: #8882 }
 .name, .chart { text-align: left } .name { white-space: normal; overflow-wrap: anywhere } .chart { width: 35% }
 .bar { height: .8em; min-width: 1px; background: #3b82c4 }
 .kept { font-weight: 600 } .kept .bar { background: #e08a1e } .float .bar { background: #888 }
+.verdict { font-size: 1.3em } .pair { display: grid; grid-template-columns: 1fr 1fr; gap: .5em; margin-bottom: .5em }
+svg { width: 100% } rect { fill: none; stroke: #4fe3ff; stroke-width: 2px; vector-effect: non-scaling-stroke }
+text { fill: #4fe3ff; stroke: #000; stroke-width: .25em; stroke-linejoin: round; paint-order: stroke }
+.alone rect { stroke: #ffa52e; stroke-dasharray: 6 3 } .alone text { fill: #ffa52e }
 )";
-
-std::string list_or_none(const std::vector<std::string>& words) {
-  return words.empty() ? "none" : join(words);
-}
 
 std::string escape(const std::string& text) {
   std::string html;
@@ -42,17 +43,6 @@ const char* name_of(Form form) {
     case Form::floating: break;
   }
   return "float";
-}
-
-std::vector<std::pair<const char*, std::string>> summary(const QuantiseReport& report) {
-  std::vector<std::pair<const char*, std::string>> lines{
-      {"Scales", report.method},
-      {"Self-check", verdict_of(report)},
-      {"Multiplies in INT8", fmt::format("{:.1f}%", 100 * report.int8_share)},
-      {"Layers kept in float", list_or_none(report.kept_layers())}};
-  if (!report.unseen_classes.empty())
-    lines.emplace_back("Classes never seen", list_or_none(report.unseen_classes));
-  return lines;
 }
 
 std::string layer_table(const std::vector<QuantiseReport::Layer>& layers) {
@@ -77,40 +67,59 @@ std::string layer_table(const std::vector<QuantiseReport::Layer>& layers) {
   return html + "</table>\n";
 }
 
+std::string data_url(const Frame& rgb) {
+  const std::string jpeg = encode_jpeg(rgb, 75);
+  const std::vector<std::uint8_t> bytes(jpeg.begin(), jpeg.end());
+  return fmt::format("data:image/jpeg,%{:02x}", fmt::join(bytes, "%"));
+}
+
+std::string drawing(const Frame& frame, const std::string& picture, const std::vector<Comparison::Box>& boxes,
+                    const std::vector<std::string>& labels) {
+  const float letter = static_cast<float>(frame.width) / 36;
+  std::string svg = fmt::format("<svg viewBox=\"0 0 {} {}\" font-size=\"{:.1f}\">{}\n", frame.width,
+                                frame.height, letter, picture);
+  for (const auto& [box, alone] : boxes)
+    svg += fmt::format(R"(<g{0}><rect x="{1:.1f}" y="{2:.1f}" width="{3:.1f}" height="{4:.1f}"/>)"
+                       R"(<text x="{1:.1f}" y="{2:.1f}" dx=".2em" dy="1em">{5} {6:.2f}</text></g>)",
+                       alone ? " class=alone" : "", box.x1, box.y1, box.x2 - box.x1, box.y2 - box.y1,
+                       escape(labels.at(box.class_id)), box.score);
+  return svg + "</svg>\n";
+}
+
+std::string side_by_side(const QuantiseReport& report) {
+  if (report.most_different.empty()) return "";
+  std::string html =
+      "<h2>The frames that differ most</h2>\n"
+      "<p>Of those that were held out, the worst first. A dashed box is one that the other side lacks, which "
+      "is "
+      "often only because its score is near the threshold.\n<div class=pair><b>Float</b><b>INT8</b></div>\n";
+  int number = 0;
+  for (const Comparison& each : report.most_different) {
+    const Frame& frame = each.frame;
+    const std::string picture = fmt::format(R"(<image id="frame{}" width="{}" height="{}" href="{}"/>)",
+                                            ++number, frame.width, frame.height, data_url(frame));
+    html += "<div class=pair>" + drawing(frame, picture, each.exact, report.labels) +
+            drawing(frame, fmt::format(R"(<use href="#frame{}"/>)", number), each.int8, report.labels) +
+            "</div>\n";
+  }
+  return html;
+}
+
 }  // namespace
-
-std::vector<std::string> QuantiseReport::kept_layers() const {
-  std::vector<std::string> names;
-  for (const Layer& layer : layers)
-    if (layer.form == Form::kept) names.push_back(layer.name);
-  return names;
-}
-
-std::string verdict_of(const QuantiseReport& report) {
-  if (!report.loss) return "not verified: " + report.why_not_verified;
-  return fmt::format("estimated loss {:.2f} AP, from {} detections in {} held-out frames", *report.loss,
-                     report.detections, report.checked_frames);
-}
-
-std::string to_text(const QuantiseReport& report) {
-  std::string text;
-  for (const auto& [title, value] : summary(report)) text += fmt::format("{:<22}{}\n", title, value);
-  return text;
-}
 
 std::string to_html(const QuantiseReport& report) {
   std::string html = fmt::format(
       "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n<meta name=viewport "
       "content=\"width=device-width\">\n"
-      "<title>Quantising {0}</title>\n<style>{1}</style>\n<h1>Quantising {0}</h1>\n<dl>\n",
-      escape(report.model), kStyle);
-  for (const auto& [title, value] : summary(report))
+      "<title>Quantising {0}</title>\n<style>{1}</style>\n<h1>Quantising {0}</h1>\n<p "
+      "class=verdict>{2}\n<dl>\n",
+      escape(report.model), kStyle, escape(advice_of(report)));
+  for (const auto& [title, value] : summary_of(report))
     html += fmt::format("<dt>{}<dd>{}\n", title, escape(value));
-  return html +
-         "</dl>\n<h2>Error by layer</h2>\n"
+  return html + "</dl>\n" + side_by_side(report) +
+         "<h2>Error by layer</h2>\n"
          "<p>How far each layer's output is from the float model's on held-out frames, as a share of that "
-         "output's "
-         "standard deviation. Errors accumulate, so look for a step up.\n" +
+         "output's standard deviation. Errors accumulate, so look for a step up.\n" +
          layer_table(report.layers) + "</html>\n";
 }
 

@@ -212,9 +212,11 @@ QuantiseReport quantise(Model& model, const hal::BackendChoice& machine, FrameSo
   report.unseen_classes = check.unseen_classes();
   report.why_not_verified = unverifiable;
   if (unverifiable.empty()) report.loss = attempt->result.loss;
-  if (options.layer_errors) {
+  if (options.in_detail) {
     const std::vector<double> errors = check.errors(attempt->result.graph, convolutions(model.graph));
     for (std::size_t i = 0; i < errors.size(); ++i) report.layers[i].error = errors[i];
+    report.most_different = check.most_different(attempt->result.graph);
+    report.labels = model.labels;
   }
   return adopt(model, std::move(*attempt), std::move(report));
 }

@@ -4,7 +4,7 @@
 #include "hal/device/backend.h"
 #include "runtime/graph/model.h"
 #include "runtime/image/frame_source.h"
-#include "runtime/quant/html_page.h"
+#include "runtime/quant/findings.h"
 
 namespace saccade::quant {
 
@@ -18,8 +18,8 @@ bool has_scales(const Model& model);
 bool needs_fp32(const Model& model);
 
 struct QuantiseOptions {
-  double max_loss = 1;        ///< In AP points.
-  bool layer_errors = false;  ///< Measure each layer's error for the report.
+  double max_loss = 1;     ///< In AP points.
+  bool in_detail = false;  ///< Also find each layer's error, and the frames that differ most.
   ProgressCallback progress;
 };
 

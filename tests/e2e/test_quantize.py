@@ -1,8 +1,10 @@
 """`saccade quantize` and the .sac file, as a user meets them."""
 
 import json
+import re
 import shutil
 from pathlib import Path
+from urllib.request import urlopen
 
 import cv2
 import numpy as np
@@ -112,6 +114,38 @@ def test_it_reports_its_estimate_and_draws_each_layer(quantize, sample, tmp_path
     assert page.count("class=bar") == (SAMPLE / "sample.cfg").read_text().count("[convolutional]")
 
 
+def compared_frames(path):
+    """Each frame of a report, with the class, label and place of each box in float and in INT8."""
+    box = r'<g( class=alone)?><rect x="(.+?)" y="(.+?)" width="(.+?)" height="(.+?)"/><text.*?>(\S+) '
+    for pair in path.read_text().split("<div class=pair><svg")[1:]:
+        jpeg = urlopen(re.search('href="(data:.*?)"', pair)[1]).read()
+        sides = [
+            [(bool(alone), label, np.array(place, float)) for alone, *place, label in re.findall(box, side)]
+            for side in pair.split("<svg")
+        ]
+        yield cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR), *sides
+
+
+def test_the_report_shows_the_frames_that_differ_most(saccade, quantize, sample, tmp_path):
+    result = quantize(sample, tmp_path / "a.sac", "--report", tmp_path / "a.html")
+    assert result.stdout.startswith("INT8 is about as accurate as float")
+    frames = list(compared_frames(tmp_path / "a.html"))
+    assert len(frames) == 4
+    picture, exact, _ = frames[0]
+    cv2.imwrite(str(tmp_path / "shown.png"), picture)
+    [found] = detect(saccade, sample, source=tmp_path / "shown.png")
+    assert found
+    for each in found:
+        boxes = [[x, y, x + w, y + h] for _, label, (x, y, w, h) in exact if label == each["label"]]
+        assert max(overlap(box, each["box"]) for box in boxes) > 0.8
+
+    spoiled = card(tmp_path, {"bitwidth_activations": 2})
+    quantize(spoiled, tmp_path / "a.sac", "--max-loss", 100, "--report", tmp_path / "b.html")
+    assert "</h1>\n<p class=verdict>INT8 is clearly less accurate" in (tmp_path / "b.html").read_text()
+    _, exact, int8 = next(compared_frames(tmp_path / "b.html"))
+    assert any(alone for alone, *_ in exact + int8)
+
+
 def test_it_calibrates_on_video(saccade, quantize, sample, tmp_path):
     assert quantize(sample, tmp_path / "a.sac", "--json", frames=SAMPLE / "clip.mp4")["verified"]
     assert_finds_the_shapes(saccade, tmp_path / "a.sac")
@@ -162,7 +196,7 @@ def test_finding_nothing_is_not_agreement(saccade, quantize, sample, tmp_path):
     empty = write_pictures(tmp_path / "empty", (scenes.background(240, 160, seed) for seed in range(16)))
     result = quantize(sample, tmp_path / "a.sac", frames=empty)
     assert "not verified" in result.stdout and "circle, square, triangle" in result.stdout
-    assert "estimated loss" not in result.stdout
+    assert "estimated loss" not in result.stdout and result.stdout.startswith("Whether INT8 is good enough")
     assert "not verified" in saccade("detect", "--model", tmp_path / "a.sac", PICTURE).stderr
 
 
