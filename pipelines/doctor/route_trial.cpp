@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/join.h"
 #include "hal/device/backend.h"
 #include "pipelines/doctor/child_process.h"
 #include "pipelines/doctor/test_card.h"
@@ -104,11 +105,11 @@ Check try_decoding(Origin codec, std::optional<Route> route, int gpu) {
 }
 
 Check try_route(const std::string& name, const std::string& camera, int gpu) {
-  std::string known;
+  std::vector<std::string> known;
   for (const Origin origin : {Origin::h264, Origin::mjpeg, Origin::csi, Origin::v4l2}) {
     for (const Route route : sources::routes_of(origin)) {
-      known += (known.empty() ? "" : ", ") + sources::route_name(origin, route);
-      if (name != sources::route_name(origin, route)) continue;
+      known.push_back(sources::route_name(origin, route));
+      if (name != known.back()) continue;
       return attempt(name, [&] {
         if (route == Route::in_place && gpu < 0) return Check{"", Check::Result::skipped, "there is no GPU"};
         return origin == Origin::h264 || origin == Origin::mjpeg ? try_decoding(origin, route, gpu)
@@ -116,7 +117,7 @@ Check try_route(const std::string& name, const std::string& camera, int gpu) {
       });
     }
   }
-  throw InputError(fmt::format("there is no route '{}': it should be one of {}", name, known));
+  throw InputError(fmt::format("there is no route '{}': it should be one of {}", name, join(known)));
 }
 
 }  // namespace saccade::doctor

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "base/join.h"
 #include "base/problems.h"
 #include "base/text.h"
 #include "base/url.h"
@@ -125,7 +126,7 @@ std::variant<const Route*, Response> Router::find(const Request& request) const 
     return text_response(403, "Without a token, ask for localhost or an IP address.");
 
   const std::string method = request.method == "HEAD" ? "GET" : request.method;
-  std::string allowed;
+  std::vector<std::string> allowed;
   for (const Route& route : routes_) {
     if (!matches(route.path, request.path)) continue;
     if (route.method == method) {
@@ -134,11 +135,11 @@ std::variant<const Route*, Response> Router::find(const Request& request) const 
       if (refused) return *refused;
       return &route;
     }
-    allowed += (allowed.empty() ? "" : ", ") + (route.method == "GET" ? "GET, HEAD" : route.method);
+    allowed.push_back(route.method == "GET" ? "GET, HEAD" : route.method);
   }
   if (allowed.empty()) return refusal(request, Access::viewer).value_or(not_found());
-  Response response = text_response(405, "The methods for this path are " + allowed + ".");
-  response.headers["Allow"] = allowed;
+  Response response = text_response(405, "The methods for this path are " + join(allowed) + ".");
+  response.headers["Allow"] = join(allowed);
   return response;
 }
 
