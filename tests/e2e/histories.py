@@ -71,5 +71,6 @@ def looped(folder, scene, fps, width=320, height=240):
 def pacing_camera(folder, fps=16, decoded=True):
     """A circle that crosses the door at every fourth frame."""
     scene = [[scenes.standing("circle", x, 140, 56)] for x in (130, 130, 150, 170, 190, 190, 170, 150)]
-    decoder = "jpegdec ! " if decoded else ""
-    return {"gstreamer": f"{looped(folder, scene, fps)} ! {decoder}identity sync=true", "lines": DOOR}
+    # The pictures have no times to keep to until a decoder gives them some.
+    pace = "jpegdec ! identity sync=true" if decoded else f"identity sleep-time={10**6 // fps}"
+    return {"gstreamer": f"{looped(folder, scene, fps)} ! {pace}", "lines": DOOR}
