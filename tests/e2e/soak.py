@@ -22,7 +22,14 @@ ROOT = Path(__file__).resolve().parents[2]
 CYCLE = 30  # seconds
 WARM_UP = 0.2  # of the run
 # How much the median of each may rise from the first third of the warm run to the last.
-ALLOWED = {"memory (MB)": 4, "descriptors": 2, "threads": 2, "latency (ms)": 25, "GPU memory (MB)": 8}
+ALLOWED = {
+    "anonymous memory (MB)": 4,
+    "memory (MB)": 4,
+    "descriptors": 2,
+    "threads": 2,
+    "latency (ms)": 25,
+    "GPU memory (MB)": 8,
+}
 
 
 def configuration(folder, cameras, broker, backend):
@@ -93,6 +100,12 @@ def use(service):
     query(service, "counts")
 
 
+def anonymous_memory(service):
+    """The kernel may take back the pages of files at any time, which would hide a leak in the total."""
+    status = Path(f"/proc/{service.process.pid}/status").read_text()
+    return int(re.search(r"RssAnon:\s*(\d+) kB", status)[1]) * 1024 / 1e6
+
+
 def measure(service, schedule, seconds):
     start = time.monotonic()
     for second in range(seconds):
@@ -102,7 +115,8 @@ def measure(service, schedule, seconds):
         status, metrics = service.get("/metrics")
         assert status == 200
         gpu = re.findall(rb"^saccade_gpu_memory_used_bytes\S* (.*)", metrics, re.MULTILINE)[:1]
-        yield (*service.footprint(), service.camera("steady")["latency_ms"], *(float(b) / 1e6 for b in gpu))
+        latency = service.camera("steady")["latency_ms"]
+        yield (anonymous_memory(service), *service.footprint(), latency, *(float(b) / 1e6 for b in gpu))
         if second % 60 == 59:
             print(f"minute {second // 60 + 1} of {seconds / 60:g}", file=sys.stderr, flush=True)
 
