@@ -47,7 +47,8 @@ void define(Command& command) {
                  "A folder, video or camera; repeatable. Needed unless the file has its own scales");
   command.option("--max-loss", &arguments->max_loss,
                  "The most AP points that it may lose, by its own estimate (1.0)");
-  command.option("--report", &arguments->report, "Write this HTML page, with the frames that differ most and each layer's error");
+  command.option("--report", &arguments->report,
+                 "Write this HTML page, with the frames that differ most and each layer's error");
   command.option("-o,--output", &arguments->output, "The .sac file to write", Command::required);
   command.option("--random-weights", &arguments->random_weights,
                  "Make a file for timing only, calibrated on noise");
