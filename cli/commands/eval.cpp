@@ -10,6 +10,7 @@
 #include "cli/support/table.h"
 #include "runtime/engine/engine.h"
 #include "runtime/eval/evaluate.h"
+#include "runtime/load/model_options.h"
 
 namespace saccade::cli::eval_command {
 namespace {
@@ -20,14 +21,12 @@ struct Arguments : ModelArguments {
   bool json = false;
 };
 
-/// What the flags say of score and classes holds, but what a card says does not.
+/// The flags beat what the measure asks for, and that beats a card.
 Model load_for_evaluation(const ModelOptions& options) {
   Model model = load::load_to_run(options, {});
   plan::require_head(model);
-  const std::vector<int> classes = model.classes;
   eval::keep_for_evaluation(model);
-  if (options.score) model.score = *options.score;
-  if (!options.classes.empty()) model.classes = classes;
+  load::apply_selection(model, options);
   return model;
 }
 

@@ -40,14 +40,18 @@ void set_anchors(Model& model, const std::vector<float>& anchors) {
 
 }  // namespace
 
+void apply_selection(Model& model, const ModelOptions& options) {
+  if (options.score) model.score = *options.score;
+  if (options.iou) model.head->suppression.iou = *options.iou;
+  if (!options.classes.empty()) model.classes = class_ids(model, options.classes);
+}
+
 void apply_detector_options(Model& model, const Card& card, bool warn) {
   const ModelOptions& options = model.options;
   set_preprocessing(model.preprocessing, options, card);
   if (!options.mean.empty() || !options.scale.empty() || !options.channels.empty())
     model.preprocessing_doubt.clear();
   if (warn && !model.preprocessing_doubt.empty()) log::warn("{}: {}", model.path, model.preprocessing_doubt);
-  if (options.score) model.score = *options.score;
-  if (options.iou) model.head->suppression.iou = *options.iou;
   if (warn && options.iou && !model.head->suppression.enabled)
     log::warn("{} runs without NMS, as it was trained to, so iou is not used", model.path);
   if (!card.anchors.empty()) set_anchors(model, card.anchors);
@@ -58,7 +62,7 @@ void apply_detector_options(Model& model, const Card& card, bool warn) {
   } else if (static_cast<int>(model.labels.size()) != model.head->classes) {
     find_labels(model, warn);
   }
-  if (!options.classes.empty()) model.classes = class_ids(model, options.classes);
+  apply_selection(model, options);
 }
 
 void apply_classifier_options(Model& model, int classes, const Card& card) {

@@ -13,4 +13,7 @@ void apply_detector_options(Model& model, const Card& card, bool warn);
 /// The same for a classifier of so many classes.
 void apply_classifier_options(Model& model, int classes, const Card& card);
 
+/// Only those of `options` that say which detections are kept. The model has its head and its labels.
+void apply_selection(Model& model, const ModelOptions& options);
+
 }  // namespace saccade::load
