@@ -34,6 +34,7 @@ struct ModelOptions {
   std::vector<float> mean, scale;  ///< One number, or one for each channel.
   std::string channels;            ///< rgb or bgr
   std::string resize;              ///< stretch, letterbox or top-left
+  std::optional<int> max_detections;
 };
 
 struct Detection {

@@ -115,7 +115,8 @@ Result Engine::to_result(hal::SampleResult sample, const Crop& crop, Size input)
     sample.boxes.pop_back();
     if (counts_.truncated++ == 0 && options_.warn_of_truncation)
       log::warn(
-          "{}: a frame has more than {} detections, and only the best {} are kept, down to a score of {:.2f}",
+          "{}: a frame has more than {} detections, and only the best {} are kept, down to a score of {:.2f}"
+          ". To keep more, raise max-detections",
           model_.path, nms.max_detections, nms.max_detections, sample.boxes.back().score);
   } else if (sample.truncated) {
     result.truncated = true;

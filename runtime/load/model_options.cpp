@@ -43,6 +43,7 @@ void set_anchors(Model& model, const std::vector<float>& anchors) {
 void apply_selection(Model& model, const ModelOptions& options) {
   if (options.score) model.score = *options.score;
   if (options.iou) model.head->suppression.iou = *options.iou;
+  if (options.max_detections) model.head->suppression.max_detections = *options.max_detections;
   if (!options.classes.empty()) model.classes = class_ids(model, options.classes);
 }
 

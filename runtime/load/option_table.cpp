@@ -35,6 +35,9 @@ const std::vector<Option>& option_table() {
       {"size", "The network's input", rule::Size{&O::size}},
       {"score", "Keep detections that score above this (0.25)", rule::Number{&O::score, 0, 1}},
       {"iou", "Drop a box that overlaps a better one by more than this", rule::Number{&O::iou, 0, 1}},
+      // No more than a Tracker takes. The room for masks does not grow with it.
+      {"max-detections", "Keep at most so many detections of a frame, or of a tile (300)",
+       rule::Integer{&O::max_detections, 1, 4096}},
       {"classes", "Keep only these labels", rule::Names{&O::classes}},
       {"mean", "Subtracted from pixels of 0 to 255", rule::ChannelNumbers{&O::mean, true}},
       {"scale", "Multiplies pixels after the mean, as 1/255", rule::ChannelNumbers{&O::scale, false}},

@@ -192,6 +192,7 @@ TEST_CASE("a wrong option is refused by name") {
   CHECK_REFUSED(open(kCard, {"scor", "0.4"}), "did you mean 'score'");
   CHECK_REFUSED(open(kCard, {"score"}), "has no value");
   CHECK_REFUSED(open(kCard, {"as_sm", "1"}), "from 53 to 999");
+  CHECK_REFUSED(open(kCard, {"max_detections", "0"}), "from 1 to 4096");
   CHECK_REFUSED(open(kCard, {"batch", "99999999999"}), "from 1 to 1024");
   CHECK_REFUSED(open(kCard, {"classes", "circle, hexagon"}), "hexagon");
   CHECK_REFUSED(saccade_detector_open(kCard, nullptr, nullptr), "'detector' is null");

@@ -84,3 +84,10 @@ def test_nothing_is_copied_after_nvdec(shell, saccade, sample, data, decoder):
     lines, expected = posted(result.stdout), detected(saccade, "-m", model, "--batch", 1, video)
     assert len(lines) == 603
     assert [line["detections"] for line in lines] == [line["detections"] for line in expected]
+
+
+def test_max_detections_is_a_property(shell, sample):
+    source = f"filesrc location={sample.with_name('picture.jpg')} ! jpegdec"
+    command = f"gst-launch-1.0 -m {source} ! saccadedetect model={sample} max-detections=2 ! fakesink"
+    (line,) = posted(shell(command).stdout)
+    assert len(line["detections"]) == 2

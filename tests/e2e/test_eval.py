@@ -262,6 +262,15 @@ def test_only_the_chosen_classes_are_scored(score, plain, dataset, tmp_path):
     assert result["per_class"] == {"square": plain["per_class"]["square"]}
 
 
+def test_only_the_flag_changes_how_many_are_kept(saccade, sample, score, plain, dataset, tmp_path):
+    labels = write_yolo(tmp_path, dataset[1])
+    assert score(labels, "--max-detections", 1)["ap"] < plain["ap"] / 2
+    card = tmp_path / "card.yaml"
+    card.write_text(f"path: {sample.with_suffix('.cfg')}\nmax-detections: 1\n")
+    result = saccade("eval", "--model", card, "--annotations", labels, "--images", dataset[0], "--json")
+    assert json.loads(result.stdout) == plain
+
+
 def test_bad_images_are_left_out_and_the_rest_are_scored(score, dataset, tmp_path):
     images = shutil.copytree(dataset[0], tmp_path / "images")
     (images / "03.png").write_bytes((images / "03.png").read_bytes()[:500])

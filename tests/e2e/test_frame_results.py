@@ -76,6 +76,28 @@ def test_boxes_past_the_cap_get_one_warning(saccade, tmp_path, count, warnings):
     result = saccade("detect", "--json", "--model", boxes_in_a_grid(tmp_path, count), *pictures)
     assert [len(json.loads(line)["detections"]) for line in result.stdout.splitlines()] == [300, 300]
     assert result.stderr.count("more than 300 detections") == warnings
+    assert result.stderr.count("raise max-detections") == warnings
+
+
+def count_kept(saccade, model, *flags):
+    result = saccade("detect", "--json", "--model", model, SAMPLE / "picture.jpg", *flags)
+    return len(json.loads(result.stdout)["detections"]), "raise max-detections" in result.stderr
+
+
+@pytest.mark.parametrize("most", [1, 1023, 1024, 4096])
+def test_max_detections_moves_the_cap(saccade, tmp_path, most):
+    kept = count_kept(saccade, boxes_in_a_grid(tmp_path, 1024), "--max-detections", most)
+    assert kept == (min(most, 1024), most < 1024)
+
+
+def test_the_cap_of_a_card_or_a_sac_file_holds_unless_a_flag_is_given(saccade, sample, tmp_path):
+    card, sac = boxes_in_a_grid(tmp_path, 1024), tmp_path / "a.sac"
+    card.write_text(card.read_text() + "max-detections: 500\n")
+    assert count_kept(saccade, card) == (500, True)
+    assert count_kept(saccade, card, "--max-detections", 600) == (600, True)
+    saccade("quantize", "-m", sample, "--calibration", SAMPLE / "clip.mp4", "--max-detections", 2, "-o", sac)
+    assert count_kept(saccade, sac) == (2, True)
+    assert count_kept(saccade, sac, "--max-detections", 300) == (3, False)
 
 
 def test_the_service_counts_truncated_frames(service, tmp_path):
@@ -89,3 +111,9 @@ def test_the_service_counts_truncated_frames(service, tmp_path):
     running.more_frames(3)
     assert metric(running, "model_truncated_frames_total") >= 3
     assert running.log().count("more than 300 detections") == 1
+
+    running.config["models"]["m"]["max-detections"] = 400
+    assert running.reload() == ""
+    running.more_frames(3)
+    counts = [len(line["detections"]) for line in read_lines(tmp_path / "stdout.jsonl")]
+    assert (counts[0], counts[-1]) == (300, 400)

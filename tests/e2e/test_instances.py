@@ -202,6 +202,7 @@ def test_masks_beyond_the_room_for_them_are_counted(saccade, tmp_path):
     found = json.loads(result.stdout)["detections"]
     assert 64 <= len(found) < 300 and f"only the best {len(found)} are kept" in result.stderr
     assert all(decode_mask(one["mask"]).shape == (HEIGHT, WIDTH) for one in found)
+    assert found_in(saccade, path, image, "--iou", 1, "--score", 0.01, "--max-detections", 4096) == found
 
 
 def test_the_log_says_how_a_head_that_is_not_lifted_is_fed(saccade, tmp_path):

@@ -158,6 +158,7 @@ def test_mistakes_raise_ordinary_exceptions(package, detector, sample, rgb):
 def test_options_take_pythons_own_values(package, sample, rgb):
     options = {"classes": {"square"}, "size": (160, 96), "score": np.float32(0.5), "iou": None}
     assert package.Detector(sample, backend="cpu", **options)(rgb).labels == ["square"]
+    assert len(package.Detector(sample, backend="cpu", max_detections=2)(rgb)) == 2
 
 
 def test_a_result_outlives_its_detector_and_can_be_pickled(package, sample, rgb):
