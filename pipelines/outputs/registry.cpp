@@ -35,7 +35,9 @@ OutputSettings read_output(const std::string& type, const std::string& name, con
   OutputSettings output{type, name, keys.signature()};
   for (const OutputType& each : kOutputTypes)
     if (type == each.name) each.read(keys, output);
-  config::assign(output.send, keys["send"].choice<Send>({"events", "frames", "both"}));
+  std::vector<std::string> choices{"events", "frames", "both"};
+  if (output.only_events) choices.resize(1);
+  config::assign(output.send, keys["send"].choice<Send>(choices));
   output.only = rules::read_selection(keys["only"]);
   return output;
 }

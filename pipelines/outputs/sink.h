@@ -91,6 +91,7 @@ struct OutputSettings {
   // The type's reader sets these.
 
   Send send = Send::events;  ///< The default, which the key `send` overrides.
+  bool only_events = false;  ///< Then `send` can say nothing else.
   Frames frames = Frames::plain;
   /// The file that it writes to, if any, where empty means standard output. No two outputs may share one.
   std::optional<std::string> path;

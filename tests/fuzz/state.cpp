@@ -4,8 +4,8 @@
 
 #include "base/files.h"
 #include "base/url.h"
-#include "pipelines/outputs/jsonl.h"
 #include "pipelines/outputs/outbox.h"
+#include "pipelines/outputs/registry.h"
 #include "pipelines/outputs/sequence.h"
 #include "pipelines/sources/common/settings.h"
 #include "pipelines/sources/common/uri.h"
@@ -42,15 +42,27 @@ struct NoWitness final : outputs::Witness {
   void flush() override {}
 };
 
-void stored_lines(std::string_view bytes) {
+const outputs::Message kMessage = outputs::NumberedEvent{};
+
+/// What a file of these bytes holds once an output of this type has added `kMessage`.
+std::string after_a_message(const std::string& type, std::string_view bytes) {
+  const std::string path = save("lines", bytes);
+  Problems problems(path);
+  const YamlNode node = parse_yaml("path: lines");
+  config::SettingMap keys(config::Setting(&node, problems));
   health::Ledger ledger;
   NoWitness witness;
-  const outputs::JsonlSettings settings{save("lines.jsonl", bytes)};
-  outputs::Messages batch = {std::make_shared<outputs::Message>(outputs::NumberedEvent{})};
-  const std::string line = outputs::to_json_line(*batch.front(), outputs::Frames::plain) + "\n";
-  outputs::make_jsonl_sink(settings, {"lines", "", "", ledger.alarms(), witness, ledger.open("lines")})
+  outputs::Messages batch = {std::make_shared<outputs::Message>(kMessage)};
+  outputs::read_output(type, "lines", keys)
+      .open({"lines", "", "", ledger.alarms(), witness, ledger.open("lines")})
       ->write(batch);
-  const std::string whole_lines(bytes.substr(0, bytes.rfind('\n') + 1)), now = read_file(settings.path);
+  return read_file(path);
+}
+
+void stored_lines(std::string_view bytes) {
+  const std::string line = outputs::to_json_line(kMessage, outputs::Frames::plain) + "\n";
+  const std::string whole_lines(bytes.substr(0, bytes.rfind('\n') + 1)),
+      now = after_a_message("jsonl", bytes);
   expect(now.rfind(whole_lines, 0) == 0, "whole lines are kept");
   expect(("\n" + now).substr(now.size() - line.size()) == "\n" + line, "a new line stands alone");
 }
