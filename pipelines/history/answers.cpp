@@ -7,73 +7,24 @@
 #include <string_view>
 
 #include "pipelines/core/result.h"
+#include "pipelines/outputs/spreadsheet.h"
 
 namespace saccade::history {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// Without it, Excel takes UTF-8 for the machine's own code page.
-constexpr const char* kByteOrderMark = "\xEF\xBB\xBF";
 /// Small enough to stay in the cache, and for the allocator to use the same pages again.
 constexpr std::size_t kPieceBytes = 48 << 10;
 constexpr const char* kNotJson = "it holds an event that is not JSON";
-constexpr const char* kEventColumns[] = {"device",     "seq",         "time",
-                                         "local_time", "source",      "type",
-                                         "name",       "direction",   "direction_name",
-                                         "track_id",   "class_id",    "label",
-                                         "score",      "x1",          "y1",
-                                         "x2",         "y2",          "total",
-                                         "count",      "duration_ms", "frame",
-                                         "pts_ms",     "clip",        "clip_offset_ms",
-                                         "snapshot",   "attributes"};
-
-bool opens_a_formula(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(" \t\r\n\"");
-  return first != std::string_view::npos &&
-         std::string_view("=+-@").find(text[first]) != std::string_view::npos;
-}
-
-bool looks_like_a_number(std::string_view text) {
-  return text.find_first_of("0123456789") != std::string_view::npos &&
-         text.find_first_not_of("0123456789 .,:/-+eE%$()") == std::string_view::npos;
-}
-
-/// An apostrophe keeps a spreadsheet from running a name, or making a number or a date of it. One that splits
-/// rows at semicolons or tabs would start a cell there too.
-std::string text_cell(std::string_view text) {
-  if (text.empty()) return "";
-  std::string cell = opens_a_formula(text) || looks_like_a_number(text) ? "\"'" : "\"";
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    cell.append(text[i] == '"' ? 2 : 1, text[i]);
-    if (std::string_view(";\t\r\n").find(text[i]) != std::string_view::npos &&
-        opens_a_formula(text.substr(i + 1)))
-      cell += '\'';
-  }
-  return cell + '"';
-}
 
 std::string csv_row(const std::string& line) {
   Json event = Json::parse(line, nullptr, false);
   if (!event.is_object() || !event["time"].is_string() || event["box"].size() != 4 ||
       !event["box"].is_array())
     throw sqlite::Failure(kNotJson);
-  const Json box = event["box"];
-  for (const auto& [edge, index] : {std::pair("x1", 0), {"y1", 1}, {"x2", 2}, {"y2", 3}})
-    event[edge] = box[index];
-  std::string row;
-  for (const std::string_view column : kEventColumns) {
-    const auto value = event.find(column.data());
-    if (column == "local_time")
-      row += clock_text(parse_time(event["time"].get<std::string>()).value_or(0));
-    else if (value != event.end() && value->is_number())
-      row += value->dump();
-    else if (value != event.end())
-      row += text_cell(value->is_string() ? value->get<std::string>() : value->dump());
-    row += ',';
-  }
-  row.pop_back();
-  return row + "\r\n";
+  const Time time = parse_time(event["time"].get<std::string>()).value_or(0);
+  return outputs::event_row(std::move(event), std::chrono::milliseconds(time));
 }
 
 std::string json_start(Time start) { return "{\"start\":\"" + local_text(start) + "\","; }
@@ -87,13 +38,15 @@ std::string json_series(const SeriesName& series) {
   return object.substr(1, object.size() - 2) + ",\"count\":";
 }
 
-std::string csv_start(Time start) { return local_text(start) + "," + clock_text(start) + ","; }
+std::string csv_start(Time start) {
+  return local_text(start) + "," + outputs::clock_cell(std::chrono::milliseconds(start)) + ",";
+}
 
 std::string csv_series(const SeriesName& series) {
   std::string cells;
   for (const std::string& name :
        {series.source, series.type, series.name, series.direction, series.direction_name, series.label})
-    cells += text_cell(name) + ",";
+    cells += outputs::text_cell(name) + ",";
   return cells;
 }
 
@@ -120,12 +73,7 @@ std::string to_json(const EventPage& page) {
 }
 
 std::string to_csv(const EventPage& page, bool with_header) {
-  std::string text;
-  if (with_header) {
-    text = kByteOrderMark;
-    for (const char* column : kEventColumns) text.append(column).append(",");
-    text.replace(text.size() - 1, 1, "\r\n");
-  }
+  std::string text = with_header ? outputs::event_header() : "";
   for (const std::string& event : page.events) text += csv_row(event);
   return text;
 }
@@ -144,7 +92,7 @@ CountText CountText::json(CountTable table) {
 }
 
 CountText CountText::csv(CountTable table) {
-  static const Form form{std::string(kByteOrderMark) +
+  static const Form form{std::string(outputs::kByteOrderMark) +
                              "start,local_time,source,type,name,direction,direction_name,label,count\r\n",
                          csv_start,
                          csv_series,

@@ -81,8 +81,6 @@ std::string local_text(Time time) {
                      minutes % 60);
 }
 
-std::string clock_text(Time time) { return text_of(local_parts(time), ' '); }
-
 Time hour_start(Time time) {
   const std::tm parts = local_parts(time);
   return (Time{seconds_of(time)} - Time{parts.tm_min} * 60 - parts.tm_sec) * 1000;

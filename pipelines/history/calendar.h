@@ -21,8 +21,6 @@ std::optional<Time> parse_time(const std::string& text);
 
 /// RFC 3339 in whole seconds, with the local offset.
 std::string local_text(Time time);
-/// As spreadsheets read it: 2027-01-02 09:00:00.
-std::string clock_text(Time time);
 
 /// Local hours need not begin with UTC's: in India they begin at half past.
 Time hour_start(Time time);
