@@ -4,6 +4,7 @@
 // clang-format off
 #define SACCADE_OUTPUTS(OUTPUT) \
   OUTPUT(jsonl)                 \
+  OUTPUT(csv)                   \
   OUTPUT(mqtt)                  \
   OUTPUT(webhook)
 // clang-format on
