@@ -65,6 +65,7 @@ struct BackendChoice {
   /// For a device that is neither `gpu` nor the host: its name, and its number among its own kind.
   std::string device_name;
   int device_index = 0;
+  bool compiles_slowly = false;  ///< Each new program may take many seconds, since it is built from source.
 };
 
 /// Probes only the devices that the request could come to. Throws InputError for a request that makes no

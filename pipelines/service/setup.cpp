@@ -11,7 +11,6 @@
 
 #include "base/files.h"
 #include "base/log.h"
-#include "hal/backends/opencl/device.h"
 #include "pipelines/config/parse.h"
 #include "pipelines/config/reader/document.h"
 #include "pipelines/core/stop.h"
@@ -111,6 +110,7 @@ void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
   open.require_gpu = purpose == Purpose::run;
   open.frames_at_once = loaded.slots;
   open.or_classifier = true;
+  open.has_watchdog = true;
   open.progress = [](const std::string&, std::int64_t, std::int64_t) {
     if (stop_requested()) throw Error("stopped while a model was being loaded");
   };
@@ -131,8 +131,7 @@ void open_model(LoadedModel& loaded, Purpose purpose, Problems& problems) {
   const auto calibration = config.calibration.empty() ? nullptr : sources::open_inputs(config.calibration);
   open.calibration = calibration.get();
   engine::Options options;
-  // Compiling OpenCL's kernels for a camera's shape, at its first frame, could outlast the watchdog.
-  options.trim_padding = model.options.backend != hal::opencl::kOpenClBackend;
+  options.trim_padding = true;
   loaded.detector = std::make_shared<engine::Engine>(load::open_engine(std::move(model), open, options));
   loaded.detector->warm_up();
 

@@ -54,6 +54,7 @@ engine::Engine open_engine(Model model, const OpenOptions& open, engine::Options
   if (open.or_classifier && engine::classifier_classes(model) > 0) options.task = engine::Task::classify;
   if (options.task == engine::Task::detect) plan::require_head(model);  // before minutes of calibration
   engine::Target target = choose_target(model, open);
+  if (open.has_watchdog && target.backend->choice().compiles_slowly) options.trim_padding = false;
   return {std::move(model), std::move(target), std::move(options)};
 }
 

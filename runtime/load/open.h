@@ -18,6 +18,8 @@ struct OpenOptions {
   /// How many frames will be ready at once, where the caller knows: one for each camera, say. Without a
   /// `batch` option the batch is this, or less where the machine gains nothing from more.
   int frames_at_once = 0;
+  /// No frame may wait long for its shape to be planned. So a device that compiles slowly keeps the padding.
+  bool has_watchdog = false;
 };
 
 /// Opens the backend that `model.options` ask for, and quantises `model` where they and `open` call for it.

@@ -49,6 +49,7 @@ class OpenClDevice final : public Device {
     choice.threads = request.threads;
     choice.device_name = chosen.name;
     choice.device_index = request.gpu;
+    choice.compiles_slowly = true;
     choice.reason = "as requested; " + chosen.name;
     return {choice};
   }
