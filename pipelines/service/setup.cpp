@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 #include <filesystem>
 
 #include "base/files.h"
@@ -15,6 +14,7 @@
 #include "pipelines/config/reader/document.h"
 #include "pipelines/core/stop.h"
 #include "pipelines/service/disk_probe.h"
+#include "pipelines/service/folder_checks.h"
 #include "pipelines/service/second_models.h"
 #include "pipelines/sources/inputs.h"
 #include "runtime/engine/engine.h"
@@ -26,9 +26,6 @@ namespace saccade::service {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// How long a reload waits for a disk that it has no need of.
-constexpr std::chrono::seconds kGlance{1};
 
 bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -184,61 +181,6 @@ void check_selections(const Setup& setup, Problems& problems) {
   if (config.clips) check(config.clips->only);
 }
 
-enum class Missing { leave, make };
-
-/// `folder`, or the one in which making it would begin.
-fs::path nearest_existing(fs::path folder) {
-  std::error_code ignored;
-  while (!fs::exists(folder, ignored) && folder.has_relative_path()) folder = folder.parent_path();
-  return folder;
-}
-
-/// Empty where it is fit. A full disk is no mistake: the service runs, and raises its alarm.
-std::string why_folder_is_unfit(const std::string& folder, Missing missing) {
-  std::error_code error;
-  if (missing == Missing::make) fs::create_directories(folder, error);
-  if (!error && access((nearest_existing(folder) / ".").c_str(), W_OK | X_OK) != 0)
-    error.assign(errno, std::generic_category());
-  if (!error || error == std::errc::no_space_on_device) return "";
-  return fmt::format(
-      "{} cannot be written: {}. Under systemd, make the folder, give it to the "
-      "service's user, and add this line with `systemctl edit saccade`: ReadWritePaths={}",
-      folder, error.message(), folder.find(' ') == std::string::npos ? folder : '"' + folder + '"');
-}
-
-std::string why_file_is_unfit(const std::string& path, Missing missing) {
-  std::error_code ignored;
-  const fs::file_status status = fs::status(path, ignored);
-  if (fs::is_directory(status)) return path + " is a folder, where a file is needed";
-  std::string cause = fs::is_other(status) ? "" : why_folder_is_unfit(fs::path(path).parent_path(), missing);
-  if (cause.empty() && fs::exists(status) && access(path.c_str(), R_OK | W_OK) != 0)
-    cause = fmt::format("{} cannot be written: {}", path, std::strerror(errno));
-  return cause;
-}
-
-bool writes_to(const config::Config& config, const std::string& path) {
-  return path == config.state_directory || (config.clips && path == config.clips->directory) ||
-         std::any_of(config.outputs.begin(), config.outputs.end(),
-                     [&](const outputs::OutputSettings& output) { return output.path == path; });
-}
-
-/// A disk that has hung under the `running` service has its alarm, and is no reason to refuse other changes.
-void check_folders(const config::Config& config, const Setup* running, Missing missing, Problems& problems) {
-  const auto check = [&](const std::string& path, const std::string& key, auto* why_unfit) {
-    const bool in_use = running != nullptr && writes_to(running->config, path);
-    const std::string cause = ask_disk(path, in_use ? kGlance : health::kDiskPatience, [=] {
-                                return why_unfit(path, missing);
-                              }).value_or(in_use ? "" : path + ": the disk does not answer");
-    if (!cause.empty()) problems.add(key, cause);
-  };
-  check(config.state_directory, "state_directory", why_folder_is_unfit);
-  if (config.clips && !config.clips->directory.empty())
-    check(config.clips->directory, problems.key_of("clips") + ".directory", why_folder_is_unfit);
-  for (const outputs::OutputSettings& output : config.outputs)
-    if (output.path && !output.path->empty())
-      check(*output.path, problems.key_of("output " + output.name) + ".path", why_file_is_unfit);
-}
-
 std::string where_changes_are(const YamlNode& file, const std::string& config_path, Purpose purpose) {
   std::string folder = config::default_state_directory(config_path);
   std::error_code ignored;
@@ -263,10 +205,11 @@ Setup set_up(config::Document document, Purpose purpose, const Setup* running, P
   Setup setup{config::parse_config(merged, problems)};
   setup.document = std::make_shared<const config::Document>(std::move(document));
   const config::Config& config = setup.config;
-  if (running != nullptr && config.state_directory != running->config.state_directory)
+  const config::Config* before = running != nullptr ? &running->config : nullptr;
+  if (before != nullptr && config.state_directory != before->state_directory)
     problems.add("state_directory", "a change of this takes a restart");
   else if (purpose == Purpose::run)
-    check_folders(config, running, Missing::leave, problems);
+    check_folders(config, before, Missing::leave, problems);
 
   for (const config::ModelConfig& model : config.models) {
     if (model.options.model.empty()) continue;
@@ -299,7 +242,7 @@ Setup set_up(config::Document document, Purpose purpose, const Setup* running, P
     setup.offer = serve::make_offer(*config.serve, served->second.labels, served->second.score, problems);
   problems.throw_if_any();
   if (purpose == Purpose::run)
-    check_folders(config, running, Missing::make, problems);  // Only for a sound file.
+    check_folders(config, before, Missing::make, problems);  // Only for a sound file.
   problems.throw_if_any();
   return setup;
 }

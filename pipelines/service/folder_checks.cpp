@@ -1,0 +1,76 @@
+#include "pipelines/service/folder_checks.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+
+#include "pipelines/service/disk_probe.h"
+
+namespace saccade::service {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// How long a reload waits for a disk that it has no need of.
+constexpr std::chrono::seconds kGlance{1};
+
+/// `folder`, or the one in which making it would begin.
+fs::path nearest_existing(fs::path folder) {
+  std::error_code ignored;
+  while (!fs::exists(folder, ignored) && folder.has_relative_path()) folder = folder.parent_path();
+  return folder;
+}
+
+/// Empty where it is fit. A full disk is no mistake: the service runs, and raises its alarm.
+std::string why_folder_is_unfit(const std::string& folder, Missing missing) {
+  std::error_code error;
+  if (missing == Missing::make) fs::create_directories(folder, error);
+  if (!error && access((nearest_existing(folder) / ".").c_str(), W_OK | X_OK) != 0)
+    error.assign(errno, std::generic_category());
+  if (!error || error == std::errc::no_space_on_device) return "";
+  return fmt::format(
+      "{} cannot be written: {}. Under systemd, make the folder, give it to the "
+      "service's user, and add this line with `systemctl edit saccade`: ReadWritePaths={}",
+      folder, error.message(), folder.find(' ') == std::string::npos ? folder : '"' + folder + '"');
+}
+
+std::string why_file_is_unfit(const std::string& path, Missing missing) {
+  std::error_code ignored;
+  const fs::file_status status = fs::status(path, ignored);
+  if (fs::is_directory(status)) return path + " is a folder, where a file is needed";
+  std::string cause = fs::is_other(status) ? "" : why_folder_is_unfit(fs::path(path).parent_path(), missing);
+  if (cause.empty() && fs::exists(status) && access(path.c_str(), R_OK | W_OK) != 0)
+    cause = fmt::format("{} cannot be written: {}", path, std::strerror(errno));
+  return cause;
+}
+
+bool writes_to(const config::Config& config, const std::string& path) {
+  return path == config.state_directory || (config.clips && path == config.clips->directory) ||
+         std::any_of(config.outputs.begin(), config.outputs.end(),
+                     [&](const outputs::OutputSettings& output) { return output.path == path; });
+}
+
+}  // namespace
+
+void check_folders(const config::Config& config, const config::Config* running, Missing missing,
+                   Problems& problems) {
+  const auto check = [&](const std::string& path, const std::string& key, auto* why_unfit) {
+    const bool in_use = running != nullptr && writes_to(*running, path);
+    const std::string cause = ask_disk(path, in_use ? kGlance : health::kDiskPatience, [=] {
+                                return why_unfit(path, missing);
+                              }).value_or(in_use ? "" : path + ": the disk does not answer");
+    if (!cause.empty()) problems.add(key, cause);
+  };
+  check(config.state_directory, "state_directory", why_folder_is_unfit);
+  if (config.clips && !config.clips->directory.empty())
+    check(config.clips->directory, problems.key_of("clips") + ".directory", why_folder_is_unfit);
+  for (const outputs::OutputSettings& output : config.outputs)
+    if (output.path && !output.path->empty())
+      check(*output.path, problems.key_of("output " + output.name) + ".path", why_file_is_unfit);
+}
+
+}  // namespace saccade::service
