@@ -109,19 +109,23 @@ Model SelfCheck::with_graph(const Graph& graph) const {
   return model;
 }
 
-engine::Engine SelfCheck::open_with(const Graph& graph) const {
-  return open_detector(with_graph(graph), is_quantised(graph) ? targets_.int8 : targets_.exact);
-}
-
-double SelfCheck::estimate(const Graph& graph, std::size_t scenes) const {
-  engine::Engine engine = open_with(graph);
-  LossEstimate loss;
+SelfCheck::Candidates SelfCheck::run_first(const Graph& graph, std::size_t scenes) const {
+  if (!original_.head) return {};
+  engine::Engine engine =
+      open_detector(with_graph(graph), is_quantised(graph) ? targets_.int8 : targets_.exact);
+  Candidates found;
   for (std::size_t i = 0; i < std::min(scenes, scenes_.size()); ++i)
-    loss.add(scenes_[i].reference, candidates_of(engine, scenes_[i].frame));
-  return loss.points();
+    found.push_back(candidates_of(engine, scenes_[i].frame));
+  return found;
 }
 
-double SelfCheck::rough_loss(const Graph& graph) const { return estimate(graph, kFewScenes); }
+double SelfCheck::loss(const Candidates& found) const {
+  LossEstimate estimate;
+  for (std::size_t i = 0; i < found.size(); ++i) estimate.add(scenes_[i].reference, found[i]);
+  return estimate.points();
+}
+
+double SelfCheck::rough_loss(const Graph& graph) const { return loss(run_first(graph, kFewScenes)); }
 
 std::vector<double> SelfCheck::errors(const Graph& graph, const Layers& layers) const {
   std::vector<ValueId> values;
@@ -147,12 +151,11 @@ std::vector<double> SelfCheck::errors(const Graph& graph, const Layers& layers) 
   return errors;
 }
 
-std::vector<Comparison> SelfCheck::most_different(const Graph& graph) const {
-  if (!original_.head) return {};
-  engine::Engine engine = open_with(graph);
+std::vector<Comparison> SelfCheck::most_different(const Candidates& found) const {
   std::vector<Comparison> all;
-  for (const Scene& scene : scenes_) {
-    const Reference changed(candidates_of(engine, scene.frame), iou_);
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    const Scene& scene = scenes_[i];
+    const Reference changed(found[i], iou_);
     Comparison both = compare(scene.frame, scene.reference.objects(), changed.objects(), kConfident);
     if (!both.exact.empty() || !both.int8.empty()) all.push_back(std::move(both));
   }

@@ -32,14 +32,19 @@ class SelfCheck {
   int detections() const;
   std::vector<std::string> unseen_classes() const;
 
-  /// The estimated loss in AP points with `graph` in place of the original's.
-  double loss(const Graph& graph) const { return estimate(graph, scenes_.size()); }
+  /// What a form of the model finds in each frame, before NMS.
+  using Candidates = std::vector<Detections>;
+  /// With `graph` in place of the original's. None where there is no head.
+  Candidates run(const Graph& graph) const { return run_first(graph, scenes_.size()); }
+
+  /// The estimated loss in AP points.
+  double loss(const Candidates& found) const;
   /// The same on only the few fullest frames: enough to rank layers.
   double rough_loss(const Graph& graph) const;
   /// For each of `layers`: its output's error in `graph`, as a share of that output's standard deviation.
   std::vector<double> errors(const Graph& graph, const Layers& layers) const;
-  /// The few frames in which the confident detections of `graph` differ most from the original's.
-  std::vector<Comparison> most_different(const Graph& graph) const;
+  /// The few frames in which the confident detections differ most from the original's.
+  std::vector<Comparison> most_different(const Candidates& found) const;
 
  private:
   struct Scene {
@@ -49,8 +54,7 @@ class SelfCheck {
   };
 
   Model with_graph(const Graph& graph) const;
-  engine::Engine open_with(const Graph& graph) const;
-  double estimate(const Graph& graph, std::size_t scenes) const;
+  Candidates run_first(const Graph& graph, std::size_t scenes) const;
 
   Model original_;
   Targets targets_;

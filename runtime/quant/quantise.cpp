@@ -63,7 +63,8 @@ Attempt calibrated(Model model, const Targets& targets, const std::vector<Frame>
 bool bring_within_limit(Attempt& attempt, const Model& model, const SelfCheck& check,
                         const QuantiseOptions& options) {
   Compromise& result = attempt.result;
-  result.loss = check.loss(result.graph);
+  result.found = check.run(result.graph);
+  result.loss = check.loss(result.found);
   if (result.loss > options.max_loss && !attempt.layers.empty()) {
     log::info("the estimated loss is {:.2f} AP with every layer in INT8: looking for the most harmful",
               result.loss);
@@ -215,7 +216,8 @@ QuantiseReport quantise(Model& model, const hal::BackendChoice& machine, FrameSo
   if (options.in_detail) {
     const std::vector<double> errors = check.errors(attempt->result.graph, convolutions(model.graph));
     for (std::size_t i = 0; i < errors.size(); ++i) report.layers[i].error = errors[i];
-    report.most_different = check.most_different(attempt->result.graph);
+    if (!unverifiable.empty()) attempt->result.found = check.run(attempt->result.graph);
+    report.most_different = check.most_different(attempt->result.found);
     report.labels = model.labels;
   }
   return adopt(model, std::move(*attempt), std::move(report));

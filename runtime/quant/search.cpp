@@ -47,7 +47,8 @@ Compromise keep_harmful_layers(const Model& model, const Graph& whole, const Lay
     std::copy_if(layers.begin(), layers.end(), std::back_inserter(rest),
                  [&](int layer) { return std::count(trial.kept.begin(), trial.kept.end(), layer) == 0; });
     trial.graph = restrict_to(model, whole, rest);
-    trial.loss = check.loss(trial.graph);
+    trial.found = check.run(trial.graph);
+    trial.loss = check.loss(trial.found);
     return trial;
   };
 

@@ -11,8 +11,9 @@ namespace saccade::quant {
 struct Compromise {
   Graph graph;
   double loss = 0;
-  Layers kept;                 ///< In floating point; the most harmful first.
-  std::map<int, double> harm;  ///< By node: the estimated loss with only that layer in INT8.
+  Layers kept;                  ///< In floating point; the most harmful first.
+  std::map<int, double> harm;   ///< By node: the estimated loss with only that layer in INT8.
+  SelfCheck::Candidates found;  ///< From which `loss` was estimated.
 };
 
 /// `whole` is `model.graph` with all of `layers` in INT8, and loses too much. At most a quarter of the layers

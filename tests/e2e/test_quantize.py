@@ -146,6 +146,13 @@ def test_the_report_shows_the_frames_that_differ_most(saccade, quantize, sample,
     assert any(alone for alone, *_ in exact + int8)
 
 
+def test_too_few_objects_for_an_estimate_are_still_shown(quantize, sample, tmp_path):
+    few = write_pictures(tmp_path / "few", (scenes.picture(seed, 240, 160, count=1)[0] for seed in range(16)))
+    result = quantize(sample, tmp_path / "a.sac", "--report", tmp_path / "a.html", frames=few)
+    assert "not verified" in result.stdout
+    assert any(exact and int8 for _, exact, int8 in compared_frames(tmp_path / "a.html"))
+
+
 def test_it_calibrates_on_video(saccade, quantize, sample, tmp_path):
     assert quantize(sample, tmp_path / "a.sac", "--json", frames=SAMPLE / "clip.mp4")["verified"]
     assert_finds_the_shapes(saccade, tmp_path / "a.sac")
