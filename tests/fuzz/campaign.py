@@ -13,6 +13,7 @@ import seeds
 
 # The sanitizers make code some five times slower and twice as large.
 LIMITS = ["-malloc_limit_mb=1000", "-rss_limit_mb=2048", "-timeout=60"]
+KNOWN_LEAKS = seeds.ROOT / "tests/sanitizers/leaks.txt"
 
 
 def fuzz(fuzzer, folder, parser, seconds):
@@ -34,6 +35,7 @@ def fuzz(fuzzer, folder, parser, seconds):
             env={
                 "TMPDIR": "/dev/shm",
                 "ASAN_OPTIONS": "malloc_context_size=4:quarantine_size_mb=64",
+                "LSAN_OPTIONS": f"suppressions='{KNOWN_LEAKS}':print_suppressions=0",
                 "UBSAN_OPTIONS": "print_stacktrace=1",
                 **os.environ,
                 "SACCADE_FUZZ": parser,

@@ -6,13 +6,14 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = os.environ.get("SACCADE_PROGRAM", ROOT / "build" / "saccade")
-TESTS = (
-    "caffe cards darknet eval onnx_files onnx_heads onnx_operators picture_formats qdq saved_files".split()
-)
+TESTS = """
+caffe cards csv darknet eval onnx_files onnx_heads onnx_operators picture_formats qdq saved_files
+""".split()
 LEFT_OUT = "not architecture and not pycocotools and not every_description and not slow"
 LARGEST = 24 << 10
 PARSERS = {
@@ -29,10 +30,39 @@ PARSERS = {
 }
 WEIGHTS = {".cfg": ".weights", ".prototxt": ".caffemodel"}
 WRITTEN = {
+    "changes": [
+        b'PUT /api/v1/cameras/shop\n{"uri": "rtsp://me:pw@shop.example/a?token=1",\n'
+        b'"username": "a$b", "password": "c", "tiles": "2x2",\n'
+        b'"record_uri": "http://shop.example/b", "fps": 5, "masks": [[[0, 0], [1, 0], [0.5, 1]]],\n'
+        b'"lines": {"door": {"from": [0.5, 0], "to": [0.5, 1], "names": {"left": "in", "right": "out"}}},\n'
+        b'"then": {"t": {"model": "m"}}, "filters": {"a": {}}, "tracker": {"lost_after": "2s"}}'
+        b"\0GET /api/v1/cameras/shop\0GET /api/v1/changes\0DELETE /api/v1/changes?camera=shop",
+        b'PUT /api/v1/cameras/gate\n{"uri": "rtsp://gate.example/a", "password": "***",\n'
+        b'"zones": {"z": null, "y": {"polygon": [[0, 0], [1, 0], [1, 1]], "classes": ["a"]}}}'
+        b"\0GET /api/v1/changes",
+        b'PUT /api/v1/cameras/yard\n{"uri": "rtsp://me:***@yard.example/a", "roi": [0, 0, 1, 0.5]}',
+        b'PUT /api/v1/cameras/test\n{"fps": 2}\0PUT /api/v1/cameras/usb\n{"uri": "v4l2:///dev/video0"}',
+        b'DELETE /api/v1/cameras/gate\0PUT /api/v1/cameras/gate\n{"uri": "csi://0"}\0DELETE /api/v1/changes',
+        b'{"version": 1, "cameras": {"gate": {"change": "changed", "keys": \n'
+        b'{"fps": 2, "zones": {"z": null}}},\n'
+        b'"yard": {"change": "removed", "keys": {}}, "a": {"change": "added", "keys": {"uri": "csi://0"}}}}',
+    ],
+    "coco": [
+        b'{"images": [{"id": 1, "file_name": "a.jpg"}], "categories": [{"id": 1, "name": "circle"}],\n'
+        b'"annotations": [{"image_id": 1, "category_id": 1, "bbox": [1, 1, 3, 2], "area": 6,\n'
+        b'"keypoints": [1, 2, 2, 0, 0, 0], "segmentation": %s}]}' % mask + b" " * blanks
+        for mask in (b"[[1, 1, 4, 1, 4.5, 3]]", b'{"counts": [5, 7, 12]}', b'{"counts": "57<"}')
+        for blanks in (0, 1)
+    ],
     "container": [
         b"\0\0\0\x10ftypisom\0\0\0\0\0\0\0\1mdat\0\0\0\0\0\0\0\x14data",
         b"\x1a\x45\xdf\xa3\x82ab\x18\x53\x80\x67\x40\4data",
         b"RIFF\x08\0\0\0AVI LIST",
+    ],
+    "digest": [
+        b'Digest realm="a", nonce="b"',
+        b'Basic realm=a\nDigest realm="a\\"", nonce=b, qop="auth-int, auth", algorithm=SHA-256, opaque=c',
+        b"Digest nonce=b, algorithm=MD5-sess\0Digest nonce=c, qop=auth, stale=TRUE\0Digest algorithm=SHA-1",
     ],
     "form": [
         b'multipart/form-data; boundary="a;b"\0--a;b\r\nContent-Disposition: form-data; name=api_key\r\n\r\n'
@@ -42,6 +72,13 @@ WRITTEN = {
         b'{"model_request": true, "model_name": "a"}',
         b'{"shape": [1, 2, 2, 3], "dtype": "uint8", "model_type": "ssd"}\0' + bytes(range(12)),
         b'{"shape": [1, 3, 2, 2], "dtype": "float32"}\0' + b"\0\0\0\x3f" * 12,
+    ],
+    "history": [
+        b"GET /api/v1/events?camera=gate&type=enter,cross&label=a&name=a&limit=2&cursor=1800100000000_5",
+        b"GET /api/v1/events?from=2027-01-15T09:00:00.25%2B01:00&to=2027-02-01 00:00:60Z&format=csv",
+        b"GET /api/v1/counts?by=day&from=2027-01-15T09:00:00-05:30&format=csv",
+        b"GET /api/v1/counts?by=hour&camera=%3Dyard&format=json",
+        b"GET /page/choices",
     ],
     "http": [
         f"{line} HTTP/1.1\r\n{first}\r\n{second}\r\n\r\n".encode()
@@ -64,6 +101,11 @@ WRITTEN = {
     "mot": [
         "".join(f"{n},-1,{9 * n},20,30,{60 + n % 2},0.9\n{n} -1 5 25 30 60 0.3\n" for n in range(9)).encode()
     ],
+    "options": [
+        b"score\x001/4\x00lost_after\x001m30s\x00parked_for\x0010",
+        b"size\x00640x384\x00mean\x001,2,3\x00max_detections\x00500\x00classes\x00a, b",
+        b"backend\x00CPU\x00scale\x001/255\x00iou\x000.5\x00as-sm\x0072",
+    ],
     "state": [
         b'c{"version": 1, "counts": [{"source": "a", "type": "enter", "name": "a", "direction": "",\n'
         b'"label": "a", "total": 7, "day": "2027-01-02", "on_day": 3}]}',
@@ -72,6 +114,7 @@ WRITTEN = {
         b'"in_view": 9, "still_for": 8, "hidden_for": 0,\n'
         b'"zones": [{"name": "z", "seconds": 9, "dwelt": true}]}]}',
         b'j{"source":"a"}\n{"device":"cut',
+        b'r"a",1,"2027-01-02T03:04:05.678Z",,"b"",\r\nc"\r\n"a",2,"2027-01-02T03:04:05.678Z",,"cut\n',
         b"ssaccade sequence 1\nnext 000000000000000812\n",
         b"urtsp://me:p%40s/s@[::1]:554/a?token=1&pwd='2'",
         b"ufile://localhost/a%20b",
@@ -84,6 +127,10 @@ CREATE TABLE messages (id INTEGER PRIMARY KEY, kind INTEGER NOT NULL,
   camera TEXT NOT NULL, json TEXT NOT NULL);
 INSERT INTO messages VALUES (7, 0, 'gate', '{}'), (8, 1, 'gate', hex(zeroblob(300))), (9, 0, 'yard', '{}');
 """
+SHRINK = """
+DELETE FROM events WHERE id > 8; DELETE FROM by_series WHERE id > 4; UPDATE progress SET folded = 4;
+PRAGMA journal_mode = DELETE; PRAGMA page_size = 512; VACUUM; PRAGMA journal_mode = WAL;
+"""
 
 
 def outbox():
@@ -91,6 +138,15 @@ def outbox():
         database = sqlite3.connect(file.name)
         database.executescript(OUTBOX)
         database.close()
+        return file.read()
+
+
+def shrunk(history):
+    """A history's file with a few events, half of them yet to be indexed, in small pages."""
+    with tempfile.NamedTemporaryFile() as file:
+        with closing(sqlite3.connect(history)) as whole, closing(sqlite3.connect(file.name)) as part:
+            whole.backup(part)
+            part.executescript(SHRINK)
         return file.read()
 
 
@@ -111,6 +167,8 @@ def make(folder):
         tests = [f"tests/e2e/test_{name}.py" for name in TESTS]
         command = [sys.executable, "-m", "pytest", "-q", f"--basetemp={written}", "-k", LEFT_OUT, *tests]
         subprocess.run(command, cwd=ROOT, check=False)
+        for path in Path(written).glob("test_each_event_is_a_row*0/state/history.sqlite"):
+            keep("history", shrunk(path))
         for path in [*Path(written).rglob("*"), *(ROOT / "models").rglob("*")]:
             if path.is_symlink() or not path.is_file() or path.stat().st_size > LARGEST:
                 continue

@@ -14,8 +14,19 @@ void http(std::string_view bytes);
 void form(std::string_view bytes);
 void frigate(std::string_view bytes);
 
+/// Requests as `request_of` takes them, parted by zero bytes; or, from a brace, changes.json.
+void changes(std::string_view bytes);
+
+/// One such request; or, from "SQLite", the history's file.
+void history_queries(std::string_view bytes);
+
+/// A camera's refusals, parted by zero bytes, with a WWW-Authenticate header on each line. It needs
+/// GStreamer.
+void digest(std::string_view bytes);
+
 /// What the service finds when it starts. The first byte says what the rest is: `c`ounts, a `j`sonl file, an
-/// `o`utbox, the `s`equence, or else a line of text, to be taken as a URI and as the name of a clip.
+/// `o`utbox, `p`arked objects, the `r`ows of a CSV file, the `s`equence, or else a line of text, to be taken
+/// as a URI and as the name of a clip.
 void state(std::string_view bytes);
 
 inline void expect(bool kept, const char* promise) {

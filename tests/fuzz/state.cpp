@@ -7,6 +7,7 @@
 #include "pipelines/outputs/outbox.h"
 #include "pipelines/outputs/registry.h"
 #include "pipelines/outputs/sequence.h"
+#include "pipelines/outputs/spreadsheet.h"
 #include "pipelines/sources/common/settings.h"
 #include "pipelines/sources/common/uri.h"
 #include "pipelines/stages/clips/store.h"
@@ -67,6 +68,13 @@ void stored_lines(std::string_view bytes) {
   expect(("\n" + now).substr(now.size() - line.size()) == "\n" + line, "a new line stands alone");
 }
 
+void stored_rows(std::string_view bytes) {
+  const std::string header = outputs::event_header(), row = after_a_message("csv", "").substr(header.size());
+  const std::string now = after_a_message("csv", header + std::string(bytes));
+  expect(now.rfind(header, 0) == 0, "the header is kept");
+  expect(now.substr(now.size() - row.size() - 1) == "\n" + row, "a new row stands alone");
+}
+
 void stored_outbox(std::string_view bytes) {
   const std::string path = save("outbox", bytes);
   for (const char* suffix : {"-wal", "-shm", "-journal"}) std::filesystem::remove(path + suffix);
@@ -114,6 +122,7 @@ void state(std::string_view bytes) try {
   if (bytes[0] == 'j') return stored_lines(rest);
   if (bytes[0] == 'o') return stored_outbox(rest);
   if (bytes[0] == 'p') return stored_parked_objects(rest);
+  if (bytes[0] == 'r') return stored_rows(rest);
   if (bytes[0] == 's') return stored_sequence(rest);
   line_of_text(std::string(rest));
 } catch (const Error& error) {

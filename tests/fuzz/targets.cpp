@@ -6,19 +6,24 @@
 #include <filesystem>
 #include <stdexcept>
 
+#include "base/input_file.h"
 #include "pipelines/config/parse.h"
 #include "pipelines/sources/truncation.h"
+#include "runtime/api/c/handles.h"
 #include "runtime/engine/engine.h"
 #include "runtime/engine/samples.h"
 #include "runtime/eval/annotations.h"
+#include "runtime/eval/likeness.h"
 #include "runtime/formats/npy/npy.h"
 #include "runtime/image/image.h"
 #include "runtime/load/card.h"
 #include "runtime/load/labels.h"
 #include "runtime/load/load.h"
 #include "runtime/load/open.h"
+#include "runtime/load/option_table.h"
 #include "runtime/synthetic/random_weights.h"
 #include "runtime/tracking/mot.h"
+#include "tests/fuzz/requests.h"
 #include "tests/fuzz/scratch.h"
 #include "tests/fuzz/service.h"
 
@@ -115,16 +120,29 @@ void npy(std::string_view bytes) { npy::read_npy(save("x.npy", bytes)); }
 
 void image(std::string_view bytes) { decode_image(bytes, scratch()); }
 
+/// A true mask and pose against found ones, in a picture of 6x4.
+void compare_shapes(const eval::GroundTruth& object) {
+  if (!object.shape) return;
+  if (const std::size_t points = object.shape->keypoints.size() / 3; points > 0)
+    eval::keypoint_similarity(std::vector<Keypoint>(points), object);
+  const engine::MaskEdges edges = in_file(scratch(), [&] { return eval::edges_of(object, 6, 4); });
+  const double overlap = eval::mask_overlap({2, 9}, edges, object.crowd);
+  expect(overlap >= 0 && overlap <= 1, "an overlap is a share");
+}
+
 /// `name` is in a folder of its own, beside the image that it describes.
 void score(const std::string& folder, const std::string& name, std::string_view bytes) {
   const std::string images = scratch() + "/" + folder;
   if (fs::create_directory(images)) save(folder + "/a.jpg", "");
   const std::string path = save(folder + "/" + name, bytes);
-  const eval::Annotations annotations = eval::read_annotations(folder == "coco" ? path : images, images);
+  const eval::Annotations annotations =
+      eval::read_annotations(folder == "coco" ? path : images, images, bytes.size() % 4 != 0);
   eval::match_categories(annotations, {"circle", "square"}, -1);
   eval::AveragePrecision precision;
-  for (const eval::AnnotatedImage& annotated : annotations.images)
+  for (const eval::AnnotatedImage& annotated : annotations.images) {
     precision.add(annotated.objects, {{0, 0.5F, 0, 0, 1, 1}});
+    for (const eval::GroundTruth& object : annotated.objects) compare_shapes(object);
+  }
   precision.result();
 }
 
@@ -143,6 +161,25 @@ void mot(std::string_view bytes) {
   tracking::track_mot(tracking::read_mot(save("det.txt", bytes)), 25, 0.5F);
 }
 
+/// The C interface's keys and values, parted by zero bytes: a tracker's, and a model's short of reading its
+/// files.
+void c_options(std::string_view bytes) {
+  const std::vector<std::string> texts = parts_of(bytes);
+  std::vector<const char*> list(texts.size() + 1);
+  for (std::size_t i = 0; i < texts.size(); ++i) list[i] = texts[i].c_str();
+  saccade_tracker* tracker = nullptr;
+  const saccade_status status = saccade_tracker_open(list.data(), &tracker);
+  expect(status == SACCADE_INPUT_ERROR || (status == SACCADE_OK && saccade_free(tracker) == SACCADE_OK),
+         "a tracker is made or refused");
+  ModelOptions options;
+  try {
+    options = c_api::model_options_of("model", list.data());
+  } catch (const InputError&) {
+    return;
+  }
+  load::check_options(options);
+}
+
 /// The headers that tell a video's length. Its streams are GStreamer's to parse.
 void container(std::string_view bytes) { sources::check_not_truncated(save("video", bytes)); }
 
@@ -151,18 +188,24 @@ void container(std::string_view bytes) { sources::check_not_truncated(save("vide
 const std::map<std::string, Parser>& parsers() {
   static const std::map<std::string, Parser> kParsers{{"caffe", or_refuse<caffe>},
                                                       {"card", or_refuse<card>},
+                                                      {"changes", changes},
                                                       {"coco", or_refuse<coco>},
                                                       {"config", or_refuse<config>},
                                                       {"container", or_refuse<container>},
                                                       {"darknet", or_refuse<darknet>},
+#ifdef SACCADE_WITH_GSTREAMER
+                                                      {"digest", digest},
+#endif
                                                       {"form", form},
                                                       {"frigate", frigate},
+                                                      {"history", history_queries},
                                                       {"http", http},
                                                       {"image", or_refuse<image>},
                                                       {"labels", or_refuse<labels>},
                                                       {"mot", or_refuse<mot>},
                                                       {"npy", or_refuse<npy>},
                                                       {"onnx", or_refuse<onnx>},
+                                                      {"options", c_options},
                                                       {"sac", or_refuse<sac>},
                                                       {"state", state},
                                                       {"voc", or_refuse<voc>},

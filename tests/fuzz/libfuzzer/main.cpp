@@ -108,6 +108,7 @@ std::string mutate(const std::string& input, Random& random) {
   for (const char* binary : {"sac", "image", "container"})
     if (chosen_name == binary) return mutate_binary(input, random);
   if (chosen_name == "state" && input[0] == 'o') return mutate_binary(input, random);
+  if (chosen_name == "history" && input[0] == 'S') return mutate_binary(input, random);
   const std::size_t zero = input.find('\0');
   if (chosen_name == "caffe" && zero != std::string::npos && random() % 2 == 0)
     return input.substr(0, zero + 1) + mutate_message(input.substr(zero + 1), random);
