@@ -1,6 +1,7 @@
 #include "runtime/engine/boxes.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace saccade::engine {
 namespace {
@@ -11,6 +12,13 @@ using Four = float __attribute__((vector_size(16)));
 
 Four twice(int x, int y) {
   return Four{static_cast<float>(x), static_cast<float>(y), static_cast<float>(x), static_cast<float>(y)};
+}
+
+bool has_area(Four box) {
+  const auto wider = Four{box[2], box[3], box[2], box[3]} > box;
+  std::int64_t both = 0;
+  std::memcpy(&both, &wider, sizeof both);
+  return both == -1;
 }
 
 /// The sides of a crop beyond which the frame goes on.
@@ -51,13 +59,15 @@ void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& place
     Four box = (Four{found.x1, found.y1, found.x2, found.y2} - start) * limit / size;
     box = box > zero ? box : zero;
     box = box < limit ? box : limit;
-    if (!(box[2] > box[0] && box[3] > box[1])) continue;
-    const int cut = inner == 0 ? 0 : inner & sides_reached(box, limit, margin);
-    box += origin;
-    detections[kept] = {found.class_id, found.score, box[0], box[1], box[2], box[3]};
-    anchors[kept] = found.anchor;
+    if (!has_area(box)) continue;
+    if (inner != 0) cut_sides[kept] = static_cast<std::uint8_t>(inner & sides_reached(box, limit, margin));
     if (sources != nullptr) sources->push_back(&found - boxes.data());
-    cut_sides[kept++] = static_cast<std::uint8_t>(cut);
+    box += origin;
+    Detection& detection = detections[kept];
+    detection.class_id = found.class_id;
+    detection.score = found.score;
+    std::memcpy(&detection.x1, &box, sizeof box);
+    anchors[kept++] = found.anchor;
   }
   result.detections.resize(kept);
   result.extras.anchors.resize(kept);
