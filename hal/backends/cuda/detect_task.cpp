@@ -24,7 +24,7 @@ DecodeParams decode_params(const SparseLevel& level, const Candidates& candidate
 Launch decode_launch(DecodeParams params, int samples, int multiprocessors) {
   const bool objectness = params.level.objectness.data != nullptr;
   const int anchors = params.level.anchors();
-  const std::int64_t even = std::int64_t{anchors} * samples / (std::int64_t{2} * multiprocessors);
+  const std::int64_t even = std::int64_t{anchors} * samples / (std::int64_t{4} * multiprocessors);
   params.block_anchors =
       objectness ? static_cast<int>(std::clamp<std::int64_t>(even, kDecodeThreads / 32, kDecodeThreads))
                  : kDecodeThreads / kDecodeSharers;

@@ -196,7 +196,10 @@ std::optional<Task> cascade_task(const std::vector<const Pool*>& pools, const Pl
   Task task{{}, {input}, {}};
   for (const Pool* pool : pools) task.writes.push_back(pool->output);
   task.step.kernel = "cascade";
-  task.block = {kImageThreads, static_cast<int>(shared)};
+  const int cells = dim(input, 2) * dim(input, 3);
+  const int threads =
+      32 * ceil_div(cells, 32 * ceil_div(cells, CascadeParams::kMostThreads));  // in equal turns
+  task.block = {threads, static_cast<int>(shared)};
   task.bind = [=, outputs = task.writes](DeviceMemory& memory) -> Launcher {
     CascadeParams params{memory.pixels(input),
                          {},
@@ -207,8 +210,8 @@ std::optional<Task> cascade_task(const std::vector<const Pool*>& pools, const Pl
                          make_divisor(dim(input, 3))};
     for (std::size_t i = 0; i < outputs.size(); ++i) params.outputs[i] = memory.pixels(outputs[i]);
     return [=, kernel = pool_cascade_kernel(input.type)](const Run& run) -> std::vector<Launch> {
-      return {make_launch(kernel, dim3(ceil_div(params.channel_bytes, kUnit), run.samples), kImageThreads,
-                          params, static_cast<int>(shared))};
+      return {make_launch(kernel, dim3(ceil_div(params.channel_bytes, kUnit), run.samples), threads, params,
+                          static_cast<int>(shared))};
     };
   };
   return task;

@@ -66,13 +66,13 @@ __global__ void __launch_bounds__(kImageThreads, 2) nearest(const MoveParams p) 
 }
 
 template <Type T>
-__global__ void __launch_bounds__(kImageThreads, 2) pool_cascade(const CascadeParams p) {
+__global__ void __launch_bounds__(CascadeParams::kMostThreads, 2) pool_cascade(const CascadeParams p) {
   await_inputs();
   const int width = p.width.value, cells = p.height * width, first = blockIdx.y * cells,
             offset = blockIdx.x * kUnit;
   Words<4>* image = reinterpret_cast<Words<4>*>(dynamic_shared());
   Words<4>* across = image + cells;
-  for (int i = threadIdx.x; i < cells; i += kImageThreads)
+  for (int i = threadIdx.x; i < cells; i += blockDim.x)
     image[i] = load_global<4>(p.input.at(first + i) + offset);
   // The largest within the radius of cell i, which is number `at` of `size` along a line.
   const auto along = [&](const Words<4>* from, int i, int at, int size, int step) {
@@ -85,10 +85,10 @@ __global__ void __launch_bounds__(kImageThreads, 2) pool_cascade(const CascadePa
   for (int pool = 0; pool < CascadeParams::kMaxPools; ++pool) {
     if (pool == p.pools) break;
     __syncthreads();
-    for (int i = threadIdx.x; i < cells; i += kImageThreads)
+    for (int i = threadIdx.x; i < cells; i += blockDim.x)
       across[i] = along(image, i, i - p.width.divide(i) * width, width, 1);
     __syncthreads();
-    for (int i = threadIdx.x; i < cells; i += kImageThreads) {
+    for (int i = threadIdx.x; i < cells; i += blockDim.x) {
       image[i] = along(across, i, p.width.divide(i), p.height, width);
       store_some(p.outputs[pool].at(first + i) + offset, image[i], p.channel_bytes - offset);
     }

@@ -44,7 +44,7 @@ Kernel nearest_kernel();
 /// Max-pools at stride 1 that each read the one before, as in SPP. A block keeps one unit of one image in
 /// shared memory, twice over.
 struct CascadeParams {
-  static constexpr int kMaxPools = 4;
+  static constexpr int kMaxPools = 4, kMostThreads = 512;
   Pixels input, outputs[kMaxPools];
   int pools, radius;
   int height, channel_bytes;

@@ -16,11 +16,35 @@ constexpr int kThreads = kSuppressThreads, kWarps = kThreads / 32;
 constexpr int kSharedKeys = 2048;
 constexpr int kClassBuckets = 128;
 
-struct Shared {
-  uint64_t keys[kSharedKeys];
+/// A box and its class, coarsely, so that six comparisons take two subtractions. Each word has two
+/// coordinates in whole pixels and the class's low bits, with a spare bit above each to catch its borrow.
+struct Outline {
+  static constexpr uint32_t kFields = 0xFFFU | 0xFFFU << 13 | 0x1FU << 26, kSpare = ~kFields;
+  uint32_t least, negated_most;
+
+  SACCADE_DEVICE static uint32_t word(float x, float y, int class_id) {
+    const auto pixel = [](float at) { return static_cast<uint32_t>(clamp(at + 256, 0, 4095)); };
+    return pixel(x) | pixel(y) << 13 | (class_id & 0x1FU) << 26;
+  }
+  SACCADE_DEVICE static Outline of(Corners box, int class_id) {
+    return {word(box.x1, box.y1, class_id), kFields - word(box.x2, box.y2, class_id)};
+  }
+};
+
+struct Chunk {
   alignas(16) Corners boxes[kThreads];
   int classes[kThreads];
   uint32_t members[kWarps][kClassBuckets];  ///< The threads of each warp whose class falls in each bucket.
+};
+
+struct Shared {
+  /// Of the chunk's boxes, and of the first that were kept before it.
+  alignas(16) Outline outlines[kThreads], kept_outlines[kThreads];
+  uint64_t keys[kSharedKeys];
+  union {
+    Chunk chunk;
+    Box survivors[kThreads];  ///< On their way to the host.
+  };
   uint32_t kept[kWarps], dropped[kWarps];
   int histogram[256];
   int digit, above;
@@ -138,15 +162,32 @@ struct Contender {
            overlaps(better, box, limit, p.rule.distance_power);
   }
 
-  /// Against the first `count` boxes that were kept.
-  SACCADE_DEVICE bool loses_to_kept(int count) const {
+  SACCADE_DEVICE bool loses_to(const Box& better, float limit) const {
+    return loses_to({better.x1, better.y1, better.x2, better.y2}, better.class_id, limit);
+  }
+
+  /// Against the first `count` boxes that were kept, each of which has lowered the limit for its class.
+  SACCADE_DEVICE bool loses_at_falling_limit(int count) const {
     float limit = p.rule.iou;
-    for (int i = 0; i < count && p.rule.eta != 1 && limit > 0.5F; ++i)
+    for (int i = 0; i < count && limit > 0.5F; ++i)
       if (kept[i].class_id == class_id) limit *= p.rule.eta;
     bool loses = false;
 #pragma unroll 1
-    for (int i = 0; i < count; ++i)
-      loses |= loses_to({kept[i].x1, kept[i].y1, kept[i].x2, kept[i].y2}, kept[i].class_id, limit);
+    for (int i = 0; i < count; ++i) loses |= loses_to(kept[i], limit);
+    return loses;
+  }
+
+  /// Against the first `count` boxes that were kept.
+  SACCADE_DEVICE bool loses_to_kept(int count) const {
+    bool loses = false;
+#pragma unroll 1
+    for (int first = 0; first < count; first += 32) {
+      uint32_t near = count - first >= 32 ? ~0U : (1U << (count - first)) - 1;
+      if (first < kThreads) near &= neighbours(shared.kept_outlines + first);
+#pragma unroll 1
+      for (; near != 0 && !loses; near &= near - 1)
+        loses = loses_to(kept[first + __ffs(near) - 1], p.rule.iou);
+    }
     return loses;
   }
 
@@ -154,26 +195,36 @@ struct Contender {
   SACCADE_DEVICE uint32_t rivals(int warp, bool any_class) const {
     const int ahead = static_cast<int>(threadIdx.x) - 32 * warp;
     const uint32_t better = ahead >= 32 ? ~0U : ahead <= 0 ? 0U : (1U << ahead) - 1;
-    return any_class ? better : better & shared.members[warp][class_id % kClassBuckets];
+    return any_class ? better : better & shared.chunk.members[warp][class_id % kClassBuckets];
   }
 
   SACCADE_DEVICE int rank_in_class() const {
     int rank = 0;
     for (int warp = 0; warp < kWarps; ++warp)
       for (uint32_t left = rivals(warp, false); left != 0; left &= left - 1)
-        rank += shared.classes[32 * warp + __ffs(left) - 1] == class_id;
+        rank += shared.chunk.classes[32 * warp + __ffs(left) - 1] == class_id;
     return rank;
   }
 
-  /// Those of a warp's boxes that may touch this one.
-  SACCADE_DEVICE uint32_t neighbours(int warp) const {
+  SACCADE_DEVICE Outline outline(Corners corners) const {
+    return Outline::of(corners, p.rule.across_classes ? 0 : class_id);
+  }
+
+  /// Those of 32 boxes that may overlap this one by more than the limit. Such a box covers that share of this
+  /// one's width and of its height; a little less is asked, to allow for rounding.
+  SACCADE_DEVICE uint32_t neighbours(const Outline* others) const {
+    const float share = 0.99F * p.rule.iou, width = share * (box.x2 - box.x1),
+                height = share * (box.y2 - box.y1);
+    const Outline bounds = outline({__fsub_ru(box.x2, width), __fsub_ru(box.y2, height),
+                                    __fadd_rd(box.x1, width), __fadd_rd(box.y1, height)});
+    const uint32_t least = bounds.least | Outline::kSpare,
+                   negated_most = bounds.negated_most | Outline::kSpare;
     uint32_t mask = 0;
-#pragma unroll 16
-    for (int lane = 31; lane >= 0; --lane) {
-      const float4 other = reinterpret_cast<const float4*>(shared.boxes)[32 * warp + lane];
-      const bool apart =
-          (other.x >= box.x2) | (other.z <= box.x1) | (other.y >= box.y2) | (other.w <= box.y1);
-      mask = 2 * mask + (apart ? 0 : 1);
+#pragma unroll
+    for (int pair = 0; pair < 16; ++pair) {
+      const uint4 two = reinterpret_cast<const uint4*>(others)[pair];
+      if ((~((least - two.x) & (negated_most - two.y)) & Outline::kSpare) == 0) mask |= 1U << 2 * pair;
+      if ((~((least - two.z) & (negated_most - two.w)) & Outline::kSpare) == 0) mask |= 2U << 2 * pair;
     }
     return mask;
   }
@@ -185,7 +236,7 @@ struct Contender {
 #pragma unroll 1
     for (int warp = 0; warp < warps; ++warp) {
       uint32_t near = alive ? rivals(warp, p.rule.across_classes) : 0;
-      if (__any_sync(~0U, __popc(near) > 1)) near &= neighbours(warp);
+      if (__any_sync(~0U, __popc(near) > 1)) near &= neighbours(shared.outlines + 32 * warp);
       threats[warp] = near;
       suspects |= near != 0 ? 1U << warp : 0;
     }
@@ -195,7 +246,7 @@ struct Contender {
     for (uint32_t left = 0; (left | suspects) != 0; left &= left - 1) {
       if (left == 0) warp = __ffs(suspects) - 1, suspects &= suspects - 1, left = threats[warp];
       const int other = 32 * warp + __ffs(left) - 1;
-      if (loses_to(shared.boxes[other], shared.classes[other], p.rule.iou))
+      if (loses_to(shared.chunk.boxes[other], shared.chunk.classes[other], p.rule.iou))
         open = 1;
       else
         threats[warp] ^= left & -left;
@@ -248,6 +299,7 @@ __global__ void __launch_bounds__(kThreads, 2) suppress(const SuppressParams p) 
   for (int i = thread; limit_classes && i < c.classes; i += kThreads) seen[i] = 0;
   Box* kept = p.kept + sample * most;
   auto* header = reinterpret_cast<ResultHeader*>(p.results.at(blockIdx.x));
+  Box* results = reinterpret_cast<Box*>(header + 1);
   int total = 0;
   for (int first = 0; first < count && total < most; first += kThreads) {
     const bool present = first + thread < count;
@@ -256,10 +308,11 @@ __global__ void __launch_bounds__(kThreads, 2) suppress(const SuppressParams p) 
     const Contender me{p, shared, kept, c.boxes[sample * c.anchors + anchor],
                        static_cast<int>(key_position(key) % c.classes)};
     for (int i = thread; i < kWarps * kClassBuckets; i += kThreads)
-      shared.members[i / kClassBuckets][i % kClassBuckets] = 0;
+      shared.chunk.members[i / kClassBuckets][i % kClassBuckets] = 0;
     __syncthreads();
-    shared.boxes[thread] = me.box, shared.classes[thread] = me.class_id;
-    if (present) atomicOr(&shared.members[thread / 32][me.class_id % kClassBuckets], 1U << thread % 32);
+    shared.chunk.boxes[thread] = me.box, shared.chunk.classes[thread] = me.class_id;
+    shared.outlines[thread] = me.outline(me.box);
+    if (present) atomicOr(&shared.chunk.members[thread / 32][me.class_id % kClassBuckets], 1U << thread % 32);
     __syncthreads();
 
     bool alive = present;
@@ -271,8 +324,8 @@ __global__ void __launch_bounds__(kThreads, 2) suppress(const SuppressParams p) 
     const Box mine{me.box.x1, me.box.y1, me.box.x2, me.box.y2, key_score(key), me.class_id, anchor};
     if (p.rule.enabled && p.rule.eta != 1) {  // each box moves the limit for the next, so they take turns
       for (int turn = 0; turn < min(kThreads, count - first) && total < most; ++turn) {
-        const bool keep = thread == turn && alive && !me.loses_to_kept(total);
-        if (keep) kept[total] = mine;
+        const bool keep = thread == turn && alive && !me.loses_at_falling_limit(total);
+        if (keep) kept[total] = results[total] = mine;
         total += __syncthreads_or(keep);
       }
       continue;
@@ -282,20 +335,22 @@ __global__ void __launch_bounds__(kThreads, 2) suppress(const SuppressParams p) 
     const uint32_t survivors = __ballot_sync(~0U, alive);
     if (thread % 32 == 0) shared.kept[thread / 32] = survivors;
     __syncthreads();
+    const int before = total;
     int place = total + __popc(survivors & ((1U << thread % 32) - 1));
     for (int warp = 0; warp < kWarps; ++warp) {
       place += warp < thread / 32 ? __popc(shared.kept[warp]) : 0;
       total += __popc(shared.kept[warp]);
     }
-    if (alive && place < most) kept[place] = mine;
+    if (alive && place < most) kept[place] = shared.survivors[place - before] = mine;
+    if (alive && place < kThreads) shared.kept_outlines[place] = shared.outlines[thread];
     total = min(total, most);
+    __syncthreads();
+    // They cross to the host in whole lines.
+    for (int i = thread; i < (total - before) * static_cast<int>(sizeof(Box) / 4); i += kThreads)
+      reinterpret_cast<int*>(results + before)[i] = reinterpret_cast<const int*>(shared.survivors)[i];
     __syncthreads();
   }
 
-  // Only now does anything cross to the host, in whole lines.
-  const int words = total * static_cast<int>(sizeof(Box) / 4);
-  for (int i = thread; i < words; i += kThreads)
-    reinterpret_cast<int*>(header + 1)[i] = reinterpret_cast<const int*>(kept)[i];
   if (thread == 0)
     header->boxes = total, header->candidates = tally.count, header->overflowed = tally.overflowed;
   __syncthreads();
