@@ -5,13 +5,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <map>
 
 #include "hal/backends/cuda/frame_memory.h"
 #include "hal/backends/cuda/kernels/detect.h"
 #include "hal/backends/cuda/plan.h"
 #include "hal/backends/cuda/timing.h"
+#include "hal/backends/cuda/waiter.h"
 #include "hal/frames/layout.h"
 #include "hal/lower/extras.h"
 #include "saccade/error.h"
@@ -19,11 +19,7 @@
 namespace saccade::hal::cuda {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr int kMaxBatch = 65535;  // a sample is a row of some grids
-/// Waking a thread takes tens of microseconds, so shorter waits than this are spent polling.
-constexpr std::chrono::microseconds kLongestPoll(2000);
 
 class GpuExecutable final : public Executable {
  public:
@@ -168,6 +164,7 @@ class GpuExecutable final : public Executable {
   struct Recording {
     Graph graph;
     std::vector<Graph::Node> first_step;
+    Waiter<> waiter{};
   };
 
   /// What one batch in flight has to itself. The arenas are shared, since batches run one after another.
@@ -179,6 +176,7 @@ class GpuExecutable final : public Executable {
     PinnedBytes results;
     std::map<int, Recording> graphs;  ///< By their samples.
     Event finished = make_event(cudaEventDisableTiming | cudaEventBlockingSync);
+    RealTime::time_point started;
     int samples = 0, wanted = 0;  ///< A partial batch runs more samples than are wanted.
   };
 
@@ -254,26 +252,24 @@ class GpuExecutable final : public Executable {
     flight.samples = samples, flight.wanted = wanted;
     for (int sample = 0; sample < samples && result_bytes_ != 0; ++sample)
       header_of(flight, sample)->done = 0;
+    flight.started = RealTime::now();
     flight.graphs.at(samples).graph.start(stream_.get());
     check(cudaEventRecord(flight.finished.get(), stream_.get()), "starting a batch");
     ++in_flight_;
   }
 
-  /// Polls the results where the last wait was short, and otherwise leaves the core to the decoders.
-  void wait(const Flight& flight) {
-    const Clock::time_point start = Clock::now();
+  void wait(Flight& flight) {
     int done = 0;
-    while (result_bytes_ != 0 && last_wait_ < kLongestPoll && done < flight.samples &&
-           Clock::now() - start < kLongestPoll) {
-      if (extras_) {  // Many blocks write these, so no one flag can say that they are whole.
-        if (cudaEventQuery(flight.finished.get()) != cudaErrorNotReady) break;
-      } else if (*static_cast<volatile int*>(&header_of(flight, done)->done) != 0) {
+    const auto finished = [&] {
+      // Many blocks write the extras, so no one flag can say that they are whole.
+      if (extras_ || result_bytes_ == 0) return cudaEventQuery(flight.finished.get()) == cudaSuccess;
+      while (done < flight.samples && *static_cast<volatile int*>(&header_of(flight, done)->done) != 0)
         ++done;
-      }
-    }
+      return done == flight.samples;
+    };
+    const auto block = [&] { check(cudaEventSynchronize(flight.finished.get()), "running a batch"); };
+    flight.graphs.at(flight.samples).waiter.wait(flight.started, finished, block);
     std::atomic_thread_fence(std::memory_order_acquire);
-    if (done < flight.samples) check(cudaEventSynchronize(flight.finished.get()), "running a batch");
-    last_wait_ = Clock::now() - start;
   }
 
   Gpu gpu_;
@@ -286,7 +282,6 @@ class GpuExecutable final : public Executable {
   int result_bytes_ = 0;  ///< For each sample; 0 without `Detect`.
   Flight flights_[kMaxInFlight];
   int oldest_ = 0, in_flight_ = 0;
-  Clock::duration last_wait_{};
 };
 
 }  // namespace
