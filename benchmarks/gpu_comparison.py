@@ -19,7 +19,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -35,17 +35,23 @@ LARGE_GOP = 141.4
 BOARD_CASES = [("yolov8n", 87), ("yolox_nano", 87), ("yolov8n", 72), ("yolov4", 72), ("yolov4-tiny", 53)]
 BOARD_BATCH = 16  # and as many slices
 
+Case = tuple[str, int]  # a network and a batch
 
-def run(*command: object, stdin: str = "", only: str = "") -> str:
-    words = [str(word) for word in command]
-    environment = {**os.environ, "ONLY": only}
-    return subprocess.run(
-        words, input=stdin, stdout=subprocess.PIPE, text=True, check=True, env=environment
-    ).stdout
+
+def run(*command: object) -> str:
+    return subprocess.check_output([str(word) for word in command], text=True)
 
 
 def milliseconds(output: str) -> list[float]:
     return [float(ms) for ms in re.findall(r"([0-9.]+) ms", output)]
+
+
+def time_in_turn(workers: Mapping[Case, subprocess.Popen[str]]) -> dict[Case, float]:
+    """Each says when it is ready, and times its network when it is given a line."""
+    for worker in workers.values():
+        assert worker.stdout is not None
+        worker.stdout.readline()
+    return {case: milliseconds(worker.communicate("\n")[0])[0] for case, worker in workers.items()}
 
 
 def print_row(*cells: object) -> None:
@@ -92,7 +98,7 @@ class Comparison:
     def __init__(self, build: Path, release: Path | None, data: Path, scratch: Path) -> None:
         self.build, self.release, self.data, self.scratch = build, release, data, scratch
         self.program = build / "saccade"
-        self.torch: dict[tuple[str, int], float] = {}
+        self.torch: dict[Case, float] = {}
 
     def source(self, network: str) -> Path:
         return self.data / (
@@ -141,11 +147,7 @@ class Comparison:
             write_nv12(sorted((self.data / "coco128/images").iterdir()), self.scratch / "all.nv12")
             write_nv12(most_crowded(self.data / "coco128", BOARD_BATCH), self.scratch / "crowded.nv12")
             list(jobs)
-        for worker in workers.values():
-            assert worker.stdout is not None
-            worker.stdout.readline()
-        for case, worker in workers.items():
-            self.torch[case] = milliseconds(worker.communicate("\n")[0])[0]
+        self.torch = time_in_turn(workers)
 
     def bench(self, model: Path, batch: int, *options: object) -> dict[str, float]:
         command = [
@@ -169,12 +171,19 @@ class Comparison:
     def ours(self, network: str, batch: int, *options: object) -> float:
         return self.bench(self.scratch / f"{network}.sac", batch, *options)["ms"]
 
-    def cudnn(self, network: str, precision: str, batches: Sequence[int]) -> list[float]:
+    def start_cudnn(self, network: str, precision: str, batch: int) -> subprocess.Popen[str]:
         if network in DARKNET:
             layers = run(sys.executable, BASELINES / "darknet_cfg.py", self.source(network), DARKNET[network])
         else:
             layers = run(sys.executable, BASELINES / "onnx_convs.py", self.source(network))
-        return milliseconds(run(self.scratch / "cudnn", *batches, stdin=layers, only=precision))
+        environment = {**os.environ, "ONLY": precision, "LOCK": str(self.scratch / "lock")}
+        pipe = subprocess.PIPE
+        worker = subprocess.Popen(
+            [self.scratch / "cudnn", str(batch)], stdin=pipe, stdout=pipe, text=True, env=environment
+        )
+        assert worker.stdin is not None
+        print(layers, "end", file=worker.stdin, flush=True)
+        return worker
 
     def floor(self) -> None:
         print_heading(
@@ -187,9 +196,12 @@ class Comparison:
             "Start, ms",
             "MB",
         )
+        cases = [(network, batch) for network in NETWORKS for batch in BATCHES]
+        floors = time_in_turn({case: self.start_cudnn(case[0], "int8", case[1]) for case in cases})
         ratios, as_orin = [], []
         for network in NETWORKS:
-            for batch, floor in zip(BATCHES, self.cudnn(network, "int8", BATCHES), strict=True):
+            for batch in BATCHES:
+                floor = floors[network, batch]
                 ours = self.bench(self.scratch / f"{network}.sac", batch)
                 ratios.append(floor / ours["ms"])
                 as_orin.append(floor / self.ours(network, batch, "--as-sm", 87))
@@ -222,7 +234,9 @@ class Comparison:
             "`cuda` FP16 (`half2`)": self.ours(LARGE, 32, "--precision", "fp16", "--backend", "cuda"),
             "`cudnn` FP16": self.ours(LARGE, 32, "--precision", "fp16", "--backend", "cudnn"),
             "`dp4a` INT8": self.ours(LARGE, 32, "--backend", "dp4a"),
-            "cuDNN's INT8x4 convolutions alone": self.cudnn(LARGE, "int8x4", [32])[0],
+            "cuDNN's INT8x4 convolutions alone": time_in_turn(
+                {(LARGE, 32): self.start_cudnn(LARGE, "int8x4", 32)}
+            )[LARGE, 32],
             "`tensor-core` INT8": self.ours(LARGE, 32),
             "`tensor-core` 1-bit": self.bench(xnor, 32, "--random-weights")["ms"],
         }
