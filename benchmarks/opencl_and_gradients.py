@@ -142,9 +142,10 @@ class Comparison:
         np.save(f"{stem}.npy", x)
         np.save(f"{stem}.target.npy", aim)
 
-        def theirs(graph: Any, device: str) -> tuple[Any, float]:
+        def theirs(graph: Any, device: str, kind: Any) -> Callable[[], Any]:
             weights = {
-                w.name: torch.tensor(onnx.numpy_helper.to_array(w), device=device) for w in graph.initializer
+                w.name: torch.tensor(onnx.numpy_helper.to_array(w), dtype=kind, device=device)
+                for w in graph.initializer
             }
             layers = {
                 "Conv": lambda *inputs: functional.conv2d(*inputs, padding=1),
@@ -160,19 +161,31 @@ class Comparison:
                 rows = [values[name][0].flatten(1) for name, _, _ in TERMS]
                 return [r @ r.T / r.shape[1] if term[2] else r for r, term in zip(rows, TERMS, strict=True)]
 
-            targets = features(torch.tensor(aim, device=device))
+            targets = features(torch.tensor(aim, dtype=kind, device=device))
 
             def gradient() -> Any:
-                image = torch.tensor(x, device=device, requires_grad=True)
+                image = torch.tensor(x, dtype=kind, device=device, requires_grad=True)
                 triples = zip(TERMS, features(image), targets, strict=True)
                 loss: Any = sum(term[1] * functional.mse_loss(own, target) for term, own, target in triples)
                 loss.backward()
                 loss.item()
                 return image.grad.cpu().numpy()
 
-            return gradient(), min(times_ms(gradient, self.repeats(device)))
+            return gradient
 
-        print_heading("Pooling", "Backend", "Error, of the norm", "ms", "PyTorch, ms", "Ratio")
+        def error(actual: Any, wanted: Any) -> float:
+            return float(np.linalg.norm(actual - wanted) / np.linalg.norm(wanted))
+
+        print_heading(
+            "Pooling",
+            "Backend",
+            "From PyTorch's FP64",
+            "From its FP32",
+            "Its FP32 from its FP64",
+            "ms",
+            "PyTorch, ms",
+            "Ratio",
+        )
         terms = [word for name, weight, gram in TERMS for word in ("--term", name, weight, int(gram))]
         model = onnx.load(self.data / VGG)
         for pooling in ("MaxPool", "AveragePool"):
@@ -183,22 +196,24 @@ class Comparison:
                     node.ClearField("attribute")
                     node.attribute.extend(window)
             onnx.save(model, self.scratch / "vgg.onnx")
-            baselines: dict[str, tuple[Any, float]] = {}
+            baselines: dict[str, tuple[Any, Any, float]] = {}
             for backend in self.backends:
                 device = "cuda" if backend != "cpu" and self.has_cuda else "cpu"
                 if device not in baselines:
-                    baselines[device] = theirs(model.graph, device)
-                wanted, their_ms = baselines[device]
+                    in_fp32, in_fp64 = (
+                        theirs(model.graph, device, kind) for kind in (torch.float32, torch.float64)
+                    )
+                    baselines[device] = in_fp64(), in_fp32(), min(times_ms(in_fp32, self.repeats(device)))
+                exact, single, their_ms = baselines[device]
                 how = ["--backend", backend, "--repeats", self.repeats(device) + 1, "--stems", stem]
                 ms = float(
                     run(
                         self.build / "tests/loss_tool", "--model", self.scratch / "vgg.onnx", *terms, *how
                     ).split()[1]
                 )
-                error = float(
-                    np.linalg.norm(np.load(f"{stem}.gradient.npy") - wanted) / np.linalg.norm(wanted)
-                )
-                print_row(pooling, backend, error, ms, their_ms, their_ms / ms)
+                ours = np.load(f"{stem}.gradient.npy")
+                errors = error(ours, exact), error(ours, single), error(single, exact)
+                print_row(pooling, backend, *errors, ms, their_ms, their_ms / ms)
 
     @staticmethod
     def repeats(device: str) -> int:
