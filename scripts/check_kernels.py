@@ -26,6 +26,8 @@ SPILL_LIMIT = 256  # bytes; more means that an array of sums has left the regist
 # The multiply in a kernel's name -> the machine instruction, on each architecture that runs it natively.
 EXPECTED = {
     "Imma16832": dict.fromkeys((87, 90, 110), "IMMA.16832"),
+    "StemImma16832": dict.fromkeys((87, 90, 110), "IMMA.16832"),
+    "StemWmma": {72: "IMMA.8816"},
     "Imma8816": {75: "IMMA.8816"},
     "Wmma": {72: "IMMA.8816"},
     "WmmaPairs": {72: "IMMA.8816"},
@@ -124,7 +126,7 @@ def cached_kernels(toolkit: Path, source: Path, sm: int, cache: Path) -> list[Ke
 
 def expected_instruction(name: str, sm: int) -> str | None:
     """Mangled names spell a type with its length in front."""
-    convolves = "4conv" in name or "5fused" in name
+    convolves = any(f"{len(kernel)}{kernel}" in name for kernel in ("conv", "lean", "stem", "fused"))
     multiplies = [multiply for multiply in EXPECTED if convolves and f"{len(multiply)}{multiply}" in name]
     return EXPECTED[multiplies[0]].get(sm) if multiplies else None
 

@@ -58,6 +58,8 @@ const Family kFamilies[] = {
     {"preprocess", draw_preprocess},
     {"detect", draw_detect},
     {"fused_i8", draw_fused, Type::i8},
+    {"lean_i8", draw_lean, Type::i8},
+    {"stem_i8", draw_stem, Type::i8},
     {"head_i8", draw_head_layers, Type::i8},
     {"extras", draw_extras},
     {"extras_i8", draw_head_layers_with_extras, Type::i8},

@@ -156,6 +156,19 @@ TEST_CASE("an Orin gates the heads of trained detectors, and fuses their thin la
   }
 }
 
+TEST_CASE("the boards with INT8 tensor cores run Darknet's usual layers in the kernels made for them" *
+          test::needs_data()) {
+  const Model model = quantised(test::data("architectures/yolov3-spp.cfg"));
+  for (const Gpu& gpu : kBoards) {
+    if (gpu.sm != 72 && gpu.sm < 80) continue;
+    INFO(gpu.name);
+    const Planned planned(model, gpu, 4);
+    CHECK(2 * planned.count("lean") > planned.count("conv"));
+    CHECK(contains(planned.plan.tasks[1].step.kernel, "stem") !=
+          contains(planned.plan.tasks[1].step.kernel, "fused"));
+  }
+}
+
 TEST_CASE("masks and keypoints wait for their boxes and their maps" * test::needs_data()) {
   for (const char* name : {"yolov8n-seg", "yunet_n_320_320"}) {
     INFO(name);

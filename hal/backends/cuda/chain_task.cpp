@@ -66,20 +66,6 @@ std::vector<char> pack_weights(const Chain::Stage& stage, const std::vector<int>
   return packed;
 }
 
-bool is_halved(const Conv& conv, const Gpu& gpu) {
-  return describe_epilogue(conv, gpu).tanh &&
-         (conv.activation.kind == Activation::silu || conv.activation.kind == Activation::mish);
-}
-
-std::vector<float> pack_numbers(Conv conv, const std::vector<int>& order, const Gpu& gpu) {
-  conv.multiplier.resize(conv.output.dims[1], 1.F);
-  if (is_halved(conv, gpu)) {
-    for (float& multiplier : conv.multiplier) multiplier *= 0.5F;
-    for (float& bias : conv.bias) bias *= 0.5F;
-  }
-  return epilogue_numbers({std::move(conv)}, order);
-}
-
 /// A chain's constants in one block, and where each part begins.
 struct Constants {
   struct StageParts {
@@ -89,12 +75,12 @@ struct Constants {
   std::vector<int> paddings;
   std::vector<StageParts> stages;
 
-  Constants(const Chain& chain, const Gpu& gpu) {
+  explicit Constants(const Chain& chain) {
     for (const Chain::Map& map : chain.maps) paddings.push_back(append(map.padding));
     for (const Chain::Stage& stage : chain.stages) {
       const std::vector<int> order = thread_order(4, stage.group_width() / 4, stage.conv.output.type);
       stages.push_back({append(pack_offsets(chain, stage)), append(pack_weights(stage, order)),
-                        append(pack_numbers(stage.conv, order, gpu)), static_cast<int>(bytes.size())});
+                        append(epilogue_numbers({stage.conv}, order)), static_cast<int>(bytes.size())});
     }
   }
 
@@ -129,7 +115,6 @@ FusedParams bind_chain(const Chain& chain, const Constants& constants, const cha
     s.groups = make_divisor(stage.groups);
     s.thin = stage.thin;
     s.narrow = chain.maps[stage.input].narrow();
-    s.halved = is_halved(stage.conv, gpu);
     s.group_bytes = stage.depthwise ? kUnit : 0;
     s.steps = stage.steps;
     s.offsets = reinterpret_cast<const int*>(base + constants.stages[i].offsets);
@@ -168,7 +153,7 @@ class ChainRehearsal {
  public:
   ChainRehearsal(const Chain& chain, const Task& task, const Planning& planning)
       : memory_(planning.buffers, arena_for(task, planning), 1, 0, stream_.get()) {
-    const Constants constants(chain, planning.gpu());
+    const Constants constants(chain);
     params = bind_chain(chain, constants, memory_.place(constants.bytes), planning.gpu(), memory_);
   }
 
@@ -231,7 +216,7 @@ std::optional<Task> chain_task(const Chain& chain, const std::optional<Gating>& 
 
   const auto uploaded = std::make_shared<const char*>();
   task.bind = [=](DeviceMemory& memory) -> Launcher {
-    const Constants constants(chain, gpu);
+    const Constants constants(chain);
     FusedParams params = bind_chain(
         chain, constants, memory.place_once(*uploaded, [&] { return constants.bytes; }), gpu, memory);
     params.backwards = backwards;

@@ -10,7 +10,7 @@
 namespace saccade::hal::cuda {
 namespace {
 
-constexpr int kMostMaps = 3 * kMostStages, kMostTileSide = 64, kMostGridRows = 65535;
+constexpr int kMostMaps = 3 * kMostStages, kMostTileSide = 64;
 
 /// Narrow pixels are copied four to a unit.
 int pixels_in_unit(const Chain::Map& map) { return map.narrow() ? kUnit / 4 : 1; }
@@ -178,7 +178,7 @@ std::vector<ChainTile> chain_tiles(const Chain& chain, const Gpu& gpu) {
       if ((height * width < kLeastPixels && width < chain.width) ||
           (height > 2 * width && width < chain.width) ||
           (width > kMostAspect * height && height < chain.height) ||
-          ceil_div(chain.height, height) > kMostGridRows)
+          ceil_div(chain.height, height) > kMaxGridRows)
         continue;
       const int shared = place_maps(chain, height, width).bytes;
       if (shared > gpu.shared_per_block) break;

@@ -15,6 +15,15 @@ namespace {
 /// A grouped layer runs as a dense one with zeros between its groups, up to this size.
 constexpr std::int64_t kMaxSpreadWeights = std::int64_t{1} << 23;
 
+bool has_usual_epilogue(const FusedConv& fused) {
+  const Conv& conv = fused.conv;
+  const Activation& a = conv.activation;
+  return conv.output.type == Type::i8 && !fused.upsampled && !fused.signs &&
+         !(conv.residual && conv.activate_last) &&
+         (a.kind == Activation::identity || takes_half(a.kind) ||
+          (a.kind == Activation::leaky && a.alpha >= 0 && a.alpha <= 1));
+}
+
 ConvShape shape_of(const FusedConv& fused, Multiply multiply, int samples) {
   const Conv& conv = fused.conv;
   const auto dim = [](const View& view, int axis) { return static_cast<int>(view.dims[axis]); };
@@ -32,7 +41,8 @@ ConvShape shape_of(const FusedConv& fused, Multiply multiply, int samples) {
           dim(conv.output, 1),
           conv.output.type,
           conv.residual.has_value(),
-          conv.activation.kind};
+          conv.activation.kind,
+          has_usual_epilogue(fused)};
 }
 
 /// Writes one output channel's weights for one tap as the kernel's type, at their input channels' places.
@@ -140,6 +150,7 @@ std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning) 
       conv.arithmetic != Conv::Arithmetic::binary && terms * conv.output.dims[1] <= kMaxSpreadWeights;
   if (!multiply || (conv.groups > 1 && !spreads) || !all_dense(task, planning, 4)) return std::nullopt;
   const ConvShape shape = shape_of(fused, *multiply, planning.options.batch);
+  if (std::optional<Task> stem = stem_task(fused, shape, planning.gpu())) return stem;
   const std::optional<Tiling> full = choose_tiling(shape, planning.gpu(), planning.options);
   if (!full) return std::nullopt;
 
@@ -151,7 +162,7 @@ std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning) 
   task.cycles = conv_cost(shape, *full, planning.gpu()).cycles();
   task.constant_bytes =
       std::int64_t{full->params.groups} * 8 * n_tiles * (shape.sum_units() * kUnit + Epilogue::kRows * 4) +
-      shape.channel_bytes;
+      kPaddingCopies * padding_pitch(shape.channel_bytes);
   const auto uploaded = std::make_shared<const char*>();
   task.bind = [=, gpu = planning.gpu(), options = planning.options](DeviceMemory& memory) -> Launcher {
     const std::vector<int> order = thread_order(4, 2 * n_tiles, shape.type);

@@ -21,7 +21,7 @@ class Rehearsal {
         std::int64_t{shape.samples} * shape.output_height * shape.output_width * output_stride_;
     input_ = noise(std::int64_t{shape.samples} * shape.height * shape.width * input_stride_);
     weights_ = noise(channels * std::max(shape.sum_units() * kUnit, Epilogue::kRows * 4) +
-                     shape.channel_bytes + kMostChunkUnits * kUnit);
+                     kPaddingCopies * padding_pitch(shape.channel_bytes));
     output_ = allocate_device(output);
     if (shape.residual) residual_ = noise(output);
   }
@@ -65,7 +65,11 @@ class Rehearsal {
 
 std::optional<Tiling> choose_tiling(const ConvShape& shape, const Gpu& gpu, const CompileOptions& options,
                                     int n_tiles) {
-  const std::vector<Tiling> all = tilings(shape, gpu, n_tiles);
+  std::vector<Tiling> all = tilings(shape, gpu, n_tiles);
+  // The harness's random choices favour the lean kernels, which few of its layers can take.
+  const auto is_general = [](const Tiling& tiling) { return tiling.variant->lean == LeanSum::none; };
+  if (options.shuffle % 5 != 0 && !std::all_of(all.begin(), all.end(), is_general))
+    all.erase(std::remove_if(all.begin(), all.end(), is_general), all.end());
   if (all.empty()) return std::nullopt;
   Choices choices{shape.key(), all.size(), [&](std::size_t i) { return all[i].name(); },
                   [&](std::size_t i, std::string* terms) { return conv_cost(shape, all[i], gpu, terms); }};

@@ -26,19 +26,111 @@ double bytes_beyond_l2(double bytes, const Gpu& gpu) {
   return std::max(0.0, bytes - 0.25 * static_cast<double>(gpu.l2_bytes)) / gpu.multiprocessors;
 }
 
-Cost conv_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std::string* terms) {
+namespace {
+
+/// What the busiest multiprocessor is given.
+struct Load {
+  double blocks, together, waves;
+  double rounds;   ///< The tiles that follow one another.
+  double tiles;    ///< In all.
+  double unlucky;  ///< More, if each of its blocks is one with the most tiles.
+};
+
+Load busiest(const Tiling& tiling, const Gpu& gpu) {
+  const double processors = gpu.multiprocessors, across = tiling.grid.x;
+  const double blocks = std::ceil(across * tiling.grid.y / processors);
+  const double together = std::min<double>(blocks, tiling.blocks_at_once),
+               waves = std::ceil(blocks / together);
+  const double each = ceil_div(tiling.params.tiles, static_cast<int>(tiling.grid.y));
+  const double tiles = std::max(waves * each, std::ceil(across * tiling.params.tiles / processors));
+  return {blocks, together, waves, waves * each, tiles, std::max(0.0, blocks * each - tiles)};
+}
+
+Cost lean_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std::string* terms) {
+  const ConvParams& p = tiling.params;
+  const ConvVariant& v = *tiling.variant;
+
+  const auto [blocks, together, waves, rounds, tiles, unlucky] = busiest(tiling, gpu);
+
+  // What a warp does for one tile.
+  const double warps = v.threads() / 32.0, chunks = p.chunks, steps = p.weight_units / 2.0 / v.warps_k;
+  const double products = steps * v.m_tiles * v.n_tiles * instruction_of(shape.multiply).cycles;
+  const double loads = steps * (v.m_tiles + v.n_tiles / 2.0);
+  const double outputs = 4.0 * v.m_tiles * v.n_tiles / v.warps_k / (shape.pooled ? 4 : 1);
+  const int batch = lean_batch(is_windowed(v.lean), v.threads(), v.pixels());
+  const double copies = chunks * ceil_div(p.band_rows, batch) * batch;
+  const double split_sums = flag(v.warps_k > 1) * v.m_tiles * v.n_tiles, curved = curvature(shape.activation);
+
+  const double turns = tiles * warps;
+  const double patch_pixels = chunks * p.patch_rows * p.patch_columns.value,
+               patch_bytes = patch_pixels * p.chunk_bytes;
+  const double all_weights = p.weight_units * kUnit * v.channels(),
+               weight_bytes = all_weights * (p.resident ? blocks : tiles);
+  const double output_bytes = outputs * v.threads() * (shape.residual ? 2 : 1);
+  const double tensor_bytes =
+      static_cast<double>(shape.samples) * shape.height * shape.width * shape.channel_bytes +
+      output_bytes * p.tiles * tiling.grid.x;
+  const double synchronous = flag(!instruction_of(shape.multiply).asynchronous);
+  const double alone = 4 / std::max(4.0, together * warps);
+
+  Cost cost(terms);
+  cost.add("lean products", 0.733, Cost::issue, turns * products);
+  cost.add("lean unlucky products", 0.15, Cost::issue, unlucky * warps * products);
+  cost.add("lean operand loads", 0.25, Cost::issue, turns * loads);
+  cost.add("lean outputs", 1.51, Cost::issue, turns * outputs);
+  cost.add("lean curved outputs", 0.34, Cost::issue, turns * outputs * curved);
+  cost.add("lean residual outputs", 1.47, Cost::issue, turns * outputs * flag(shape.residual));
+  cost.add("lean tile set-up", 11.9, Cost::issue, turns);
+  cost.add("lean chunk set-up", 2.14, Cost::issue, turns * chunks);
+  cost.add("lean part set-up", 3.06, Cost::issue, turns * p.parts * flag(has_parts(v.lean)));
+  cost.add("lean word loads", 0.28, Cost::issue, turns * loads * synchronous);
+  cost.add("lean synchronous copies", 1.66, Cost::issue, turns * copies * synchronous);
+  cost.add("lean own synchronous copies", 105, Cost::path, rounds * copies / batch * synchronous);
+  cost.add("lean own synchronous steps", 46.8, Cost::path, rounds * steps * synchronous);
+  cost.add("lean pixel copies", 0.635, Cost::issue, turns * copies);
+  cost.add("lean weight copies", 0.000602, Cost::issue, weight_bytes);
+  cost.add("lean block set-up", 19.1, Cost::issue, blocks * warps);
+  cost.add("lean unhidden products", 0.138, Cost::issue, turns * products * alone);
+  cost.add("lean unhidden outputs", 2.25, Cost::issue, turns * outputs * alone);
+  cost.add("lean unhidden chunks", 49.5, Cost::issue, turns * chunks / together);
+  cost.add("lean operand reads", 2.79, Cost::shared_memory, turns * loads);
+  cost.add("lean copied pixels", 1.01, Cost::shared_memory, tiles * patch_pixels);
+  cost.add("lean split sums", 11.9, Cost::shared_memory, turns * split_sums);
+  cost.add("lean patch bytes", 0.0256, Cost::cache, tiles * patch_bytes);
+  cost.add("lean patch pixels", 0.137, Cost::cache, tiles * patch_pixels);
+  cost.add("lean weight bytes", 0.02, Cost::cache, weight_bytes);
+  cost.add("lean output sectors", 0.974, Cost::cache, tiles * output_bytes / std::min(64, 8 * v.n_tiles));
+  cost.add("lean bytes beyond L2", 0.0315, Cost::memory, bytes_beyond_l2(tensor_bytes, gpu));
+  cost.add("lean own products", 1.6, Cost::path, rounds * products);
+  cost.add("lean own steps", 30.6, Cost::path, rounds * steps);
+  cost.add("lean own chunks", 94.5, Cost::path, rounds * chunks);
+  cost.add("lean chunk waits", 160, Cost::path, rounds * chunks / (p.stages - 1));
+  cost.add("lean own copies", 13.6, Cost::path, rounds * copies);
+  cost.add("lean own outputs", 2.95, Cost::path, rounds * outputs);
+  cost.add("lean own curved outputs", 8.35, Cost::path, rounds * outputs * curved);
+  cost.add("lean residual wait", 136, Cost::path, rounds * flag(shape.residual));
+  cost.add("lean own tiles", 779, Cost::path, rounds);
+  cost.add("lean own split sums", 19.3, Cost::path, rounds * split_sums);
+  cost.add("lean waves", 142, Cost::serial, waves);
+  cost.add("lean first weights", 0.00227, Cost::serial,
+           together * (p.resident ? all_weights : (p.stages - 1.0) * p.chunk_parts * p.weight_slots.step));
+  cost.add("lean first patch", 0.0217, Cost::serial, together * p.patches.step);
+  // A kernel that starts while another runs finds room unevenly, and one multiprocessor may get more blocks.
+  const double piled = gpu.sm >= 90 && p.brief ? std::min(1.0, tiling.blocks_at_once - together) : 0;
+  cost.add("lean piled products", 0.191, Cost::serial, piled * warps * products);
+  cost.add("lean piled outputs", 0.789, Cost::serial, piled * warps * outputs);
+  cost.add("lean piled bytes", 0.0103, Cost::serial, piled * (patch_bytes + all_weights));
+  cost.add("lean launch", 1.65e+03, Cost::serial, 1);
+  cost.add("lean launch without overlap", 1.38e+03, Cost::serial, flag(gpu.sm < 90));
+  return cost;
+}
+
+Cost general_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std::string* terms) {
   const ConvParams& p = tiling.params;
   const ConvVariant& v = *tiling.variant;
   const Instruction& instruction = instruction_of(shape.multiply);
 
-  // What the busiest multiprocessor is given. With bad luck, each of its blocks is one with the most tiles.
-  const double processors = gpu.multiprocessors;
-  const double blocks = std::ceil(static_cast<double>(tiling.grid.x) * tiling.grid.y / processors);
-  const double together = std::min<double>(blocks, tiling.blocks_at_once),
-               waves = std::ceil(blocks / together);
-  const double each = ceil_div(p.tiles, static_cast<int>(tiling.grid.y)), rounds = waves * each;
-  const double tiles = std::max(rounds, std::ceil(static_cast<double>(tiling.grid.x) * p.tiles / processors));
-  const double unlucky = std::max(0.0, blocks * each - tiles);
+  const auto [blocks, together, waves, rounds, tiles, unlucky] = busiest(tiling, gpu);
 
   // What one tile takes.
   const double steps = p.weight_units / 2.0, warps = v.threads() / 32.0, chunks = p.chunks;
@@ -46,10 +138,10 @@ Cost conv_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std
   const double own_steps =
       (chunks - 1) * ceil_div(p.chunk_steps, v.warps_k) + ceil_div(p.last_steps, v.warps_k);
   const double products = v.m_tiles * v.n_tiles * instruction.cycles;
-  const double patch_pixels = chunks * tiling.patch_rows * p.patch_columns.value,
+  const double patch_pixels = chunks * p.patch_rows * p.patch_columns.value,
                patch_bytes = patch_pixels * p.pieces.value * kUnit;
   const double weight_bytes = steps * 2 * kUnit * v.channels() * (p.resident ? blocks / tiles : 1);
-  const double copies = chunks * (p.column ? ceil_div(ceil_div(tiling.patch_rows, p.bands), 4) * 4
+  const double copies = chunks * (p.column ? ceil_div(ceil_div(p.patch_rows, p.bands), 4) * 4
                                            : ceil_div(p.strands, v.threads()) * p.band_rows);
   const double outputs = v.pixels() * v.channels() / (shape.pooled ? 4.0 : 1.0),
                own_outputs = outputs / (4 * v.warps_m * v.warps_n * 32);
@@ -109,9 +201,27 @@ Cost conv_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std
   cost.add("unhidden curved outputs", 0.00411, Cost::issue, tiles * outputs * curved / together);
   cost.add("unhidden chunks", 61.6, Cost::issue, tiles * warps * chunks / together);
   cost.add("first chunk", 0.00703, Cost::serial, std::sqrt(waves) * (p.patches.step + p.weight_slots.step));
+  // Timed alone, it does not show what its many branches cost in a network, where its code is seldom in the
+  // cache.
+  cost.add("cold code", 900, Cost::serial, flag(instruction.asynchronous));
   cost.add("launch", 1.23e+03, Cost::serial, 1);
   cost.add("launch without overlap", 2.75e+03, Cost::serial, flag(gpu.sm < 90));
   return cost;
+}
+
+}  // namespace
+
+Cost conv_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std::string* terms) {
+  return (tiling.variant->lean == LeanSum::none ? general_cost : lean_cost)(shape, tiling, gpu, terms);
+}
+
+double stem_cycles(const ConvShape& shape, const Gpu& gpu) {
+  constexpr double kLaunch = 4000, kOutput = 0.09, kCurvedOutput = 0.012, kByte = 0.05;
+  const double outputs =
+      static_cast<double>(shape.samples) * shape.output_height * shape.output_width * shape.channels;
+  const double issue =
+      outputs / gpu.multiprocessors * (kOutput + kCurvedOutput * curvature(shape.activation));
+  return kLaunch * (1 + 0.5 * flag(gpu.sm < 90)) + std::hypot(issue, kByte * bytes_beyond_l2(outputs, gpu));
 }
 
 double depthwise_cycles(const Conv& conv, int samples, const Gpu& gpu) {

@@ -37,6 +37,7 @@ double curvature(Activation::Kind kind);
 double bytes_beyond_l2(double bytes, const Gpu& gpu);
 
 Cost conv_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std::string* terms = nullptr);
+double stem_cycles(const ConvShape& shape, const Gpu& gpu);
 double depthwise_cycles(const Conv& conv, int samples, const Gpu& gpu);
 
 }  // namespace saccade::hal::cuda

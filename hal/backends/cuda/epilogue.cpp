@@ -31,8 +31,9 @@ std::array<float, Epilogue::kRows> channel_numbers(const FusedConv& fused, int c
   std::array<float, Epilogue::kRows> numbers{};
   numbers[Epilogue::sign_threshold] = std::numeric_limits<float>::infinity();
   if (channel >= conv.output.dims[1]) return numbers;
-  numbers[Epilogue::multiplier] = conv.multiplier.empty() ? 1.F : conv.multiplier[channel];
-  numbers[Epilogue::bias] = conv.bias[channel];
+  const float share = takes_half(conv.activation.kind) && !(conv.residual && conv.activate_last) ? 0.5F : 1.F;
+  numbers[Epilogue::multiplier] = share * (conv.multiplier.empty() ? 1.F : conv.multiplier[channel]);
+  numbers[Epilogue::bias] = share * conv.bias[channel];
   numbers[Epilogue::sign_threshold] = std::ldexp(1.F, -25);  // the most that FP16 rounds to 0
   if (conv.output.type != Type::i8) return numbers;
   const int zero_point = of_channel(conv.output.zero_point, channel);
@@ -77,6 +78,7 @@ Epilogue describe_epilogue(const Conv& conv, const Gpu& gpu) {
   epilogue.type = conv.output.type;
   epilogue.channels = static_cast<int>(conv.output.dims[1]);
   epilogue.activation = conv.activation;
+  if (conv.activation.kind == Activation::identity) epilogue.activation.alpha = 1;  // as a leaky one
   epilogue.activate_last = conv.activate_last;
   epilogue.tanh = gpu.sm >= 75 && conv.output.type == Type::i8;
   return epilogue;
@@ -94,15 +96,22 @@ Epilogue bind_epilogue(const FusedConv& fused, const std::vector<int>& order, co
   return epilogue;
 }
 
-const char* bind_padding(const Conv& conv, DeviceMemory& memory) {
+std::vector<char> padding_pixel(const Conv& conv) {
   const int channels = static_cast<int>(conv.input.dims[1]);
-  std::vector<char> pixel(static_cast<std::size_t>(channels) * size_of(conv.input.type) +
-                          kMostChunkUnits * kUnit);
+  std::vector<char> pixel(padding_pitch(channels * size_of(conv.input.type)));
   for (int c = 0; c < channels && conv.arithmetic == Conv::Arithmetic::int8; ++c)
     pixel[c] = static_cast<char>(of_channel(conv.input.zero_point, c));
   for (int at = 4; conv.input.strides[3] == 4 && at < kUnit; ++at)
     pixel[at] = pixel[at - 4];  // a unit of narrow ones
-  return memory.place(pixel);
+  return pixel;
+}
+
+const char* bind_padding(const Conv& conv, DeviceMemory& memory) {
+  const std::vector<char> pixel = padding_pixel(conv);
+  std::vector<char> copies;
+  for (int i = 0; i < (conv.window.height == 3 ? kPaddingCopies : 1); ++i)
+    copies.insert(copies.end(), pixel.begin(), pixel.end());
+  return memory.place(copies);
 }
 
 Task task_for(const FusedConv& fused) {

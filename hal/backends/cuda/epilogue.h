@@ -25,7 +25,10 @@ constexpr int place_of_column(int column, int width) {
   return column % 8 / 2 * (width / 4) + column / 8 * 2 + column % 2;
 }
 
-/// Uploads one pixel of what the input's padding reads as.
+/// What the input's padding reads as, in `padding_pitch` bytes.
+std::vector<char> padding_pixel(const Conv& conv);
+
+/// Uploads that; for a window of 3x3, `kPaddingCopies` times.
 const char* bind_padding(const Conv& conv, DeviceMemory& memory);
 
 /// A task with the views that a convolution reads and writes.

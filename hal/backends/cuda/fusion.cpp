@@ -45,7 +45,10 @@ double cycles_fused(const Task& task, std::size_t stages, const Planning& planni
   const unsigned shuffle = planning.options.shuffle;
   // The harness's random choices favour fusing, and come out differently for each length.
   if (shuffle != 0) return static_cast<double>(std::mt19937(shuffle + stages)() % 100);
-  return task.cycles + kLostOverlap * static_cast<double>(stages) * flag(planning.gpu().sm >= 90);
+  // On an Orin's kernels, whole networks are fastest when a chain is taken for quicker than it is alone.
+  const int sm = planning.gpu().sm;
+  const double share = sm >= 80 && sm < 90 ? 0.8 : 1;
+  return task.cycles * share + kLostOverlap * static_cast<double>(stages) * flag(sm >= 90);
 }
 
 /// The kernel's gate has whole groups of filters.

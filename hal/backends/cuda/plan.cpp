@@ -7,6 +7,7 @@
 #include "hal/backends/cuda/handles.h"
 #include "hal/backends/cuda/patches.h"
 #include "hal/device/machine.h"
+#include "hal/lower/steps.h"
 #include "saccade/error.h"
 
 namespace saccade::hal::cuda {
@@ -20,19 +21,26 @@ std::int64_t constant_bytes(const std::vector<Task>& tasks, const std::vector<Bu
   return bytes;
 }
 
-/// Two lanes gain about 5% with the kernels of GPUs before Ampere, which wait for their own copies, and
-/// nothing with later ones. A smaller batch would lose more by reading the weights twice.
-int count_lanes(const Gpu& gpu, const CompileOptions& options) {
+/// Two lanes gain about 5% with the kernels of GPUs before Ampere, which wait for their own copies. With
+/// later ones they gain 1 or 2% where the layers are large, and lose where they are small. A smaller batch
+/// would lose more by reading the weights twice.
+int count_lanes(const Program& program, const Gpu& gpu, const CompileOptions& options) {
   constexpr int kLeastBatch = 8;
+  constexpr double kLargeLayer = 25e6;  // multiplies, for each multiprocessor
   if (options.shuffle != 0) return std::min<int>(options.batch, 1 + options.shuffle / 2 % 2);
-  return gpu.sm < 80 && options.batch >= kLeastBatch ? 2 : 1;
+  double multiplies = 0;
+  for (int index = 0; index < static_cast<int>(program.operations.size()); ++index)
+    multiplies += static_cast<double>(lower::describe_step(program, {index}).multiplies);
+  const bool large = multiplies * options.batch >
+                     kLargeLayer * gpu.multiprocessors * static_cast<double>(program.operations.size());
+  return options.batch >= kLeastBatch && (gpu.sm < 80 || large) ? 2 : 1;
 }
 
 }  // namespace
 
 Plan make_plan(const Program& program, const BackendChoice& choice, const CompileOptions& options) {
   Plan plan;
-  plan.lanes = count_lanes(*choice.gpu, options);
+  plan.lanes = count_lanes(program, *choice.gpu, options);
   CompileOptions lane = options;
   plan.lane_batch = lane.batch = ceil_div(options.batch, plan.lanes);
   const SplitProgram split = split_patch_layers(program);

@@ -9,6 +9,7 @@
 #include "hal/backends/cuda/kernels/conv.h"
 #include "hal/backends/cuda/launch.h"
 #include "hal/backends/cuda/memory.h"
+#include "hal/backends/cuda/tiling.h"
 #include "hal/device/backend.h"
 #include "hal/portable/pixels.h"
 
@@ -74,6 +75,7 @@ std::optional<Multiply> choose_multiply(const Conv& conv, const BackendChoice& c
 
 // Each of these gives nothing where its kernel cannot do the work.
 std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning);
+std::optional<Task> stem_task(const FusedConv& fused, const ConvShape& shape, const Gpu& gpu);
 std::optional<Task> depthwise_task(const Conv& conv, const Planning& planning);
 std::optional<Task> image_task(const Operation& operation, const Planning& planning);
 std::optional<Task> top_k_task(const TopK& op);

@@ -6,29 +6,26 @@
 #include <limits>
 #include <set>
 
+#include "hal/backends/cuda/lean_tiling.h"
+
 namespace saccade::hal::cuda {
 namespace {
-
-constexpr int kMaxGridRows = 65535;
-
-ConvVariants joined(ConvVariants first, const ConvVariants& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 int element_bytes(const ConvShape& shape) { return instruction_of(shape.multiply).element_bytes; }
 int pixels_in_unit(const ConvShape& shape) { return shape.narrow ? kUnit / (4 * element_bytes(shape)) : 1; }
 bool is_bits(const ConvShape& shape) { return shape.multiply >= Multiply::bits_m16n8k256; }
 
 /// Differing bits are counted in whatever a unit holds, so a 1-bit sum cannot be evened out with a spare one.
+/// The lean 3x3 kernels take units in pairs too, and are worth a spare one from five on.
 int channel_units(const ConvShape& shape) {
   const int units = ceil_div(shape.channel_bytes, kUnit);
-  return is_bits(shape) ? units + units % 2 : units;
+  const bool lean =
+      shape.multiply == Multiply::int8_m16n8k32 && shape.usual && shape.window.height == 3 && units >= 5;
+  return is_bits(shape) || lean ? units + units % 2 : units;
 }
 
-int pool_size(const ConvShape& shape) { return shape.pooled ? 2 : 1; }
 /// Input pixels for each output pixel.
-int stride_x(const ConvShape& shape) { return shape.window.stride_x * pool_size(shape); }
+int stride_x(const ConvShape& shape) { return shape.window.stride_x * shape.pool_size(); }
 
 /// What follows from the shape alone.
 ConvParams describe(const ConvShape& shape) {
@@ -52,8 +49,8 @@ ConvParams describe(const ConvShape& shape) {
   p.output_rows = p.samples * height;
   p.output_width = column ? 1 : shape.output_width;
   p.output_bytes = size_of(shape.type);
-  p.stride_y = w.stride_y * pool_size(shape);
-  p.reach_y = (w.height - 1) * w.dilation_y + pool_size(shape);
+  p.stride_y = w.stride_y * shape.pool_size();
+  p.reach_y = (w.height - 1) * w.dilation_y + shape.pool_size();
   // One image's padding below is the next one's above.
   p.tall_rows = make_divisor(std::max(
       {input_height + w.pad_top, (height - 1) * p.stride_y + p.reach_y - w.pad_top, height * p.stride_y}));
@@ -78,7 +75,7 @@ int cut_tiles(const ConvShape& shape, int pixels, int width, ConvParams& p) {
   p.tiles_across.value = ceil_div(p.output_width, width);
   p.tiles = p.tiles_across.value * ceil_div(p.output_rows, p.tile_height);
   const int last_start =
-      p.lead * unit_pixels / kUnit + (width - 1) * stride_x(shape) / p.column_step + pool_size(shape) - 1;
+      p.lead * unit_pixels / kUnit + (width - 1) * stride_x(shape) / p.column_step + shape.pool_size() - 1;
   p.patch_columns.value = ceil_div(last_start, unit_pixels) + (p.window_width.value - 1) * p.dilation_x + 1;
   const int height = p.output_height.value;
   const int seams =
@@ -101,23 +98,6 @@ std::set<int> good_widths(const ConvShape& shape, int pixels, ConvParams p) {
     widths.insert(best.second);
   }
   return widths;
-}
-
-/// Eight neighbouring pixels of a tile, which `ldmatrix` reads together, must lie in different banks.
-void lay_out_patch(const ConvShape& shape, ConvParams& p) {
-  const int pitch = p.pieces.value | 1, columns_each = stride_x(shape) / p.column_step;
-  p.odd_columns =
-      columns_each == 2 && !shape.pooled && !shape.narrow ? ceil_div(p.patch_columns.value, 2) : 0;
-  const int tile_pitch = p.odd_columns != 0 ? pitch : pitch * columns_each;
-  int row_pitch = p.patch_columns.value * pitch;
-  for (int extra = 0; extra < 8 && p.tile_width.value % 8 != 0 && !shape.narrow; ++extra) {
-    if (((row_pitch + extra) * p.stride_y - p.tile_width.value * tile_pitch) % 8 != 0) continue;
-    row_pitch += extra;
-    break;
-  }
-  const int unit = kUnit / pixels_in_unit(shape);
-  p.pixel_pitch = pitch * kUnit, p.tile_pitch = tile_pitch * unit, p.row_pitch = row_pitch * kUnit;
-  p.pool_pitch = shape.pooled ? pitch * unit : 0;
 }
 
 /// Cuts the patch into the bands that take a thread the fewest instructions to copy.
@@ -151,9 +131,8 @@ bool list_offsets(const ConvVariant& variant, ConvParams& p) {
 bool fit(Tiling& tiling, const Gpu& gpu, bool persistent) {
   ConvParams& p = tiling.params;
   const ConvVariant& v = *tiling.variant;
-  const int across = ceil_div(p.groups, v.warps_n);
   const int items = persistent ? p.stages : p.chunks * ceil_div(p.tiles, kMaxGridRows);
-  const std::int64_t patch_bytes = std::int64_t{tiling.patch_rows} * p.row_pitch;
+  const std::int64_t patch_bytes = std::int64_t{p.patch_rows} * p.row_pitch;
   const std::int64_t weight_bytes = std::int64_t{2} * p.chunk_steps * v.channels() * kUnit;
   const int slots = std::min(p.stages, items);
   const int weight_slots = p.resident ? p.chunks : slots;
@@ -163,19 +142,12 @@ bool fit(Tiling& tiling, const Gpu& gpu, bool persistent) {
   p.sums_at = p.rows_at + p.warp_rows * (v.threads() / 32) * 4;
   const int weights_at = p.sums_at + (v.warps_k - 1) * v.pixels() * v.channels() * 4;
   if (weights_at + weight_slots * weight_bytes + slots * patch_bytes > gpu.shared_per_block) return false;
-  const auto ring = [](int first, int count, std::int64_t bytes) {
-    return Ring{first, first + (count - 1) * static_cast<int>(bytes), static_cast<int>(bytes)};
-  };
-  p.weight_slots = ring(weights_at, weight_slots, weight_bytes);
+  p.weight_slots = make_ring(weights_at, weight_slots, static_cast<int>(weight_bytes));
   p.group_bytes = p.weight_slots.step / v.warps_n;
-  p.patches = ring(p.weight_slots.last + p.weight_slots.step, slots, patch_bytes);
+  p.patches = make_ring(p.weight_slots.last + p.weight_slots.step, slots, static_cast<int>(patch_bytes));
   tiling.shared = p.patches.last + p.patches.step;
 
-  tiling.blocks_at_once = resident_blocks(gpu, v.threads(), tiling.shared, v.blocks);
-  const int down = persistent ? std::max(1, gpu.multiprocessors * tiling.blocks_at_once / across) : p.tiles;
-  tiling.grid = dim3(across, std::min(down, kMaxGridRows));
-  p.brief = std::int64_t{across} * p.tiles <= gpu.multiprocessors * tiling.blocks_at_once;
-  return !persistent || down < p.tiles;
+  return tiling.spread(gpu, persistent);
 }
 
 /// Adds each depth of pipeline, with a block for each tile and with blocks that take one tile after another.
@@ -210,10 +182,10 @@ void add_chunkings(const ConvShape& shape, Tiling tiling, const Gpu& gpu, std::v
     p.chunk_steps = ceil_div(p.pieces.value * taps, 2);
     p.last_steps = p.weight_units / 2 - (p.chunks - 1) * p.chunk_steps;
     if (p.chunks > 1 && p.chunk_steps < 2 * variant.warps_k && p.pieces.value < 4 * variant.warps_k) continue;
-    lay_out_patch(shape, p);
-    if (std::int64_t{tiling.patch_rows} * p.row_pitch > gpu.shared_per_block || !list_offsets(variant, p))
+    lay_out_patch(shape, stride_x(shape) / p.column_step, p);
+    if (std::int64_t{p.patch_rows} * p.row_pitch > gpu.shared_per_block || !list_offsets(variant, p))
       continue;
-    cut_bands(tiling.patch_rows, variant.threads(), p);
+    cut_bands(p.patch_rows, variant.threads(), p);
     add_pipelines(tiling, instruction_of(shape.multiply).asynchronous, gpu, all);
   }
 }
@@ -223,9 +195,12 @@ void add_chunkings(const ConvShape& shape, Tiling tiling, const Gpu& gpu, std::v
 const Instruction& instruction_of(Multiply multiply) {
   static const Instruction instructions[] = {
       {"mma.m16n8k32.s8", 1, true, true, 1.6,
-       joined(int8_m16n8k32_large_kernels(), int8_m16n8k32_small_kernels())},
+       joined({int8_m16n8k32_large_kernels(), int8_m16n8k32_small_kernels(), int8_m16n8k32_lean_3x3_kernels(),
+               int8_m16n8k32_lean_1x1_kernels(), int8_m16n8k32_lean_small_kernels(),
+               int8_m16n8k32_lean_short_kernels()})},
       {"mma.m8n8k16.s8", 1, false, true, 4, turing_kernels(Multiply::int8_m8n8k16)},
-      {"wmma.m16n16k16.s8", 1, false, true, 4, xavier_kernels(Multiply::int8_wmma)},
+      {"wmma.m16n16k16.s8", 1, false, true, 4,
+       joined({xavier_kernels(Multiply::int8_wmma), int8_wmma_lean_kernels()})},
       {"dp4a", 1, false, false, 16, scalar_kernels(Multiply::int8_dp4a)},
       {"mma.m16n8k16.f16", 2, true, true, 1.6, fp16_m16n8k16_kernels()},
       {"mma.m16n8k8.f16", 2, false, true, 4, turing_kernels(Multiply::fp16_m16n8k8)},
@@ -237,6 +212,22 @@ const Instruction& instruction_of(Multiply multiply) {
       {"popc", 1, false, false, 64, bit_kernels(Multiply::bits_popcount)},
   };
   return instructions[static_cast<int>(multiply)];
+}
+
+void lay_out_patch(const ConvShape& shape, int columns_each, ConvParams& p) {
+  const int pitch = p.pieces.value | 1;
+  p.odd_columns =
+      columns_each == 2 && !shape.pooled && !shape.narrow ? ceil_div(p.patch_columns.value, 2) : 0;
+  const int tile_pitch = p.odd_columns != 0 ? pitch : pitch * columns_each;
+  int row_pitch = p.patch_columns.value * pitch;
+  for (int extra = 0; extra < 8 && p.tile_width.value % 8 != 0 && !shape.narrow; ++extra) {
+    if (((row_pitch + extra) * p.stride_y - p.tile_width.value * tile_pitch) % 8 != 0) continue;
+    row_pitch += extra;
+    break;
+  }
+  const int unit = kUnit / pixels_in_unit(shape);
+  p.pixel_pitch = pitch * kUnit, p.tile_pitch = tile_pitch * unit, p.row_pitch = row_pitch * kUnit;
+  p.pool_pitch = shape.pooled ? pitch * unit : 0;
 }
 
 int resident_blocks(const Gpu& gpu, int threads, int shared, int by_registers) {
@@ -264,9 +255,25 @@ std::string ConvShape::key() const {
 
 std::string Tiling::name() const {
   const ConvVariant& v = *variant;
-  return fmt::format("{}x{}_w{}x{}x{}_c{}x{}_t{}{}{}", v.pixels(), v.channels(), v.warps_m, v.warps_n,
-                     v.warps_k, params.chunk_bytes, params.stages, params.tile_width.value,
-                     static_cast<int>(grid.y) < params.tiles ? "_p" : "", params.resident ? "r" : "");
+  return fmt::format("{}{}x{}_w{}x{}x{}_c{}x{}_t{}{}{}", v.lean == LeanSum::none ? "" : "lean_", v.pixels(),
+                     v.channels(), v.warps_m, v.warps_n, v.warps_k, params.chunk_bytes, params.stages,
+                     params.tile_width.value, static_cast<int>(grid.y) < params.tiles ? "_p" : "",
+                     params.resident ? "r" : "");
+}
+
+bool Tiling::spread(const Gpu& gpu, bool persistent) {
+  blocks_at_once = resident_blocks(gpu, variant->threads(), shared, variant->blocks);
+  const int across = ceil_div(params.groups, variant->warps_n), places = gpu.multiprocessors * blocks_at_once;
+  const int down = persistent ? std::max(1, places / across) : params.tiles;
+  grid = dim3(across, std::min(down, kMaxGridRows));
+  params.brief = std::int64_t{across} * params.tiles <= places;
+  return !persistent || down < params.tiles;
+}
+
+Launch Tiling::launch() const {
+  const Kernel kernel =
+      takes_half(params.epilogue.activation.kind) ? variant->smooth_kernel : variant->kernel;
+  return make_launch(kernel, grid, variant->threads(), params, shared);
 }
 
 std::vector<Tiling> tilings(const ConvShape& shape, const Gpu& gpu, int n_tiles) {
@@ -280,14 +287,19 @@ std::vector<Tiling> tilings(const ConvShape& shape, const Gpu& gpu, int n_tiles)
     return all;
   const ConvParams common = describe(shape);
   for (const ConvVariant& variant : instruction.variants) {
-    if ((n_tiles != 0 && variant.n_tiles != n_tiles) || (shape.pooled && variant.m_tiles % 2 != 0) ||
+    if (n_tiles != 0 && variant.n_tiles != n_tiles) continue;
+    if (variant.lean != LeanSum::none) {
+      add_lean_tilings(shape, variant, gpu, all);
+      continue;
+    }
+    if ((shape.pooled && variant.m_tiles % 2 != 0) ||
         (shape.narrow && !takes_narrow(variant.warps_k, variant.n_tiles)))
       continue;
     const int pixels = variant.pixels() / (shape.pooled ? 4 : 1);
     for (const int width : good_widths(shape, pixels, common)) {
       Tiling tiling{&variant, common};
       ConvParams& p = tiling.params;
-      tiling.patch_rows = cut_tiles(shape, pixels, width, p);
+      p.patch_rows = cut_tiles(shape, pixels, width, p);
       for (Divisor* divisor : {&p.tile_width, &p.tiles_across, &p.patch_columns})
         *divisor = make_divisor(divisor->value);
       p.groups = ceil_div(shape.channels, 8 * variant.n_tiles);

@@ -10,6 +10,8 @@
 
 namespace saccade::hal::cuda {
 
+constexpr int kMaxGridRows = 65535;
+
 struct Instruction {
   const char* name;
   int element_bytes;  ///< 1 for bits, eight of which make an element.
@@ -37,7 +39,9 @@ struct ConvShape {
   Type type = Type::f32;
   bool residual = false;
   Activation::Kind activation = Activation::identity;
+  bool usual = false;  ///< Its epilogue is one that the lean kernels have.
 
+  int pool_size() const { return pooled ? 2 : 1; }
   /// The window's width in units: less than in pixels, where those are narrow.
   int window_units() const;
   /// Whether the sum takes the channels two units at a time.
@@ -54,11 +58,17 @@ struct Tiling {
   dim3 grid;
   int shared = 0;
   int blocks_at_once = 0;  ///< On one multiprocessor.
-  int patch_rows = 0;
 
+  /// Sets the grid, once `shared` is known. A persistent block takes one tile after another, and the result
+  /// is false where none would have to.
+  bool spread(const Gpu& gpu, bool persistent);
   std::string name() const;
-  Launch launch() const { return make_launch(variant->kernel, grid, variant->threads(), params, shared); }
+  Launch launch() const;
 };
+
+/// Sets a patch's pitches, where it has `columns_each` for each output pixel. Eight neighbouring pixels of a
+/// tile, which `ldmatrix` reads together, must lie in different banks.
+void lay_out_patch(const ConvShape& shape, int columns_each, ConvParams& p);
 
 /// Every way that fits the GPU. Weights are packed for a warp's width, so once they are, `n_tiles` keeps to
 /// it.

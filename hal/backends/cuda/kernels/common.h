@@ -43,6 +43,11 @@ struct Pixels {
   SACCADE_PORTABLE char* at(int pixel) const { return data + static_cast<int64_t>(pixel) * stride; }
 };
 
+/// The kernels compute these from half of their argument.
+SACCADE_PORTABLE bool takes_half(Activation::Kind kind) {
+  return kind == Activation::silu || kind == Activation::mish;
+}
+
 /// What happens to a convolution's sums on their way to memory.
 struct Epilogue {
   /// The rows of `numbers`, each with a float for every channel.

@@ -31,10 +31,36 @@ SACCADE_PORTABLE constexpr bool takes_list(int warps_k, int m_tiles, int n_tiles
 }
 constexpr int kListLength = 64;
 
+/// The sums that the lean kernels take. Each has the value of the steps that a warp takes in one part of it.
+/// Those that are short have just the one part.
+enum class LeanSum { none = 0, short_1x1 = 1, of_1x1 = 2, odd_1x1 = 3, short_3x3 = 5, of_3x3 = 9 };
+SACCADE_PORTABLE constexpr int steps_of(LeanSum sum) { return static_cast<int>(sum); }
+SACCADE_PORTABLE constexpr bool is_windowed(LeanSum sum) { return sum >= LeanSum::short_3x3; }
+SACCADE_PORTABLE constexpr bool has_parts(LeanSum sum) {
+  return sum == LeanSum::of_1x1 || sum == LeanSum::of_3x3;
+}
+
+/// Which lean variants can pool, and how many rows their threads copy at a time.
+SACCADE_PORTABLE constexpr bool lean_pools(int warps_k, int m_tiles) {
+  return warps_k == 1 && m_tiles % 2 == 0;
+}
+SACCADE_PORTABLE constexpr int lean_batch(bool windowed, int threads, int pixels) {
+  return !windowed ? 4 : pixels > threads ? 6 : 3;
+}
+/// Of a pixel of padding, so that the lean kernels' blocks do not all ask one slice of L2 for it.
+constexpr int kPaddingCopies = 16;
+constexpr int padding_pitch(int channel_bytes) {
+  return (channel_bytes / 128 + 1) * 128 + kMostChunkUnits * kUnit;
+}
+
 /// Slots in shared memory that are used in turn, as byte offsets.
 struct Ring {
   int first, last, step;
 };
+
+constexpr Ring make_ring(int first, int count, int bytes) {
+  return {first, first + (count - 1) * bytes, bytes};
+}
 
 struct ConvParams {
   // The input. "Tall" rows count through the whole batch, with each image's padding between it and the next.
@@ -64,6 +90,7 @@ struct ConvParams {
 
   // A patch in shared memory: one chunk of the channels of every input pixel that a tile reads.
   Divisor patch_columns;
+  int patch_rows;   ///< The most that it can have.
   int column_step;  ///< Input pixels between the patch's columns.
   int odd_columns;  ///< When not 0, odd columns are stored apart, from this place in the row.
   int pixel_pitch, row_pitch;
@@ -97,6 +124,12 @@ struct ConvParams {
 
   bool listed;  ///< The steps' offsets are in `list`.
   bool brief;   ///< The next kernel may start at once, since its blocks will not wait long.
+
+  // Only for the lean kernels.
+  int input_rows;
+  int parts, chunk_parts;  ///< Of the whole sum, and of a chunk.
+  int padding_row;         ///< Its place in the patch.
+  int padding_pitch;       ///< Between the copies at `padding`.
 
   Epilogue epilogue;
 
@@ -143,6 +176,8 @@ struct ConvVariant {
   Kernel kernel;
   int warps_m, warps_n, warps_k, m_tiles, n_tiles;
   int blocks;  ///< So many fit in a multiprocessor's registers.
+  LeanSum lean = LeanSum::none;
+  Kernel smooth_kernel = kernel;  ///< For SiLU and mish.
 
   int threads() const { return 32 * warps_m * warps_n * warps_k; }
   int pixels() const { return 16 * warps_m * m_tiles; }
@@ -151,9 +186,20 @@ struct ConvVariant {
 
 using ConvVariants = std::vector<ConvVariant>;
 
-/// One of these is in each conv_*.cu, so that they compile side by side.
+inline ConvVariants joined(std::initializer_list<ConvVariants> lists) {
+  ConvVariants all;
+  for (const ConvVariants& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+/// One of these is in each conv_*.cu and lean_*.cu, so that they compile side by side.
 ConvVariants int8_m16n8k32_large_kernels();
 ConvVariants int8_m16n8k32_small_kernels();
+ConvVariants int8_m16n8k32_lean_3x3_kernels();
+ConvVariants int8_m16n8k32_lean_1x1_kernels();
+ConvVariants int8_m16n8k32_lean_small_kernels();
+ConvVariants int8_m16n8k32_lean_short_kernels();
+ConvVariants int8_wmma_lean_kernels();
 ConvVariants fp16_m16n8k16_kernels();
 ConvVariants turing_kernels(Multiply multiply);
 ConvVariants xavier_kernels(Multiply multiply);

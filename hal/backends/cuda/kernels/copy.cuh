@@ -59,6 +59,8 @@ struct PlainCopy {
       if (i * Step < bytes) *reinterpret_cast<Words<4>*>(to + i * Step) = data[i];
   }
 
+  SACCADE_DEVICE static void cached(const char* from, char* to) { run<1, kUnit>(from, to, kUnit); }
+
   SACCADE_DEVICE static void commit() {}
   SACCADE_DEVICE static void wait(int /*pending*/) {}
 };
@@ -94,6 +96,11 @@ struct AsyncCopy {
       if (at < bytes)
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to) + at),
                      "l"(from + at));
+  }
+
+  /// One unit, through L1.
+  SACCADE_DEVICE static void cached(const char* from, char* to) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from));
   }
 
   SACCADE_DEVICE static void commit() { asm volatile("cp.async.commit_group;" ::: "memory"); }

@@ -30,9 +30,10 @@ struct Runs<Count, ElementBytes, Count> {
   SACCADE_DEVICE static void each(F) {}
 };
 
-SACCADE_DEVICE float fast_exp(float x) {
+/// e to the power of `factor * x`.
+SACCADE_DEVICE float fast_exp(float x, float factor = 1) {
   float y;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x * 1.44269504F));
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x * (factor * 1.44269504F)));
   return y;
 }
 
@@ -50,7 +51,8 @@ SACCADE_DEVICE float fast_tanh(float x) {
   return x;
 }
 
-/// These two take half of the activation's argument.
+// SiLU and mish take half of their argument, which the host sees to.
+
 SACCADE_DEVICE float silu_by_tanh(float half) { return fmaf(half, fast_tanh(half), half); }
 
 /// To 0.0016: the cubic is fitted so that (1 + tanh(cubic)) / 2 follows tanh(softplus).
@@ -59,12 +61,18 @@ SACCADE_DEVICE float mish_by_tanh(float half) {
   return fmaf(half, fast_tanh(cubic), half);
 }
 
-SACCADE_DEVICE float silu_by_exp(float x) { return x * fast_reciprocal(1.F + fast_exp(-x)); }
+SACCADE_DEVICE float silu_by_exp(float half) {
+  return half * fast_reciprocal(fmaf(fast_exp(half, -2), 0.5F, 0.5F));
+}
 
 /// tanh(log(1 + u)) = 1 - 2 / (u^2 + 2u + 2)
-SACCADE_DEVICE float mish_by_exp(float x) {
-  const float u = fast_exp(x);
-  return x * fmaf(fast_reciprocal(fmaf(u, u + 2.F, 2.F)), -2.F, 1.F);
+SACCADE_DEVICE float mish_by_exp(float half) {
+  const float u = fast_exp(half, 2);
+  return half * fmaf(fast_reciprocal(fmaf(u, u + 2.F, 2.F)), -4.F, 2.F);
+}
+
+SACCADE_DEVICE float silu_for_codes(float half) {
+  return SACCADE_SM >= 75 ? silu_by_tanh(half) : silu_by_exp(half);
 }
 
 /// One thread's values: `Rows` pixels of `Count` channels. `Sharers` threads hold a pixel's neighbouring
@@ -95,7 +103,10 @@ struct ThreadEpilogue {
       else
         add_floats<4>();
     };
-    if (residual && e.activate_last) add_residual();
+    if (residual && e.activate_last) {
+      add_residual();
+      if (takes_half(e.activation.kind)) map([](float x) { return 0.5F * x; });
+    }
     activate();
     if (residual && !e.activate_last) add_residual();
     if (Signs && e.signs.data != nullptr) {
@@ -184,15 +195,15 @@ struct ThreadEpilogue {
       case Activation::logistic: map([](float x) { return fast_reciprocal(1.F + fast_exp(-x)); }); break;
       case Activation::silu:
         if (SACCADE_SM >= 75 && e.type == Type::i8)
-          map([](float x) { return silu_by_tanh(0.5F * x); });
+          map([](float half) { return silu_by_tanh(half); });
         else
-          map([](float x) { return silu_by_exp(x); });
+          map([](float half) { return silu_by_exp(half); });
         break;
       case Activation::mish:
         if (SACCADE_SM >= 75 && e.tanh)
-          map([](float x) { return mish_by_tanh(0.5F * x); });
+          map([](float half) { return mish_by_tanh(half); });
         else
-          map([](float x) { return mish_by_exp(x); });
+          map([](float half) { return mish_by_exp(half); });
         break;
     }
   }

@@ -243,12 +243,7 @@ class Item {
     const int first = values.channel(0, kCount);
     const bool present = first < s.epilogue.channels, residual = s.residual.at >= 0;
     int places[kSets];
-    if (SACCADE_SM >= 75 && s.halved && s.epilogue.activation.kind == Activation::silu)
-      values.map([](float half) { return silu_by_tanh(half); });
-    else if (SACCADE_SM >= 75 && s.halved)
-      values.map([](float half) { return mish_by_tanh(half); });
-    else
-      values.activate();
+    values.activate();
     if (residual) {
       uint32_t codes[kRows][kWords];
       find_places(s.residual, places);

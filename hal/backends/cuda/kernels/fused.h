@@ -57,7 +57,6 @@ struct FusedStage {
   int items;
   bool thin;
   bool narrow;  ///< The input's pixels are single words.
-  bool halved;  ///< The epilogue's numbers give half of a SiLU's or mish's argument, for `tanh`.
 
   SharedPixels input;  ///< What each pixel's window begins with.
   int tap_row_pitch;

@@ -74,18 +74,19 @@ SACCADE_DEVICE unsigned warp_index() { return __shfl_sync(~0U, threadIdx.x / 32,
 /// again.
 SACCADE_DEVICE int lane_index() { return __shfl_sync(~0U, threadIdx.x % 32, threadIdx.x % 32); }
 
-/// Stores unless `pixel` is negative, with no branch.
-#define SACCADE_STORE(vector) "{ .reg .pred in; setp.ge.s32 in, %0, 0; @in st.global" vector "; }"
-SACCADE_DEVICE void store_pixel(Pixels to, int pixel, Words<1> w) {
-  asm volatile(SACCADE_STORE(".b32 [%1], %2")::"r"(pixel), "l"(displace(to, pixel)), "r"(w.at[0]));
+/// Stores if `pixel` is from 0 to below `end`, with no branch.
+#define SACCADE_STORE(vector) "{ .reg .pred in; setp.lt.u32 in, %0, %1; @in st.global" vector "; }"
+constexpr unsigned kAnyPixel = 1U << 31;
+SACCADE_DEVICE void store_pixel(Pixels to, int pixel, Words<1> w, unsigned end = kAnyPixel) {
+  asm volatile(SACCADE_STORE(".b32 [%2], %3")::"r"(pixel), "r"(end), "l"(displace(to, pixel)), "r"(w.at[0]));
 }
-SACCADE_DEVICE void store_pixel(Pixels to, int pixel, Words<2> w) {
-  asm volatile(SACCADE_STORE(".v2.b32 [%1], {%2, %3}")::"r"(pixel), "l"(displace(to, pixel)), "r"(w.at[0]),
-               "r"(w.at[1]));
+SACCADE_DEVICE void store_pixel(Pixels to, int pixel, Words<2> w, unsigned end = kAnyPixel) {
+  asm volatile(SACCADE_STORE(".v2.b32 [%2], {%3, %4}")::"r"(pixel), "r"(end), "l"(displace(to, pixel)),
+               "r"(w.at[0]), "r"(w.at[1]));
 }
-SACCADE_DEVICE void store_pixel(Pixels to, int pixel, Words<4> w) {
-  asm volatile(SACCADE_STORE(".v4.b32 [%1], {%2, %3, %4, %5}")::"r"(pixel), "l"(displace(to, pixel)),
-               "r"(w.at[0]), "r"(w.at[1]), "r"(w.at[2]), "r"(w.at[3]));
+SACCADE_DEVICE void store_pixel(Pixels to, int pixel, Words<4> w, unsigned end = kAnyPixel) {
+  asm volatile(SACCADE_STORE(".v4.b32 [%2], {%3, %4, %5, %6}")::"r"(pixel), "r"(end),
+               "l"(displace(to, pixel)), "r"(w.at[0]), "r"(w.at[1]), "r"(w.at[2]), "r"(w.at[3]));
 }
 
 /// A mask of a word's first `count` bytes.

@@ -111,9 +111,11 @@ struct MatrixLoads : Mma, MmaLanes {
     uint32_t a[M][4], b[N / 2][4];
 
     /// The place of this thread's row of the first step's weights.
+    SACCADE_DEVICE static uint32_t first_weights(const char* weights, int lane) {
+      return shared_address(weights) + ((lane >> 3 & 1) * 8 * N + (lane >> 4) * 8 + (lane & 7)) * kUnit;
+    }
     SACCADE_DEVICE static uint32_t first_weights(const Operands& in) {
-      const int row = (in.lane >> 3 & 1) * 8 * N + (in.lane >> 4) * 8 + (in.lane & 7);
-      return shared_address(in.weights) + in.first_step * kStepBytes + row * kUnit;
+      return first_weights(in.weights, in.lane) + in.first_step * kStepBytes;
     }
     SACCADE_DEVICE void load_weights(uint32_t weights) {
 #pragma unroll
@@ -303,6 +305,19 @@ struct Wmma : Int8, OwnRows {
         : "r"(a0), "r"(a1), "r"(b0), "r"(b1));
   }
 
+  template <int Rows, int N>
+  SACCADE_DEVICE static void step(int (&sums)[Rows][2 * N], const Words<2> (&a)[Rows],
+                                  const Words<2> (&b)[N]) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half)
+#pragma unroll
+      for (int r = 0; r < Rows; r += 2)
+#pragma unroll
+        for (int n = 0; n < N; n += 2)
+          run(sums[r], sums[r + 1], 2 * n, a[r].at[half], a[r + 1].at[half], b[n].at[half],
+              b[n + 1].at[half]);
+  }
+
   template <int M, int N, int Stride, bool Narrow>
   SACCADE_DEVICE static void chunk(int (&sums)[2 * M][2 * N], const int (&rows)[2 * M], const Operands& in) {
     static_assert(Stride == 1, "this instruction's kernels do not split the sum");
@@ -322,14 +337,7 @@ struct Wmma : Int8, OwnRows {
       }
       unit += 2;
       offset = in.offset<Narrow>(Narrow ? unit % kListLength : unit);  // the table has room for this
-#pragma unroll
-      for (int half = 0; half < 2; ++half)
-#pragma unroll
-        for (int r = 0; r < 2 * M; r += 2)
-#pragma unroll
-          for (int n = 0; n < N; n += 2)
-            run(sums[r], sums[r + 1], 2 * n, a[r].at[half], a[r + 1].at[half], b[n].at[half],
-                b[n + 1].at[half]);
+      step(sums, a, b);
     }
   }
 };

@@ -1,0 +1,62 @@
+// The INT8 layers that detectors are mostly made of, for which a GPU has kernels of their own.
+#include <algorithm>
+
+#include "hal/harness/case.h"
+
+namespace saccade::hal::harness {
+namespace {
+
+/// Adds a layer whose window steps evenly over `input`: with a residual, with a pool after it, or with
+/// neither.
+void add_usual_layer(Draft& draft, const View& input, int side, int stride, int outputs, bool first) {
+  const int pad = stride == 2 && draft.one_in(3) ? 0 : side / 2;
+  const std::int64_t height = (input.dims[2] + pad) / stride - (stride == 1 ? pad : 0),
+                     width = (input.dims[3] + pad) / stride - (stride == 1 ? pad : 0);
+  const bool pooled = stride == 1 && std::min(height, width) > 1 && draft.one_in(3);
+  Conv conv{input,
+            pooled ? draft.intermediate(Type::i8, outputs, height, width)
+                   : draft.image(Type::i8, outputs, height, width),
+            std::nullopt,
+            {side, side, stride, stride, pad, pad, 1, 1},
+            1,
+            Arithmetic::int8};
+  draw_weights(draft, conv);
+  const Activation leaky{Activation::leaky, draft.pick({0.F, 0.1F})};
+  conv.activation =
+      pooled ? leaky : draft.pick<Activation>({{}, leaky, leaky, {Activation::silu}, {Activation::mish}});
+  draft.allow(tolerance_of(conv.activation, Type::i8));
+  if (!pooled && !first && draft.one_in(2))
+    conv.residual = draft.filled(draft.image(Type::i8, outputs, height, width));
+  for (float& multiplier : conv.multiplier) multiplier = pooled ? std::abs(multiplier) : multiplier;
+  const View middle = conv.output;
+  draft.add(std::move(conv));
+  if (!pooled) return;
+  View output = draft.image(Type::i8, outputs, height / 2, width / 2);
+  output.scale = middle.scale, output.zero_point = middle.zero_point;
+  draft.add(Pool{middle, output, PoolKind::max, {2, 2, 2, 2}});
+}
+
+}  // namespace
+
+void draw_lean(Draft& draft) {
+  constexpr int kMostMultiplies = 30000000;  // what the reference computes quickly
+  const int side = draft.pick({1, 3, 3}), stride = side == 3 && draft.one_in(3) ? 2 : 1;
+  const int inputs =
+      side == 1 && draft.one_in(2) ? draft.channels(600) : draft.pick({12, 16, 32, 32, 64, 80, 96, 128, 256});
+  const int outputs = draft.pick({16, 32, 64, 64, 80, 128, 128, 256});
+  const int pixels = std::min(3000, kMostMultiplies / (side * side * inputs * outputs)),
+            even = draft.between(1, 2);
+  const int width = even * draft.between(1, 20),
+            height = even * draft.between(1, std::max(1, pixels / width / even));
+  add_usual_layer(draft, draft.filled(draft.image(Type::i8, inputs, stride * height, stride * width)), side,
+                  stride, outputs, false);
+}
+
+void draw_stem(Draft& draft) {
+  const int stride = draft.between(1, 2);
+  const View input = draft.network_input(Type::i8, draft.pick({3, 3, 3, 1}), draft.between(2, 50),
+                                         4 * draft.between(1, 24), true);
+  add_usual_layer(draft, draft.filled(input), 3, stride, draft.pick({16, 32, 48, 64}), true);
+}
+
+}  // namespace saccade::hal::harness
