@@ -65,7 +65,9 @@ std::optional<Cursor> parse_cursor(const std::string& text) {
 std::string to_json(const EventPage& page) {
   std::string text = "{\"events\":[";
   for (const std::string& event : page.events) {
-    if (!Json::accept(event)) throw sqlite::Failure(kNotJson);  // SQLite has no checksums.
+    // SQLite has no checksums. The parser stops at a zero byte, and passes over a byte-order mark.
+    if (event[0] != '{' || event.find('\0') != std::string::npos || !Json::accept(event))
+      throw sqlite::Failure(kNotJson);
     text.append(event).append(",");
   }
   if (text.back() == ',') text.pop_back();
