@@ -108,10 +108,13 @@ TEST_CASE("options that are changed take effect at the next start") {
   g_object_set(launched.find("detect").get(), "classes", "circle", "post-messages", FALSE, nullptr);
   launched.results();
   REQUIRE(launched.play());
-  // Until it has prerolled, appsink still reports the first run's end.
-  REQUIRE(gst_element_get_state(launched.pipeline(), nullptr, nullptr, kPatience) ==
-          GST_STATE_CHANGE_SUCCESS);
-  CHECK(regions_of(launched.pull().get()).size() == 1);
+  // Until it has rendered a buffer, appsink still reports the first run's end.
+  gst::Ref<GstSample> second = launched.pull();
+  for (GstClockTime waited = 0; !second && waited < kPatience; waited += GST_MSECOND) {
+    g_usleep(1000);
+    second = launched.pull();
+  }
+  CHECK(regions_of(second.get()).size() == 1);
   CHECK(launched.results().empty());
   CHECK(launched.error.empty());
 }
