@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(saccade VERSION 0.1.0 DESCRIPTION "Object detection for Jetson and other edge machines" LANGUAGES C CXX)
+project(saccade VERSION 0.2.0 DESCRIPTION "Object detection for Jetson and other edge machines" LANGUAGES C CXX)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Options)

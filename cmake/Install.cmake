@@ -13,7 +13,7 @@ set_target_properties(saccade_library PROPERTIES OUTPUT_NAME saccade EXPORT_NAME
                       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/saccade)
-write_basic_package_version_file(saccade-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(saccade-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(TARGETS saccade_library EXPORT saccade LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT saccade NAMESPACE saccade:: FILE saccade-targets.cmake DESTINATION ${package})

@@ -23,7 +23,7 @@ typedef enum saccade_status {
 /* Why this thread's last failed call failed. It is never null, and lasts until the thread's next failure. */
 const char* saccade_error(void);
 
-/* Such as "0.1.0". */
+/* Such as "0.2.0". */
 const char* saccade_version(void);
 
 /* Frees a handle of any kind. Null is allowed. */
