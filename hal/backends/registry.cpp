@@ -28,6 +28,8 @@ const Registry& registry() {
 
 std::vector<std::string> backend_names() { return registry().backend_names(); }
 
+std::vector<Alternative> list_alternatives() { return registry().alternatives(); }
+
 BackendChoice choose_backend(const BackendRequest& request) {
   return registry().choose(request, {host::usable_cores(), std::nullopt});
 }

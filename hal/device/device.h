@@ -45,6 +45,23 @@ std::string to_string(Precision precision);
 /// Every backend of every device, by its name on the command line, in order of preference.
 std::vector<std::string> backend_names();
 
+struct Processor {
+  std::string name;
+  std::string driver;
+  bool is_cpu = false;
+  int compute_units = 1;
+};
+
+/// A backend that `auto` never chooses, and what it could run on here.
+struct Alternative {
+  std::string backend;
+  std::string title;                  ///< For people, as "OpenCL".
+  std::vector<Processor> processors;  ///< In the order that the `gpu` option counts them, with CPUs last.
+};
+
+/// Probes each. Never throws.
+std::vector<Alternative> list_alternatives();
+
 struct BackendRequest {
   std::optional<std::string> kind;     ///< One of `backend_names()`. Empty means `auto`.
   std::optional<Precision> precision;  ///< Empty means the fastest floating point.

@@ -26,6 +26,13 @@ std::vector<std::string> Registry::backend_names() const {
   return names;
 }
 
+std::vector<Alternative> Registry::alternatives() const {
+  std::vector<Alternative> all;
+  for (const Device* device : devices_)
+    if (auto alternative = device->alternative()) all.push_back(std::move(*alternative));
+  return all;
+}
+
 const Device& Registry::device_of(const std::string& backend) const {
   for (const Device* device : devices_)
     for (const std::string& name : device->backends())

@@ -35,6 +35,9 @@ class Device {
   /// its `threads` is not 0. It throws where the request must not go on to another device.
   virtual Offer offer(const BackendRequest& request, const Hardware& hardware) const = 0;
 
+  /// For a device that must be asked for by name. The doctor lists, tests and suggests it from this.
+  virtual std::optional<Alternative> alternative() const { return std::nullopt; }
+
   /// Of one of its own choices.
   virtual BackendChoice in_fp32(BackendChoice choice) const = 0;
   virtual std::unique_ptr<Backend> open(const BackendChoice& choice) const = 0;
@@ -44,12 +47,13 @@ class Device {
   virtual Frame snapshot(const Slot& slot, int width, int height) const = 0;
 };
 
-/// Devices in order of preference. The last must always make an offer.
+/// Devices in order of preference. One must always make an offer.
 class Registry {
  public:
   explicit Registry(std::vector<const Device*> devices) : devices_(std::move(devices)) {}
 
   std::vector<std::string> backend_names() const;
+  std::vector<Alternative> alternatives() const;
 
   /// Throws InputError, with the names that there are, where none has it.
   const Device& device_of(const std::string& backend) const;

@@ -36,14 +36,15 @@ void examine_gpu(const hal::GpuProbe& probe, Findings& findings) {
   }
 }
 
-void examine_opencl(const Survey& survey, Findings& findings) {
-  if (survey.floating.gpu || survey.opencl.empty() || survey.opencl.front().is_cpu) return;
-  findings.push_back(
-      {false, "opencl",
-       fmt::format(
-           "{} has OpenCL, which `auto` does not choose. Check it with --self-test, and compare `saccade "
-           "bench --backend opencl --tune` with `--backend cpu`",
-           survey.opencl.front().name)});
+void examine_alternatives(const Survey& survey, Findings& findings) {
+  if (survey.floating.gpu) return;
+  for (const auto& [backend, title, processors] : survey.alternatives) {
+    if (processors.empty() || processors.front().is_cpu) continue;
+    findings.push_back({false, backend,
+                        fmt::format("{} has {}, which `auto` does not choose. Check it with --self-test, and "
+                                    "compare `saccade bench --backend {} --tune` with `--backend cpu`",
+                                    processors.front().name, title, backend)});
+  }
 }
 
 void examine_power(const hal::Machine& machine, const hal::GpuReadings& readings, Findings& findings) {
@@ -110,7 +111,7 @@ void examine_video(const Survey& survey, Findings& findings) {
 Findings findings_of(const Survey& survey) {
   Findings findings;
   examine_gpu(survey.probe, findings);
-  examine_opencl(survey, findings);
+  examine_alternatives(survey, findings);
   examine_power(survey.machine, survey.readings, findings);
   examine_video(survey, findings);
   return findings;

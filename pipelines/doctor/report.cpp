@@ -74,11 +74,13 @@ void add_gpu(const Survey& survey, Table& table) {
   table.add("GPU state", listed({shown("{:.0f} C", now.temperature_c), shown("{:.0f}% busy", now.load, 0.01),
                                  now.throttling.empty() ? (now.clock_hz ? "not throttled" : "")
                                                         : "throttled by " + listed(now.throttling)}));
-  for (std::size_t i = 0; i < survey.opencl.size(); ++i) {
-    const hal::opencl::Properties& device = survey.opencl[i];
-    table.add(fmt::format("OpenCL {}", i), fmt::format("{}, a {} with {} compute units", device.name,
-                                                       device.is_cpu ? "CPU" : "GPU", device.compute_units));
-  }
+  for (const hal::Alternative& alternative : survey.alternatives)
+    for (std::size_t i = 0; i < alternative.processors.size(); ++i) {
+      const hal::Processor& one = alternative.processors[i];
+      table.add(fmt::format("{} {}", alternative.title, i),
+                fmt::format("{}, a {} with {} compute units", one.name, one.is_cpu ? "CPU" : "GPU",
+                            one.compute_units));
+    }
   table.add("Float models", describe(survey.floating, false));
   table.add("INT8 models", describe(survey.quantised, true));
 }
@@ -192,8 +194,8 @@ std::string to_json(const Report& report, int indent) {
   const auto camera = [](const Camera& c) -> Json {
     return {{"path", c.path}, {"name", c.name}, {"modes", c.modes}};
   };
-  const auto opencl = [](const hal::opencl::Properties& d) -> Json {
-    return {{"name", d.name}, {"driver", d.driver}, {"cpu", d.is_cpu}, {"compute_units", d.compute_units}};
+  const auto processor = [](const hal::Processor& p) -> Json {
+    return {{"name", p.name}, {"driver", p.driver}, {"cpu", p.is_cpu}, {"compute_units", p.compute_units}};
   };
   const auto finding = [](const Finding& f) -> Json {
     return {{"level", f.is_problem ? "problem" : "note"}, {"code", f.code}, {"message", f.message}};
@@ -207,7 +209,6 @@ std::string to_json(const Report& report, int indent) {
             {"healthy", is_healthy(report)},
             {"machine", machine_json(survey.machine)},
             {"gpu", gpu_json(survey)},
-            {"opencl", list_json(survey.opencl, opencl)},
             {"readings", readings_json(survey.readings)},
             {"float", choice_json(survey.floating, false)},
             {"int8", choice_json(survey.quantised, true)},
@@ -215,6 +216,8 @@ std::string to_json(const Report& report, int indent) {
             {"cameras", list_json(survey.cameras, camera)},
             {"findings", list_json(report.findings, finding)},
             {"self_test", list_json(report.checks, check)}};
+  for (const hal::Alternative& alternative : survey.alternatives)
+    json[alternative.backend] = list_json(alternative.processors, processor);
   if (!report.versions.empty()) {
     json["versions"] = report.versions;
     json["routes"] = list_json(report.routes, check);

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
-#include "hal/backends/opencl/device.h"
 #include "hal/harness/harness.h"
 #include "pipelines/doctor/route_trial.h"
 
@@ -13,16 +13,18 @@ namespace {
 
 using Result = Check::Result;
 
-constexpr int kConfigurations = 20;  ///< Of each family of kernels.
-constexpr int kOpenClConfigurations = 5;
+struct Trial {
+  hal::BackendChoice choice;
+  int configurations;  ///< Of each family of kernels.
+};
 
 std::string name_of(const hal::BackendChoice& choice) {
   return fmt::format("kernels: {} {}{}", choice.kind, choice.fp16 ? "fp16" : "fp32",
                      choice.int8 ? " and int8" : "");
 }
 
-/// What `auto` gives at each precision, the CPU, and the first OpenCL device.
-std::vector<hal::BackendChoice> choices_for(const Survey& survey) {
+/// What `auto` gives at each precision, and the CPU.
+std::vector<hal::BackendChoice> usual_choices(const Survey& survey) {
   const int cores = survey.floating.threads;
   std::vector<hal::BackendChoice> choices{survey.quantised, survey.floating};
   if (survey.floating.gpu) {
@@ -33,10 +35,22 @@ std::vector<hal::BackendChoice> choices_for(const Survey& survey) {
   choices.erase(std::unique(choices.begin(), choices.end(),
                             [](const auto& a, const auto& b) { return name_of(a) == name_of(b); }),
                 choices.end());
-  // An OpenCL device that is a CPU is of interest only where there is no GPU at all.
-  if (!survey.opencl.empty() && !(survey.opencl.front().is_cpu && survey.floating.gpu))
-    choices.push_back(hal::choose_backend({hal::opencl::kOpenClBackend, hal::Precision::fp16}));
   return choices;
+}
+
+std::vector<Trial> trials_for(const Survey& survey) {
+  constexpr int kConfigurations = 20, kWhenCompiling = 5;  // Compiling a case's kernels can take a second.
+  std::vector<Trial> trials;
+  for (const hal::BackendChoice& choice : usual_choices(survey)) trials.push_back({choice, kConfigurations});
+  for (const hal::Alternative& alternative : survey.alternatives) {
+    if (alternative.processors.empty()) continue;
+    // Another way to use the CPU is of interest only where there is no GPU at all.
+    const bool is_cpu = alternative.processors.front().is_cpu;
+    if (is_cpu && survey.floating.gpu) continue;
+    const hal::BackendChoice choice = hal::choose_backend({alternative.backend, hal::Precision::fp16});
+    trials.push_back({choice, is_cpu ? 1 : choice.compiles_slowly ? kWhenCompiling : kConfigurations});
+  }
+  return trials;
 }
 
 Check check_kernels(hal::harness::Harness& harness, const hal::BackendChoice& choice) {
@@ -62,20 +76,18 @@ Check check_kernels(hal::harness::Harness& harness, const hal::BackendChoice& ch
 }  // namespace
 
 std::vector<Check> self_test(const Survey& survey, const ProgressCallback& progress) {
-  const std::vector<hal::BackendChoice> choices = choices_for(survey);
+  const std::vector<Trial> trials = trials_for(survey);
   std::vector<Check> checks;
   const auto report = [&] {
     progress("self-test", static_cast<std::int64_t>(checks.size()),
-             static_cast<std::int64_t>(choices.size()) + 1);
+             static_cast<std::int64_t>(trials.size()) + 1);
   };
-  hal::harness::Harness harness({kConfigurations});
-  // OpenCL compiles kernels for each case, which can take a second.
-  hal::harness::Harness shorter(
-      {survey.opencl.empty() || survey.opencl.front().is_cpu ? 1 : kOpenClConfigurations});
-  for (const hal::BackendChoice& choice : choices) {
+  std::map<int, hal::harness::Harness> harnesses;  // Each keeps the reference's results for its cases.
+  for (const Trial& trial : trials) {
     report();
-    hal::harness::Harness& cases = choice.kind == hal::opencl::kOpenClBackend ? shorter : harness;
-    checks.push_back(attempt(name_of(choice), [&] { return check_kernels(cases, choice); }));
+    const hal::harness::HarnessOptions cases{trial.configurations};
+    hal::harness::Harness& harness = harnesses.try_emplace(trial.configurations, cases).first->second;
+    checks.push_back(attempt(name_of(trial.choice), [&] { return check_kernels(harness, trial.choice); }));
   }
   report();
   checks.push_back(attempt(

@@ -63,7 +63,7 @@ Survey survey(const hal::GpuProbe& probe, int gpu, const std::string& root) {
   result.quantised = hal::choose_backend(request, probe, hal::host::usable_cores());
   result.decoders = gst::list_decoders(usable ? gpu : -1);
   result.cameras = list_cameras(root);
-  if (root.empty()) result.opencl = hal::opencl::probe().devices;
+  if (root.empty()) result.alternatives = hal::list_alternatives();
   return result;
 }
 

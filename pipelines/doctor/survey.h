@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "hal/backends/opencl/properties.h"
 #include "hal/device/device.h"
 #include "hal/device/machine.h"
 #include "pipelines/sources/gst/decoders.h"
@@ -25,7 +24,7 @@ struct Survey {
   hal::BackendChoice floating, quantised;  ///< What `auto` gives each kind of model.
   std::vector<gst::Decoder> decoders;
   std::vector<Camera> cameras;
-  std::vector<hal::opencl::Properties> opencl;  ///< In the order that the `gpu` option counts them.
+  std::vector<hal::Alternative> alternatives;
 };
 
 /// `probe` is that of GPU `gpu`. `root` is "" for this machine, or the folder of a recorded tree.

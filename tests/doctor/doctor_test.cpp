@@ -126,9 +126,8 @@ TEST_CASE("a slow, hot board is told why, and is still healthy") {
 
 TEST_CASE("OpenCL is suggested for a GPU that would otherwise be idle") {
   const auto codes_with = [](Survey survey, bool is_cpu) {
-    hal::opencl::Properties& device = survey.opencl.emplace_back();
-    device.name = "Mali-G610";
-    device.is_cpu = is_cpu;
+    survey.alternatives = hal::list_alternatives();
+    survey.alternatives.at(0).processors = {{"Mali-G610", "r40p0", is_cpu, 4}};
     const Report report{"1.0", survey, findings_of(survey)};
     CHECK(contains(to_text(report), "OpenCL 0         Mali-G610"));
     return codes_of(report);

@@ -10,6 +10,8 @@
 namespace saccade::hal::opencl {
 namespace {
 
+constexpr char kOpenClBackend[] = "opencl";
+
 class OpenClBackend final : public Backend {
  public:
   explicit OpenClBackend(const BackendChoice& choice)
@@ -52,6 +54,13 @@ class OpenClDevice final : public Device {
     choice.compiles_slowly = true;
     choice.reason = "as requested; " + chosen.name;
     return {choice};
+  }
+
+  std::optional<Alternative> alternative() const override {
+    Alternative all{kOpenClBackend, "OpenCL", {}};
+    for (const Properties& one : probe().devices)
+      all.processors.push_back({one.name, one.driver, one.is_cpu, one.compute_units});
+    return all;
   }
 
   BackendChoice in_fp32(BackendChoice choice) const override {

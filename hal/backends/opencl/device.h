@@ -5,8 +5,6 @@
 
 namespace saccade::hal::opencl {
 
-constexpr char kOpenClBackend[] = "opencl";
-
 const Device& device();
 
 }  // namespace saccade::hal::opencl
