@@ -13,7 +13,7 @@ namespace {
 
 using Result = Check::Result;
 
-struct Trial {
+struct KernelCheck {
   hal::BackendChoice choice;
   int configurations;  ///< Of each family of kernels.
 };
@@ -38,19 +38,19 @@ std::vector<hal::BackendChoice> usual_choices(const Survey& survey) {
   return choices;
 }
 
-std::vector<Trial> trials_for(const Survey& survey) {
+std::vector<KernelCheck> kernel_checks(const Survey& survey) {
   constexpr int kConfigurations = 20, kWhenCompiling = 5;  // Compiling a case's kernels can take a second.
-  std::vector<Trial> trials;
-  for (const hal::BackendChoice& choice : usual_choices(survey)) trials.push_back({choice, kConfigurations});
+  std::vector<KernelCheck> planned;
+  for (const hal::BackendChoice& choice : usual_choices(survey)) planned.push_back({choice, kConfigurations});
   for (const hal::Alternative& alternative : survey.alternatives) {
     if (alternative.processors.empty()) continue;
     // Another way to use the CPU is of interest only where there is no GPU at all.
     const bool is_cpu = alternative.processors.front().is_cpu;
     if (is_cpu && survey.floating.gpu) continue;
     const hal::BackendChoice choice = hal::choose_backend({alternative.backend, hal::Precision::fp16});
-    trials.push_back({choice, is_cpu ? 1 : choice.compiles_slowly ? kWhenCompiling : kConfigurations});
+    planned.push_back({choice, is_cpu ? 1 : choice.compiles_slowly ? kWhenCompiling : kConfigurations});
   }
-  return trials;
+  return planned;
 }
 
 Check check_kernels(hal::harness::Harness& harness, const hal::BackendChoice& choice) {
@@ -76,18 +76,18 @@ Check check_kernels(hal::harness::Harness& harness, const hal::BackendChoice& ch
 }  // namespace
 
 std::vector<Check> self_test(const Survey& survey, const ProgressCallback& progress) {
-  const std::vector<Trial> trials = trials_for(survey);
+  const std::vector<KernelCheck> planned = kernel_checks(survey);
   std::vector<Check> checks;
   const auto report = [&] {
     progress("self-test", static_cast<std::int64_t>(checks.size()),
-             static_cast<std::int64_t>(trials.size()) + 1);
+             static_cast<std::int64_t>(planned.size()) + 1);
   };
   std::map<int, hal::harness::Harness> harnesses;  // Each keeps the reference's results for its cases.
-  for (const Trial& trial : trials) {
+  for (const KernelCheck& one : planned) {
     report();
-    const hal::harness::HarnessOptions cases{trial.configurations};
-    hal::harness::Harness& harness = harnesses.try_emplace(trial.configurations, cases).first->second;
-    checks.push_back(attempt(name_of(trial.choice), [&] { return check_kernels(harness, trial.choice); }));
+    const hal::harness::HarnessOptions cases{one.configurations};
+    hal::harness::Harness& harness = harnesses.try_emplace(one.configurations, cases).first->second;
+    checks.push_back(attempt(name_of(one.choice), [&] { return check_kernels(harness, one.choice); }));
   }
   report();
   checks.push_back(attempt(
