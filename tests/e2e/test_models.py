@@ -120,6 +120,15 @@ def test_the_demo_falls_back_to_the_sample(demo, tmp_path):
     assert cv2.VideoCapture(str(tmp_path / "demo.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 50
 
 
+@pytest.mark.parametrize("name", ["p.webp", "p.BMP"])
+def test_the_demo_draws_a_picture_for_a_picture(demo, sample, tmp_path, name):
+    picture = cv2.imread(str(sample.with_name("picture.jpg")))
+    cv2.imwrite(str(tmp_path / name), picture)
+    result = demo(name)
+    assert result.returncode == 0, result.stderr
+    assert cv2.imread(str(tmp_path / "demo.jpg")).shape == picture.shape
+
+
 def test_the_demo_refuses_a_missing_video(demo):
     result = demo("absent.mp4")
     assert result.returncode == 2 and "absent.mp4" in result.stderr
