@@ -11,16 +11,18 @@ namespace {
 /// A number that is left to the model's card, its file and the machine.
 constexpr int kNotGiven = -1;
 
+/// Numbers have no range here. GLib would drop one that is outside it with only a warning, and the element
+/// would run without it. `set_option` refuses it instead, when the element starts.
 GParamSpec* property_for(const load::Option& option) {
   constexpr auto kFlags = static_cast<GParamFlags>(G_PARAM_READWRITE | GST_PARAM_MUTABLE_READY);
   const char* name = option.name;
-  const std::string of_number = fmt::format("{}. With {}, the usual value", option.help, kNotGiven);
-  if (const auto* range = std::get_if<load::rule::Integer>(&option.rule))
-    return g_param_spec_int(name, name, of_number.c_str(), kNotGiven, range->most, kNotGiven, kFlags);
-  if (const auto* range = std::get_if<load::rule::Number>(&option.rule))
-    return g_param_spec_double(name, name, of_number.c_str(), kNotGiven, range->most, kNotGiven, kFlags);
   const bool is_file = std::holds_alternative<load::rule::File>(option.rule);
   const std::string help = is_file ? option.help : fmt::format("{}: {}", option.help, option.allowed());
+  const std::string of_number = fmt::format("{}. With {}, the usual value", help, kNotGiven);
+  if (std::holds_alternative<load::rule::Integer>(option.rule))
+    return g_param_spec_int(name, name, of_number.c_str(), G_MININT, G_MAXINT, kNotGiven, kFlags);
+  if (std::holds_alternative<load::rule::Number>(option.rule))
+    return g_param_spec_double(name, name, of_number.c_str(), -G_MAXDOUBLE, G_MAXDOUBLE, kNotGiven, kFlags);
   return g_param_spec_string(name, name, help.c_str(), nullptr, kFlags);
 }
 

@@ -17,11 +17,11 @@ def shell(program, tmp_path_factory):
     registry = tmp_path_factory.mktemp("gstreamer") / "registry.bin"  # The user's must not record this build.
     env = {**os.environ, "GST_PLUGIN_PATH": str(plugins), "GST_REGISTRY": str(registry)}
 
-    def run(command, **more):
+    def run(command, fails=False, **more):
         result = subprocess.run(
             command, shell=True, cwd=ROOT, env={**env, **more}, capture_output=True, text=True, timeout=600
         )
-        assert result.returncode == 0, result.stdout[-2000:] + result.stderr
+        assert (result.returncode != 0) == fails, result.stdout[-2000:] + result.stderr
         return result
 
     return run
@@ -91,3 +91,10 @@ def test_max_detections_is_a_property(shell, sample):
     command = f"gst-launch-1.0 -m {source} ! saccadedetect model={sample} max-detections=2 ! fakesink"
     (line,) = posted(shell(command).stdout)
     assert len(line["detections"]) == 2
+
+
+@pytest.mark.parametrize("setting", ["score=40", "iou=-0.5", "max-detections=100000", "threads=-2"])
+def test_a_number_out_of_range_stops_the_pipeline(shell, sample, setting):
+    source = f"filesrc location={sample.with_name('picture.jpg')} ! jpegdec"
+    result = shell(f"gst-launch-1.0 {source} ! saccadedetect model={sample} {setting} ! fakesink", fails=True)
+    assert f"{setting.split('=')[0]} should be" in result.stderr
