@@ -206,6 +206,14 @@ def test_a_folder_with_a_bad_picture_is_finished_and_then_raises(package, detect
         next(steps)
 
 
+def test_a_damaged_video_is_named_once(package, detector, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cut.mp4").write_bytes(CLIP.read_bytes()[:5000])
+    with pytest.raises(package.InputError) as caught:
+        list(detector.stream("cut.mp4"))
+    assert str(caught.value).count("cut.mp4") == 1
+
+
 def test_threads_share_a_detector_and_run_while_it_does(package, detector, sample, rgb):
     with ThreadPoolExecutor(3) as pool:
         batches = list(pool.map(detector, [[rgb, rgb[:, :300]]] * 9))

@@ -42,7 +42,8 @@ bool changes_in_place(const CameraSettings& from, CameraSettings to) {
 }
 
 std::string with_name(const std::string& name, const std::string& cause) {
-  const bool named = name.find('/') != std::string::npos && cause.find(name) != std::string::npos;
+  const bool is_path = name.find('/') != std::string::npos;
+  const bool named = is_path ? cause.find(name) != std::string::npos : cause.rfind(name + ": ", 0) == 0;
   return named ? cause : name + ": " + cause;
 }
 
