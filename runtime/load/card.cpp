@@ -74,7 +74,7 @@ Readers readers_for(Card& card, const std::string& path) {
 }
 
 Card parse_card(const std::string& text, const std::string& path) {
-  Card card;
+  Card card{path};
   const Readers readers = readers_for(card, path);
   std::set<std::string> seen;
   for (const YamlNode& member : formats::load_map(text).children) {

@@ -10,6 +10,7 @@
 namespace saccade::load {
 
 struct Card {
+  std::string path;                 ///< Its own.
   ModelOptions options;             ///< Its paths start at the card's folder.
   std::vector<std::string> labels;  ///< When they are listed in the card itself.
   std::vector<float> anchors;       ///< Widths and heights, level after level.

@@ -1,6 +1,7 @@
 #include "runtime/load/model_options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -25,12 +26,13 @@ void set_preprocessing(Preprocessing& preprocessing, const ModelOptions& options
   if (card.fill) preprocessing.fill = *card.fill;
 }
 
-void set_anchors(Model& model, const std::vector<float>& anchors) {
+void set_anchors(Model& model, const Card& card) {
+  const std::vector<float>& anchors = card.anchors;
   std::size_t count = 0;
   for (const HeadLevel& level : model.head->levels) count += level.anchors.size();
   if (count != anchors.size() || *std::min_element(anchors.begin(), anchors.end()) <= 0) {
-    throw InputError(fmt::format("anchors should be {} positive numbers for {}, but the card has {}", count,
-                                 model.path, anchors.size()));
+    throw InputError(fmt::format("{}: anchors should be {} positive numbers for {}, but are {}", card.path,
+                                 count, model.path, fmt::join(anchors, ", ")));
   }
   auto next = anchors.begin();
   for (HeadLevel& level : model.head->levels) {
@@ -55,11 +57,11 @@ void apply_detector_options(Model& model, const Card& card, bool warn) {
   if (warn && !model.preprocessing_doubt.empty()) log::warn("{}: {}", model.path, model.preprocessing_doubt);
   if (warn && options.iou && !model.head->suppression.enabled)
     log::warn("{} runs without NMS, as it was trained to, so iou is not used", model.path);
-  if (!card.anchors.empty()) set_anchors(model, card.anchors);
+  if (!card.anchors.empty()) set_anchors(model, card);
   if (!options.labels.empty()) {
     set_labels(model, read_labels(options.labels, &*model.head), options.labels);
   } else if (!card.labels.empty()) {
-    set_labels(model, card.labels, "the card");
+    set_labels(model, card.labels, card.path);
   } else if (static_cast<int>(model.labels.size()) != model.head->classes) {
     find_labels(model, warn);
   }

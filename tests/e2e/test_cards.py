@@ -84,7 +84,8 @@ def test_a_flag_beats_the_card_and_the_card_beats_the_file(saccade, folder):
         ("path: net.cfg\nlabels: coco", ["80 labels", "3 classes"]),
         ("path: net.cfg\nlabels: [a, b, c]\nclasses: dog", ["no class 'dog'", "a, b, c"]),
         ("path: net.cfg\nhead: yolov8", ["card.yaml: `head` is only for ONNX"]),
-        ("path: net.cfg\nanchors: [1, 2]", ["anchors should be"]),
+        ("path: net.cfg\nanchors: [1, 2]", ["card.yaml: anchors should be", "are 1, 2"]),
+        ("path: net.cfg\nlabels: [a, b]", ["card.yaml has 2 labels"]),
         (
             "path: net.cfg\nnet_quantization_param: {bitwidth_weights: 99}",
             ["card.yaml: line 2", "bitwidth_weights"],
@@ -96,7 +97,7 @@ def test_a_flag_beats_the_card_and_the_card_beats_the_file(saccade, folder):
         ("path: net.weights", ["give the .cfg"]),
         ("labels: coco", ["needs `path:`"]),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_bad_cards_are_refused(saccade, folder, text, words):
     (folder / "card.yaml").write_text(text)
