@@ -353,6 +353,8 @@ def test_training_prototxt_loads_as_its_deploy_form(saccade, tmp_path):
     model.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", " # a note }\r\n").rstrip().encode())
     assert detect(saccade, model, tmp_path / "x.png") == expected
     assert expected[0]["detections"]
+    model.write_text(text.replace("WARP", "FIT_SMALL_SIZE"))
+    assert "FIT_SMALL_SIZE shapes the input" in saccade("inspect", "--model", model).stderr
 
 
 SMALL = source(3, 8, 8) + conv("a", "data", 4) + conv("b", "a", 2)

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "runtime/formats/caffe/detection_rows.h"
 #include "runtime/formats/caffe/import.h"
 #include "runtime/formats/caffe/quantisation.h"
@@ -94,7 +95,15 @@ void read_preprocessing(const Message* transform, Model& model) {
   if (preprocessing.scale[0] == 0)
     throw InputError(fmt::format("line {}: scale should not be 0", (*transform)["scale"].line));
   const Message& resize = (*transform)["resize_param"];
-  if (resize.choice("resize_mode", {"", "WARP", "FIT_SMALL_SIZE", "FIT_LARGE_SIZE_AND_PAD"}, 1) == 3) {
+  enum { kWarp = 1, kFitSmall, kFitLarge };
+  const auto mode =
+      resize.choice("resize_mode", {"", "WARP", "FIT_SMALL_SIZE", "FIT_LARGE_SIZE_AND_PAD"}, kWarp);
+  if (mode == kFitSmall) {
+    log::warn(
+        "{}: FIT_SMALL_SIZE shapes the input like each picture, but here it has one size: give a --size of "
+        "your pictures' shape",
+        model.path);
+  } else if (mode == kFitLarge) {
     preprocessing.fit = hal::Preprocess::Fit::letterbox;
     preprocessing.fill = resize.number("pad_value", 0);
   }
