@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "runtime/engine/classifier.h"
 #include "runtime/load/load.h"
 #include "runtime/quant/quantise.h"
@@ -36,6 +37,9 @@ engine::Target choose_target(Model& model, const OpenOptions& open) {
   target.compile.batch =
       model.options.batch.value_or(default_batch(target.backend->choice(), open.frames_at_once));
   target.compile.tune = open.tune;
+  if (const hal::BackendChoice& choice = target.backend->choice();
+      open.tune && !choice.gpu && choice.device_name.empty())
+    log::warn("the {} backend has nothing to tune", choice.kind);
   if (!on_noise)
     quant::apply_precision(model, *target.backend, open.calibration, open.progress);
   else if (target.int8)

@@ -25,6 +25,10 @@ def test_bench_reports_what_it_ran(saccade, sample):
     assert report["memory_mb"] == json.loads(saccade("inspect", *arguments, "--json").stdout)["memory_mb"]
 
 
+def test_tuning_the_cpu_is_said_to_do_nothing(saccade, sample):
+    assert "nothing to tune" in saccade("bench", "-m", sample, "--backend", "cpu", "--tune", *QUICK).stderr
+
+
 def test_bench_times_real_pictures(saccade, sample, tmp_path):
     arguments = ("bench", "--model", sample, "--backend", "cpu", "--batch", 2, "--pictures", tmp_path, *QUICK)
     assert f"{tmp_path}: this folder has no pictures" in saccade(*arguments, status=2).stderr
