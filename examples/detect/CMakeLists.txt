@@ -7,7 +7,7 @@ if(SACCADE_GIT)
   FetchContent_Declare(saccade GIT_REPOSITORY ${SACCADE_GIT} GIT_TAG HEAD)  # name a commit in a real project
   FetchContent_MakeAvailable(saccade)
 else()
-  find_package(saccade 0.1 REQUIRED)
+  find_package(saccade 0.2 REQUIRED)
 endif()
 
 add_executable(detect main.cpp)

@@ -5,7 +5,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 if(NOT TARGET saccade::runtime)
-  find_package(saccade 0.1 REQUIRED)
+  find_package(saccade 0.2 REQUIRED)
 endif()
 
 add_executable(style_transfer main.cpp lbfgs.cpp picture.cpp)

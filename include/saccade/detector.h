@@ -26,7 +26,7 @@ struct ModelOptions {
   std::string weights;
   std::string labels;
   std::string precision;  ///< auto, fp32, fp16 or int8
-  std::string backend;    ///< auto, tensor-core, dp4a, cuda, cudnn, cpu or reference
+  std::string backend;    ///< auto, tensor-core, dp4a, cuda, cudnn, cpu, reference or opencl
   std::optional<int> as_sm, gpu, threads, batch;
   std::string size;  ///< WxH
   std::optional<float> score, iou;
