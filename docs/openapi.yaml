@@ -5,6 +5,7 @@ info:
   description: >-
     The HTTP interface of `saccade run`. GET also answers HEAD. Under /api/, a parameter that is unknown or repeated is a
     400, and a failure is {"error": "..."}. Later versions may add fields. Paths under /page/ are the page's own.
+    Where there is no `http.token`, any request whose Host is not localhost or an IP address is a 403.
     service.md states the limits.
 servers:
   - url: http://127.0.0.1:8640
