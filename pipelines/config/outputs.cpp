@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "base/files.h"
+#include "base/log.h"
 #include "pipelines/config/sections.h"
 #include "pipelines/outputs/registry.h"
 
@@ -17,7 +19,11 @@ clips::ClipSettings read_clips(SettingMap& keys) {
   assign(clips.before, keys["before"].duration("5min"));
   assign(clips.after, keys["after"].duration("1h"));
   assign(clips.quota, keys["quota"].size("1kB"));
-  assign(clips.max_age, read_max_age(keys["max_age"]));
+  const Setting max_age = keys["max_age"];
+  assign(clips.max_age, read_max_age(max_age));
+  if (lacks_unit(max_age))  // Release 0.1 took that, so it cannot be refused.
+    log::warn("{} has no unit, so clips are deleted after that many SECONDS. For days, write '14 days'",
+              max_age.key());
   clips.events = rules::read_event_types(keys["events"]);
   clips.only = rules::read_selection(keys["only"]);
   if (clips.events.empty()) clips.events = clips.only.types;
@@ -74,6 +80,10 @@ void read_output(const Setting& value, Config& config) {
 std::optional<std::chrono::milliseconds> read_max_age(const Setting& value) {
   const std::optional<std::chrono::milliseconds> age = value.duration("3650d");
   return age && *age < std::chrono::seconds(1) ? value.expected("at least 1s") : age;
+}
+
+bool lacks_unit(const Setting& duration) {
+  return duration.is(YamlNode::Kind::scalar) && parse_number(duration.text().value_or("")).has_value();
 }
 
 void read_outputs(const Setting& value, Config& config) {

@@ -58,7 +58,10 @@ std::optional<history::Settings> read_history(const Setting& value) {
   if (value.is(YamlNode::Kind::scalar))
     return value.boolean().value_or(true) ? std::optional(settings) : std::nullopt;
   SettingMap section(value);
-  assign(settings.max_age, read_max_age(section["max_age"]));
+  if (const Setting max_age = section["max_age"]; lacks_unit(max_age))
+    max_age.expected("a duration with its unit, such as 90 days");
+  else
+    assign(settings.max_age, read_max_age(max_age));
   assign(settings.max_size, section["max_size"].size("100kB"));
   section.finish();
   return settings;

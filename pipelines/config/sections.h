@@ -18,6 +18,8 @@ std::optional<std::string> read_uri(const Setting& value);
 std::optional<std::pair<int, int>> read_picture_size(const Setting& value);
 
 std::optional<std::chrono::milliseconds> read_max_age(const Setting& value);
+/// A bare number is seconds, but as an age it was very likely meant for days.
+bool lacks_unit(const Setting& duration);
 
 batching::Scan read_scan(SettingMap& camera);
 

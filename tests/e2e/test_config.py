@@ -282,3 +282,12 @@ def test_secrets_stay_out_of_messages(check):
 def test_check_leaves_no_trace(check, tmp_path):
     check(WHOLE, status=0)
     assert [path.name for path in tmp_path.iterdir()] == ["c.yaml"]
+
+
+def test_an_age_without_a_unit_does_not_delete_in_silence(check):
+    assert "with its unit" in check(HEAD + CAMERA + "history: {max_age: 90}\n")["history.max_age"][1]
+    clips = HEAD + CAMERA + "outputs: [{type: clips, directory: clips, max_age: %s}]\n"
+    check(clips % "14", status=0)
+    assert "outputs[0].max_age has no unit" in check.stderr
+    check(clips % "14d", status=0)
+    assert "max_age" not in check.stderr
