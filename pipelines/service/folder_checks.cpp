@@ -38,10 +38,29 @@ std::string why_folder_is_unfit(const std::string& folder, Missing missing) {
       folder, error.message(), folder.find(' ') == std::string::npos ? folder : '"' + folder + '"');
 }
 
-std::string why_file_is_unfit(const std::string& path, Missing missing) {
+/// The files that the configuration reads, itself among them. Some may be addresses or names instead.
+std::vector<std::string> inputs_of(const config::Config& config, const std::string& config_path) {
+  constexpr std::string_view kFileScheme = "file://";
+  std::vector<std::string> inputs{config_path};
+  for (const config::ModelConfig& model : config.models) {
+    inputs.insert(inputs.end(), {model.options.model, model.options.weights, model.options.labels});
+    inputs.insert(inputs.end(), model.calibration.begin(), model.calibration.end());
+  }
+  for (const config::CameraConfig& camera : config.cameras)
+    inputs.insert(inputs.end(), {camera.source.uri, camera.source.ca_file});
+  for (std::string& input : inputs)
+    if (input.rfind(kFileScheme, 0) == 0) input.erase(0, kFileScheme.size());
+  return inputs;
+}
+
+std::string why_file_is_unfit(const std::string& path, Missing missing,
+                              const std::vector<std::string>& inputs) {
   std::error_code ignored;
   const fs::file_status status = fs::status(path, ignored);
   if (fs::is_directory(status)) return path + " is a folder, where a file is needed";
+  const auto is_same = [&](const std::string& input) { return fs::equivalent(path, input, ignored); };
+  if (fs::is_regular_file(status) && std::any_of(inputs.begin(), inputs.end(), is_same))
+    return path + " is one of the service's inputs, which writing to it would damage";
   std::string cause = fs::is_other(status) ? "" : why_folder_is_unfit(fs::path(path).parent_path(), missing);
   if (cause.empty() && fs::exists(status) && access(path.c_str(), R_OK | W_OK) != 0)
     cause = fmt::format("{} cannot be written: {}", path, std::strerror(errno));
@@ -58,7 +77,7 @@ bool writes_to(const config::Config& config, const std::string& path) {
 
 void check_folders(const config::Config& config, const config::Config* running, Missing missing,
                    Problems& problems) {
-  const auto check = [&](const std::string& path, const std::string& key, auto* why_unfit) {
+  const auto check = [&](const std::string& path, const std::string& key, auto why_unfit) {
     const bool in_use = running != nullptr && writes_to(*running, path);
     const std::string cause = ask_disk(path, in_use ? kGlance : health::kDiskPatience, [=] {
                                 return why_unfit(path, missing);
@@ -68,9 +87,13 @@ void check_folders(const config::Config& config, const config::Config* running, 
   check(config.state_directory, "state_directory", why_folder_is_unfit);
   if (config.clips && !config.clips->directory.empty())
     check(config.clips->directory, problems.key_of("clips") + ".directory", why_folder_is_unfit);
+  const auto why_output_is_unfit = [inputs = inputs_of(config, problems.file())](const std::string& path,
+                                                                                 Missing when_missing) {
+    return why_file_is_unfit(path, when_missing, inputs);
+  };
   for (const outputs::OutputSettings& output : config.outputs)
     if (output.path && !output.path->empty())
-      check(*output.path, problems.key_of("output " + output.name) + ".path", why_file_is_unfit);
+      check(*output.path, problems.key_of("output " + output.name) + ".path", why_output_is_unfit);
 }
 
 }  // namespace saccade::service

@@ -291,3 +291,16 @@ def test_an_age_without_a_unit_does_not_delete_in_silence(check):
     assert "outputs[0].max_age has no unit" in check.stderr
     check(clips % "14d", status=0)
     assert "max_age" not in check.stderr
+
+
+@pytest.mark.parametrize("path", ["v.mp4", "link", "c.yaml", "names.txt"])
+def test_an_output_may_not_write_to_an_input(check, tmp_path, path):
+    (tmp_path / "v.mp4").write_bytes((SAMPLE / "clip.mp4").read_bytes())
+    (tmp_path / "link").symlink_to("v.mp4")
+    (tmp_path / "names.txt").write_text("a\nb\nc\n")
+    config = {
+        "models": {"m": model(size="32x32", labels="names.txt")},
+        "cameras": {"c": {"uri": "v.mp4"}},
+        "outputs": [{"type": "jsonl", "path": path}],
+    }
+    assert "inputs" in check(config)["outputs[0].path"][1]
