@@ -137,7 +137,7 @@ class LineSink final : public Sink {
     const auto name = [&](int age) {
       return age == 0 ? settings_.path : fmt::format("{}.{}", settings_.path, age);
     };
-    const int keep = std::max(settings_.keep, foreign_ ? 1 : 0);
+    const int keep = foreign_ ? INT_MAX : settings_.keep;  // Setting a file aside discards no other.
     int oldest = 1;  // only as far as a gap, so that a rotation that fails and is retried discards no more
     while (oldest < keep && access(name(oldest).c_str(), F_OK) == 0) ++oldest;
     for (int age = std::min(oldest, keep); age > 0; --age)

@@ -113,6 +113,9 @@ def test_a_file_with_other_columns_is_set_aside_whole(run, tmp_path):
     assert "e.csv does not start with this output's header" in run(keep=0).stderr
     assert (tmp_path / "e.csv.1").read_bytes() == theirs
     assert_same_events(rows_in(tmp_path / "e.csv"), tmp_path)
+    (tmp_path / "e.csv").write_bytes(b"another")
+    run(keep=0)
+    assert [(tmp_path / f"e.csv.{age}").read_bytes() for age in (1, 2)] == [b"another", theirs]
 
 
 def test_standard_output_gets_the_header_once(run, tmp_path):
