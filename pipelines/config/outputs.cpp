@@ -68,7 +68,8 @@ void read_output(const Setting& value, Config& config) {
   const auto shares_path = [&](const outputs::OutputSettings& other) { return other.path == output.path; };
   if (output.path && std::any_of(config.outputs.begin(), config.outputs.end(), shares_path)) {
     if (output.path->empty())  // their lines could interleave
-      value.fail("another output writes to standard output; one can have 'send: both'");
+      value.fail(
+          "another output writes to standard output; give one a 'path', or use one jsonl with 'send: both'");
     else
       keys["path"].fail("another output writes to this file");
   }

@@ -37,7 +37,7 @@ struct ShortPath {
 
 Descriptor listen_on_tcp(const std::string& host, int port) {
   const auto failure = [&](const char* cause) {
-    return Error(fmt::format("cannot listen on {} port {}: {}", host, port, cause));
+    return Error(fmt::format("http.listen: cannot listen on {} port {}: {}", host, port, cause));
   };
   const addrinfo hints{AI_NUMERICHOST | AI_NUMERICSERV, AF_UNSPEC, SOCK_STREAM};
   addrinfo* found = nullptr;

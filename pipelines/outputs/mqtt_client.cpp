@@ -100,7 +100,7 @@ std::unique_ptr<MqttClient> MqttClient::connect(Options options, const Interrupt
     }
     if (std::unique_ptr<MqttClient> client = negotiate(options, address, interrupts)) return client;
   }
-  throw broker_error(url, "cannot connect");
+  throw broker_error(url, "cannot connect, since nothing there takes the connection. Is the broker running?");
 }
 
 /// Null where nothing takes the connection.

@@ -178,8 +178,11 @@ void DecodePipeline::hear(GstMessage* message) {
   if (domain_of(message) == GST_STREAM_ERROR &&
       std::strcmp(G_OBJECT_TYPE_NAME(message->src), "GstSoupHTTPSrc") == 0 && tap_.packets() == 0)
     report({"the connection failed", true});
-  report({describe_error(message),
-          domain_of(message) == GST_RESOURCE_ERROR && !GST_IS_VIDEO_DECODER(message->src)});
+  const std::string cause = describe_error(message);
+  // Nor does rtspsrc say more than "generic error".
+  if (cause.find("Failed to connect. (Generic error)") != std::string::npos)
+    report({"the connection failed: check the camera's address and port, and that it is on", true});
+  report({cause, domain_of(message) == GST_RESOURCE_ERROR && !GST_IS_VIDEO_DECODER(message->src)});
 }
 
 void DecodePipeline::report(Failure failure) {
