@@ -37,7 +37,6 @@ outputs:
     url: mqtts://broker.example
     username: north-yard
     password: ${MQTT_PASSWORD}
-    topic: fleet/north-yard
     home_assistant: true
   - {type: clips, directory: state/clips, before: 5s, after: 10s, quota: 20GB}
 

@@ -1,6 +1,7 @@
 # The service's configuration. After a change:
 #   sudo saccade check /etc/saccade/saccade.yaml && sudo systemctl reload saccade
-# A password goes in /etc/saccade/environment as NAME=value, and is written here as ${NAME}.
+# A password goes in /etc/saccade/environment as NAME=value, and is written here as ${NAME}. Then check with
+#   sudo systemd-run --pipe --uid=saccade -p EnvironmentFile=/etc/saccade/environment saccade check /etc/saccade/saccade.yaml
 version: 1
 
 models:
