@@ -53,14 +53,10 @@ std::vector<std::string> inputs_of(const config::Config& config, const std::stri
   return inputs;
 }
 
-std::string why_file_is_unfit(const std::string& path, Missing missing,
-                              const std::vector<std::string>& inputs) {
+std::string why_file_is_unfit(const std::string& path, Missing missing) {
   std::error_code ignored;
   const fs::file_status status = fs::status(path, ignored);
   if (fs::is_directory(status)) return path + " is a folder, where a file is needed";
-  const auto is_same = [&](const std::string& input) { return fs::equivalent(path, input, ignored); };
-  if (fs::is_regular_file(status) && std::any_of(inputs.begin(), inputs.end(), is_same))
-    return path + " is one of the service's inputs, which writing to it would damage";
   std::string cause = fs::is_other(status) ? "" : why_folder_is_unfit(fs::path(path).parent_path(), missing);
   if (cause.empty() && fs::exists(status) && access(path.c_str(), R_OK | W_OK) != 0)
     cause = fmt::format("{} cannot be written: {}", path, std::strerror(errno));
@@ -77,7 +73,7 @@ bool writes_to(const config::Config& config, const std::string& path) {
 
 void check_folders(const config::Config& config, const config::Config* running, Missing missing,
                    Problems& problems) {
-  const auto check = [&](const std::string& path, const std::string& key, auto why_unfit) {
+  const auto check = [&](const std::string& path, const std::string& key, auto* why_unfit) {
     const bool in_use = running != nullptr && writes_to(*running, path);
     const std::string cause = ask_disk(path, in_use ? kGlance : health::kDiskPatience, [=] {
                                 return why_unfit(path, missing);
@@ -87,13 +83,26 @@ void check_folders(const config::Config& config, const config::Config* running, 
   check(config.state_directory, "state_directory", why_folder_is_unfit);
   if (config.clips && !config.clips->directory.empty())
     check(config.clips->directory, problems.key_of("clips") + ".directory", why_folder_is_unfit);
-  const auto why_output_is_unfit = [inputs = inputs_of(config, problems.file())](const std::string& path,
-                                                                                 Missing when_missing) {
-    return why_file_is_unfit(path, when_missing, inputs);
-  };
   for (const outputs::OutputSettings& output : config.outputs)
     if (output.path && !output.path->empty())
-      check(*output.path, problems.key_of("output " + output.name) + ".path", why_output_is_unfit);
+      check(*output.path, problems.key_of("output " + output.name) + ".path", why_file_is_unfit);
+}
+
+void check_inputs_are_safe(const config::Config& config, const config::Config* running, Problems& problems) {
+  const std::vector<std::string> inputs = inputs_of(config, problems.file());
+  for (const outputs::OutputSettings& output : config.outputs) {
+    const std::string path = output.path.value_or("");
+    if (path.empty()) continue;
+    const bool in_use = running != nullptr && writes_to(*running, path);
+    const std::optional<bool> is_input = ask_disk(path, in_use ? kGlance : health::kDiskPatience, [=] {
+      std::error_code ignored;
+      const auto is_same = [&](const std::string& input) { return fs::equivalent(path, input, ignored); };
+      return fs::is_regular_file(path, ignored) && std::any_of(inputs.begin(), inputs.end(), is_same);
+    });
+    if (is_input.value_or(false))
+      problems.add(problems.key_of("output " + output.name) + ".path",
+                   path + " is one of the service's inputs, which writing to it would damage");
+  }
 }
 
 }  // namespace saccade::service

@@ -14,4 +14,7 @@ enum class Missing { leave, make };
 void check_folders(const config::Config& config, const config::Config* running, Missing missing,
                    Problems& problems);
 
+/// No output may be a file that the service reads: a camera's video, a model, or the configuration.
+void check_inputs_are_safe(const config::Config& config, const config::Config* running, Problems& problems);
+
 }  // namespace saccade::service

@@ -210,6 +210,7 @@ Setup set_up(config::Document document, Purpose purpose, const Setup* running, P
     problems.add("state_directory", "a change of this takes a restart");
   else if (purpose == Purpose::run)
     check_folders(config, before, Missing::leave, problems);
+  check_inputs_are_safe(config, before, problems);
 
   for (const config::ModelConfig& model : config.models) {
     if (model.options.model.empty()) continue;
