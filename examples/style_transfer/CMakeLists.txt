@@ -8,5 +8,5 @@ if(NOT TARGET saccade::runtime)
   find_package(saccade 0.2 REQUIRED)
 endif()
 
-add_executable(style_transfer main.cpp lbfgs.cpp picture.cpp)
+add_executable(style_transfer main.cpp lbfgs.cpp picture.cpp preconditioner.cpp)
 target_link_libraries(style_transfer PRIVATE saccade::runtime)

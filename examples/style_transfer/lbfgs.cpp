@@ -37,16 +37,21 @@ struct Pair {
 };
 
 /// The gradient times the inverse Hessian that `history` suggests: the step to take, backwards.
-Vector uphill(Vector direction, const std::deque<Pair>& history) {
+Vector uphill(Vector direction, const std::deque<Pair>& history, const Preconditioner& precondition) {
   std::vector<double> shares(history.size());
   for (std::size_t i = history.size(); i-- > 0;) {
     shares[i] = dot(history[i].step, direction) / history[i].curvature;
     add_scaled(direction, -shares[i], history[i].change);
   }
-  // With no history, the first step moves the values by about 1.
-  const double scale = history.empty()
-                           ? std::sqrt(static_cast<double>(direction.size()) / dot(direction, direction))
-                           : history.back().curvature / dot(history.back().change, history.back().change);
+  precondition(direction);
+  double scale = 0;
+  if (history.empty()) {  // The first step moves the values by about 1.
+    scale = std::sqrt(static_cast<double>(direction.size()) / dot(direction, direction));
+  } else {
+    Vector guessed_step = history.back().change;
+    precondition(guessed_step);
+    scale = history.back().curvature / dot(history.back().change, guessed_step);
+  }
   for (float& value : direction) value *= static_cast<float>(scale);
   for (std::size_t i = 0; i < history.size(); ++i)
     add_scaled(direction, shares[i] - dot(history[i].change, direction) / history[i].curvature,
@@ -56,12 +61,13 @@ Vector uphill(Vector direction, const std::deque<Pair>& history) {
 
 }  // namespace
 
-float minimise(const Function& function, saccade::FloatTensor& x, int evaluations) {
+float minimise(const Function& function, const Preconditioner& precondition, saccade::FloatTensor& x,
+               int evaluations) {
   saccade::LossAndGradient here = function(x);
   std::deque<Pair> history;
   saccade::FloatTensor trial = x;
   for (int used = 1; used < evaluations;) {
-    Vector step = uphill(here.gradient.values, history);
+    Vector step = uphill(here.gradient.values, history, precondition);
     const double slope = dot(step, here.gradient.values);
     saccade::LossAndGradient there;
     double length = 2;

@@ -13,6 +13,7 @@
 
 #include "lbfgs.h"
 #include "picture.h"
+#include "preconditioner.h"
 
 namespace {
 
@@ -135,7 +136,10 @@ void transfer(const Settings& settings) {
     show_progress(++done, settings.iterations, lowest, first);
     return result;
   };
-  const float reached = minimise(evaluate, picture, settings.iterations);
+  const auto precondition = [&](std::vector<float>& planes) {
+    favour_low_frequencies(planes, static_cast<int>(picture.dims[3]), static_cast<int>(picture.dims[2]));
+  };
+  const float reached = minimise(evaluate, precondition, picture, settings.iterations);
   if (isatty(STDERR_FILENO) != 0) std::fputc('\n', stderr);
   write_picture(settings.output, picture);
   std::printf("%s: loss %.6g after %d iterations, in %.1f s\n", settings.output.c_str(), reached, done,
