@@ -103,11 +103,8 @@ struct ThreadEpilogue {
       else
         add_floats<4>();
     };
-    if (residual && e.activate_last) {
-      add_residual();
-      if (takes_half(e.activation.kind)) map([](float x) { return 0.5F * x; });
-    }
-    activate();
+    if (residual && e.activate_last) add_residual();
+    activate</*MayBeLast=*/true>();
     if (residual && !e.activate_last) add_residual();
     if (Signs && e.signs.data != nullptr) {
       if (e.type == Type::i8) store_signs<1>();
@@ -183,9 +180,13 @@ struct ThreadEpilogue {
     }
   }
 
+  template <bool MayBeLast = false>
   SACCADE_DEVICE void activate() {
     const float alpha = e.activation.alpha, beta = e.activation.beta;
     if (e.activation.kind == Activation::leaky) return map([=](float x) { return x > 0 ? x : x * alpha; });
+    // The host cannot halve a sum that holds a residual. Halving it where that is added makes tiles spill.
+    if (MayBeLast && takes_half(e.activation.kind) && e.residual.data != nullptr && e.activate_last)
+      map([](float x) { return 0.5F * x; });
     switch (e.activation.kind) {
       default: break;
       case Activation::clip: map([=](float x) { return fminf(fmaxf(x, alpha), beta); }); break;
