@@ -60,6 +60,7 @@ const Family kFamilies[] = {
     {"fused_i8", draw_fused, Type::i8},
     {"lean_i8", draw_lean, Type::i8},
     {"stem_i8", draw_stem, Type::i8},
+    {"winograd_f16", draw_winograd, Type::f16},
     {"head_i8", draw_head_layers, Type::i8},
     {"extras", draw_extras},
     {"extras_i8", draw_head_layers_with_extras, Type::i8},

@@ -1,4 +1,4 @@
-// The INT8 layers that detectors are mostly made of, for which a GPU has kernels of their own.
+// The layers that detectors are mostly made of, for which a GPU has kernels of their own.
 #include <algorithm>
 
 #include "hal/harness/case.h"
@@ -14,24 +14,24 @@ void add_usual_layer(Draft& draft, const View& input, int side, int stride, int 
                      width = (input.dims[3] + pad) / stride - (stride == 1 ? pad : 0);
   const bool pooled = stride == 1 && std::min(height, width) > 1 && draft.one_in(3);
   Conv conv{input,
-            pooled ? draft.intermediate(Type::i8, outputs, height, width)
-                   : draft.image(Type::i8, outputs, height, width),
+            pooled ? draft.intermediate(input.type, outputs, height, width)
+                   : draft.image(input.type, outputs, height, width),
             std::nullopt,
             {side, side, stride, stride, pad, pad, 1, 1},
             1,
-            Arithmetic::int8};
+            input.type == Type::i8 ? Arithmetic::int8 : Arithmetic::floating};
   draw_weights(draft, conv);
   const Activation leaky{Activation::leaky, draft.pick({0.F, 0.1F})};
   conv.activation =
       pooled ? leaky : draft.pick<Activation>({{}, leaky, leaky, {Activation::silu}, {Activation::mish}});
   draft.allow(tolerance_of(conv.activation, Type::i8));
   if (!pooled && !first && draft.one_in(2))
-    conv.residual = draft.filled(draft.image(Type::i8, outputs, height, width));
+    conv.residual = draft.filled(draft.image(input.type, outputs, height, width));
   for (float& multiplier : conv.multiplier) multiplier = pooled ? std::abs(multiplier) : multiplier;
   const View middle = conv.output;
   draft.add(std::move(conv));
   if (!pooled) return;
-  View output = draft.image(Type::i8, outputs, height / 2, width / 2);
+  View output = draft.image(input.type, outputs, height / 2, width / 2);
   output.scale = middle.scale, output.zero_point = middle.zero_point;
   draft.add(Pool{middle, output, PoolKind::max, {2, 2, 2, 2}});
 }
@@ -57,6 +57,12 @@ void draw_stem(Draft& draft) {
   const View input = draft.network_input(Type::i8, draft.pick({3, 3, 3, 1}), draft.between(2, 50),
                                          4 * draft.between(1, 24), true);
   add_usual_layer(draft, draft.filled(input), 3, stride, draft.pick({16, 32, 48, 64}), true);
+}
+
+void draw_winograd(Draft& draft) {
+  const int inputs = draft.pick({16, 18, 32, 40, 64, 128}), outputs = draft.pick({20, 32, 32, 64, 75, 96});
+  const View input = draft.image(Type::f16, inputs, draft.between(1, 13), draft.between(1, 20));
+  add_usual_layer(draft, draft.filled(input), 3, 1, outputs, false);
 }
 
 }  // namespace saccade::hal::harness

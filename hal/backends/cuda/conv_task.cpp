@@ -151,6 +151,7 @@ std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning) 
   if (!multiply || (conv.groups > 1 && !spreads) || !all_dense(task, planning, 4)) return std::nullopt;
   const ConvShape shape = shape_of(fused, *multiply, planning.options.batch);
   if (std::optional<Task> stem = stem_task(fused, shape, planning.gpu())) return stem;
+  if (std::optional<Task> winograd = winograd_task(fused, shape, planning.gpu())) return winograd;
   const std::optional<Tiling> full = choose_tiling(shape, planning.gpu(), planning.options);
   if (!full) return std::nullopt;
 

@@ -28,7 +28,7 @@ class DeviceMemory final : public Binder {
   /// already.
   template <class Make>
   const char* place_once(const char*& placed, const Make& make) {
-    if (placed == nullptr) placed = place(make());
+    if (placed == nullptr) placed = reinterpret_cast<const char*>(place(make()));
     return placed;
   }
 

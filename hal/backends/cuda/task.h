@@ -76,6 +76,7 @@ std::optional<Multiply> choose_multiply(const Conv& conv, const BackendChoice& c
 // Each of these gives nothing where its kernel cannot do the work.
 std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning);
 std::optional<Task> stem_task(const FusedConv& fused, const ConvShape& shape, const Gpu& gpu);
+std::optional<Task> winograd_task(const FusedConv& fused, const ConvShape& shape, const Gpu& gpu);
 std::optional<Task> depthwise_task(const Conv& conv, const Planning& planning);
 std::optional<Task> image_task(const Operation& operation, const Planning& planning);
 std::optional<Task> top_k_task(const TopK& op);
