@@ -36,15 +36,25 @@ Reach through_window(const Reach& output, int size, int stride, int pad) {
   return {output.scale * stride, output.before * stride + pad, output.after * stride + size - 1 - pad};
 }
 
+int steps_of(const Conv& conv) {
+  const Window& w = conv.window;
+  if (conv.input.strides[3] < kUnit) return ceil_div(w.height * paired_columns(conv), 2 * kNarrowPixels);
+  const int units = is_depthwise(conv) ? 1 : ceil_div(channels_of(conv.input), kUnit);
+  return ceil_div(w.height * w.width * units, 2);
+}
+
 void choose_shape(Chain::Stage& stage) {
   const Conv& conv = stage.conv;
-  const int outputs = channels_of(conv.output), taps = conv.window.height * conv.window.width;
-  stage.depthwise = is_depthwise(conv);
+  const int outputs = channels_of(conv.output);
+  const bool narrow = conv.input.strides[3] < kUnit;
   const bool whole_runs = conv.output.type != Type::i8 || outputs % 8 == 0;
-  stage.thin = stage.depthwise || outputs <= 16 || outputs == 48 || !whole_runs;
+  stage.depthwise = is_depthwise(conv);
+  stage.steps = steps_of(conv);
+  stage.thin = stage.depthwise || outputs <= 16 || outputs == 48 || !whole_runs ||
+               (narrow && stage.steps > resident_steps(false));
   stage.groups = ceil_div(outputs, stage.group_width());
-  const int units = stage.depthwise ? 1 : ceil_div(channels_of(conv.input), kUnit);
-  stage.steps = conv.input.strides[3] < kUnit ? ceil_div(taps, 2 * kNarrowPixels) : ceil_div(taps * units, 2);
+  if (narrow) stage.steps = std::max(stage.steps, 2);
+  if (stage.steps > 2) stage.steps = std::max(stage.steps, resident_steps(stage.thin));
 }
 
 class ChainBuilder {
@@ -55,8 +65,12 @@ class ChainBuilder {
   bool add(Chain::Stage stage) {
     const int index = static_cast<int>(chain_.stages.size());
     const Conv& conv = stage.conv;
-    stage.input = read(conv.input, index);
-    if (conv.residual) stage.residual = read(*conv.residual, index);
+    const Window& w = conv.window;
+    const bool pointwise = w.height == 1 && w.width == 1 && w.pad_top == 0 && w.pad_left == 0 &&
+                           (conv.output.dims[2] - 1) * w.stride_y < conv.input.dims[2] &&
+                           (conv.output.dims[3] - 1) * w.stride_x < conv.input.dims[3];
+    stage.input = read(conv.input, index, !pointwise);
+    if (conv.residual) stage.residual = read(*conv.residual, index, false);
     if (stage.input < 0 || (conv.residual && stage.residual < 0) || !set_padding(stage)) return false;
     if (conv.output.type == Type::i8) {
       stage.output = map_of(conv.output);
@@ -105,12 +119,13 @@ class ChainBuilder {
     return static_cast<int>(chain_.maps.size()) - 1;
   }
 
-  int read(const View& view, int stage) {
+  int read(const View& view, int stage, bool windowed) {
     const int map = map_of(view);
     for (int unit = first_unit_of(view); map >= 0 && unit < end_unit_of(view); ++unit) {
       Unit& state = units_[map][unit];
       state.last_reader = stage;
       if (state.writer < 0) continue;
+      chain_.stages[state.writer].padded |= windowed;
       // A unit comes whole from a stage or from global memory, so a stage must write all of it that is read.
       const View& written = chain_.stages[state.writer].conv.output;
       if (std::min<std::int64_t>(view.offset + view.dims[1], (unit + 1) * kUnit) >
@@ -228,12 +243,13 @@ bool is_chainable(const Conv& conv, const Planning& planning) {
   };
   const View &input = conv.input, &output = conv.output;
   const bool narrow = dense(input, 4) && input.strides[3] == 4 && input.offset == 0 &&
-                      input.dims[3] % kNarrowPixels == 0 && conv.groups == 1;
+                      input.dims[3] % kNarrowPixels == 0 && conv.groups == 1 && conv.window.stride_x == 2 &&
+                      steps_of(conv) <= resident_steps(true);
   const bool codes = output.type == Type::i8 && output.dims[1] % 4 == 0 && output.dims[1] <= kMostChannels;
   const bool logits =
       output.type == Type::f32 && conv.activation.kind == Activation::identity && !conv.residual;
   const Window& w = conv.window;
-  return multiply && fused_kernel(*multiply, 1) != nullptr && (narrow || dense(input)) && dense(output) &&
+  return multiply && fused_kernel(*multiply, FusedKind::any) != nullptr && (narrow || dense(input)) && dense(output) &&
          (codes || logits) && (conv.groups == 1 || is_depthwise(conv)) &&
          (!conv.residual ||
           (conv.residual->type == Type::i8 && dense(*conv.residual) && !conv.activate_last)) &&
@@ -257,6 +273,16 @@ std::optional<Chain> make_chain(const std::vector<const Conv*>& convs,
   }
   if (!builder.finish()) return std::nullopt;
   return chain;
+}
+
+FusedKind Chain::kind() const {
+  bool silu = false, logits = false;
+  for (const Stage& stage : stages) {
+    const bool codes = stage.conv.output.type == Type::i8;
+    if (codes && stage.conv.activation.kind != Activation::silu) return FusedKind::any;
+    (codes ? silu : logits) = true;
+  }
+  return !logits ? FusedKind::silu : silu ? FusedKind::silu_and_logits : FusedKind::logits;
 }
 
 int Chain::weight_bytes() const {

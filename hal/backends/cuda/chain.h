@@ -29,7 +29,6 @@ struct Footprint {
 struct ChainTile {
   int height = 1, width = 1;  ///< In the last output.
   int threads = 0;
-  int item_size = 1;
   int shared = 0;
   int blocks_at_once = 1;  ///< On one multiprocessor.
 
@@ -61,14 +60,14 @@ struct Chain {
     int input = -1, output = -1, residual = -1;  ///< Maps.
     std::uint32_t stored_units = 0;
     bool depthwise = false, thin = false;
+    bool padded = false;  ///< A later window reads its output outside the image.
     int steps = 0, groups = 0;
 
     int group_width() const { return thin ? 16 : 32; }
-    int item_pixels(const ChainTile& tile) const { return (thin ? 32 : 16) * tile.item_size; }
-    int pixels(const ChainTile& tile) const {
+    bool resident() const { return steps <= resident_steps(thin); }
+    int cells(const ChainTile& tile) const {
       return footprint.y.count(tile.height) * footprint.x.count(tile.width);
     }
-    int items(const ChainTile& tile) const { return ceil_div(pixels(tile), item_pixels(tile)) * groups; }
     int weight_bytes() const { return groups * steps * group_width() * 2 * kUnit; }
   };
 
@@ -79,12 +78,17 @@ struct Chain {
   int height = 0, width = 0;  ///< What the tiles must cover.
   Multiply multiply = Multiply::int8_m16n8k32;
 
+  FusedKind kind() const;
   int weight_bytes() const;
   /// The channels that a load reads.
   View view_of(const Load& load) const;
   dim3 grid(const ChainTile& tile, int samples) const;
   std::string key(int samples) const;
 };
+
+/// Narrow pixels are read in aligned pairs, so a window takes in so many columns ahead of its own.
+inline int lead_columns(const Conv& conv) { return conv.input.strides[3] < kUnit ? conv.window.pad_left % 2 : 0; }
+inline int paired_columns(const Conv& conv) { return (lead_columns(conv) + conv.window.width + 1) / 2 * 2; }
 
 /// Whether the fused kernel could run this layer.
 bool is_chainable(const Conv& conv, const Planning& planning);

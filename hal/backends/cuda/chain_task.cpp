@@ -12,28 +12,35 @@ namespace {
 
 constexpr int kStepWords = 2 * kUnit / 4, kLineBytes = 128;
 
-/// The four input channels that one word of a sum multiplies. Past the sum's end, the tap is -1.
+/// The four input channels that one word of a sum multiplies, and their place in the window.
 struct Term {
-  int tap, channel;
+  int row, column, channel;
 };
 
 /// A sum runs through the window, and within each tap through the channels; a depthwise one has its group's.
+/// It may take in places outside the window, whose weights are 0.
 Term term_of(const Chain::Stage& stage, int word) {
   const Conv& conv = stage.conv;
+  const bool narrow = conv.input.strides[3] < kUnit;
   const int channels = stage.depthwise ? kUnit : static_cast<int>(conv.input.dims[1]);
-  const int tap_words = conv.input.strides[3] < kUnit ? 1 : ceil_div(channels, kUnit) * kUnit / 4;
-  const int tap = word / tap_words;
-  return {tap < conv.window.height * conv.window.width ? tap : -1, word % tap_words * 4};
+  const int tap_words = narrow ? 1 : ceil_div(channels, kUnit) * kUnit / 4;
+  const int tap = word / tap_words, columns = narrow ? paired_columns(conv) : conv.window.width;
+  return {tap / columns, tap % columns - lead_columns(conv), word % tap_words * 4};
+}
+
+/// Whether a lane loads two neighbouring words of a step, and not one of each unit.
+bool loads_pairs(const Chain& chain, const Chain::Stage& stage) {
+  return chain.multiply == Multiply::int8_wmma || chain.maps[stage.input].narrow();
 }
 
 std::vector<int> pack_offsets(const Chain& chain, const Chain::Stage& stage) {
-  const int pitch = chain.maps[stage.input].pitch(), columns = stage.conv.window.width;
-  std::vector<int> offsets(static_cast<std::size_t>(stage.steps + 1) * kStepWords);
-  for (int word = 0; word < stage.steps * kStepWords; ++word) {
+  const int pitch = chain.maps[stage.input].pitch(), entry_words = loads_pairs(chain, stage) ? 2 : kUnit / 4;
+  std::vector<int> offsets(static_cast<std::size_t>(stage.steps + kSpareSteps) * kStepEntries);
+  for (int word = 0; word < stage.steps * kStepWords; word += entry_words) {
     const Term term = term_of(stage, word);
-    const int tap = std::max(term.tap, 0);  // any tap will do, since the weights are 0
-    offsets[word / kStepWords * kStepWords + word % 4 * 2 + word / 4 % 2] =
-        (tap / columns << kOffsetRowShift) + tap % columns * pitch + term.channel;
+    if (term.row < stage.conv.window.height)
+      offsets[word / kStepWords * kStepEntries + word % kStepWords / entry_words] =
+          (term.row << kOffsetRowShift) + (term.column + lead_columns(stage.conv)) * pitch + term.channel;
   }
   return offsets;
 }
@@ -41,7 +48,9 @@ std::vector<int> pack_offsets(const Chain& chain, const Chain::Stage& stage) {
 /// Writes a filter's weights for a word's four channels, or as many as it has.
 void copy_word(const Chain::Stage& stage, int filter, Term term, char* to) {
   const Conv& conv = stage.conv;
-  const std::size_t at = static_cast<std::size_t>(filter) * conv.window.height * conv.window.width + term.tap;
+  const Window& w = conv.window;
+  if (term.row >= w.height || term.column < 0 || term.column >= w.width) return;
+  const std::size_t at = (static_cast<std::size_t>(filter) * w.height + term.row) * w.width + term.column;
   const auto inputs = static_cast<int>(conv.input.dims[1]);
   if (stage.depthwise && filter % kUnit / 4 * 4 == term.channel)
     to[filter % 4] = static_cast<char>((*conv.codes)[at]);
@@ -49,15 +58,18 @@ void copy_word(const Chain::Stage& stage, int filter, Term term, char* to) {
     std::memcpy(to, conv.codes->data() + at * inputs + term.channel, std::min(4, inputs - term.channel));
 }
 
-std::vector<char> pack_weights(const Chain::Stage& stage, const std::vector<int>& order) {
+std::vector<char> pack_weights(const Chain& chain, const Chain::Stage& stage, const std::vector<int>& order) {
   const int width = stage.group_width(), step_bytes = width * 2 * kUnit;
+  const bool pairs = loads_pairs(chain, stage), wmma = chain.multiply == Multiply::int8_wmma;
   std::vector<char> packed(stage.weight_bytes() + step_bytes);
   for (int word = 0; word < stage.steps * kStepWords; ++word) {
     const Term term = term_of(stage, word);
-    for (int slot = 0; slot < stage.groups * width && term.tap >= 0; ++slot) {
+    const int quad = pairs ? word / 2 % 4 : word % 4, half = pairs ? word % 2 : word / 4 % 2;
+    for (int slot = 0; slot < stage.groups * width; ++slot) {
       const int group = slot / width, column = slot % width;
       const int filter = group * width + order[place_of_column(column, width)];
-      const int lane = column % 8 * 4 + word % 4, operand = column / 8 % 2 * 2 + word / 4 % 2;
+      const int lane = column % 8 * 4 + quad, tile = column / 8 % 2;
+      const int operand = wmma ? 2 * half + tile : 2 * tile + half;
       const int at = (group * stage.steps + word / kStepWords) * step_bytes +
                      (column / 16 * 32 + lane) * kUnit + 4 * operand;
       if (filter < stage.conv.output.dims[1]) copy_word(stage, filter, term, &packed[at]);
@@ -79,7 +91,7 @@ struct Constants {
     for (const Chain::Map& map : chain.maps) paddings.push_back(append(map.padding));
     for (const Chain::Stage& stage : chain.stages) {
       const std::vector<int> order = thread_order(4, stage.group_width() / 4, stage.conv.output.type);
-      stages.push_back({append(pack_offsets(chain, stage)), append(pack_weights(stage, order)),
+      stages.push_back({append(pack_offsets(chain, stage)), append(pack_weights(chain, stage, order)),
                         append(epilogue_numbers({stage.conv}, order)), static_cast<int>(bytes.size())});
     }
   }
@@ -102,7 +114,7 @@ FusedParams bind_chain(const Chain& chain, const Constants& constants, const cha
   p.constants = base;
   p.bytes = constants.stages.back().end;
   p.early_bytes = chain.gated ? constants.stages[0].end : p.bytes;
-  p.first_blocks = gpu.multiprocessors;
+  p.first_blocks = gpu.multiprocessors * (getenv("FB") ? atoi(getenv("FB")) : 2);
   for (int i = 0; i < p.load_count; ++i) {
     const Chain::Load& load = chain.loads[i];
     p.loads[i].from = memory.pixels(chain.view_of(load));
@@ -114,6 +126,7 @@ FusedParams bind_chain(const Chain& chain, const Constants& constants, const cha
     FusedStage& s = p.stages[i];
     s.groups = make_divisor(stage.groups);
     s.thin = stage.thin;
+    s.padded = stage.padded;
     s.narrow = chain.maps[stage.input].narrow();
     s.group_bytes = stage.depthwise ? kUnit : 0;
     s.steps = stage.steps;
@@ -130,7 +143,7 @@ FusedParams bind_chain(const Chain& chain, const Constants& constants, const cha
 
 Launch launch_of(const Chain& chain, const ChainTile& tile, int samples, FusedParams params) {
   lay_out(chain, tile, params);
-  return make_launch(fused_kernel(chain.multiply, tile.item_size), chain.grid(tile, samples), tile.threads,
+  return make_launch(fused_kernel(chain.multiply, chain.kind()), chain.grid(tile, samples), tile.threads,
                      params, tile.shared);
 }
 
@@ -210,7 +223,7 @@ std::optional<Task> chain_task(const Chain& chain, const std::optional<Gating>& 
   task.block = {full.threads, full.shared};
   task.multiply = chain.multiply;
   for (const Chain::Stage& stage : chain.stages)
-    task.constant_bytes += stage.weight_bytes() + (stage.steps + 1) * kStepWords * 4 +
+    task.constant_bytes += stage.weight_bytes() + (stage.steps + kSpareSteps) * kStepEntries * 4 +
                            stage.group_width() * (2 * kUnit + stage.groups * Epilogue::kRows * 4) +
                            4 * kLineBytes;
 

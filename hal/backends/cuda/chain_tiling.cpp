@@ -62,6 +62,15 @@ std::vector<int> even_sides(int length, int multiple) {
   return sides;
 }
 
+/// Whether the kernel's way of finding a cell's row is exact, also for an item's cells past the area's end.
+bool rows_are_found(const Chain& chain, int height, int width) {
+  return std::all_of(chain.stages.begin(), chain.stages.end(), [&](const Chain::Stage& stage) {
+    const std::int64_t columns = stage.footprint.x.count(width),
+                       cells = stage.footprint.y.count(height) * columns + kStreamedPixels;
+    return cells * columns < 1 << kRowShift && cells / columns + 1 < 1 << (32 - kRowShift);
+  });
+}
+
 Area area_of(const Footprint& footprint, const View& image, const ChainTile& tile) {
   return {tile.height * footprint.y.scale,
           tile.width * footprint.x.scale,
@@ -97,7 +106,40 @@ void lay_out_load(const Chain& chain, const Chain::Load& load, const Layout& lay
   to.to.pitch *= together;
   to.units = make_divisor(load.units);
   to.row_units = make_divisor(area.columns * load.units);
-  to.bands = std::clamp(tile.threads / to.row_units.value, 1, area.rows);
+}
+
+/// Gives each thread the fewest rows to copy with which the loads from `first` to `end` all fit in the block.
+void share_loads(int first, int end, int warps, FusedParams& params) {
+  for (int rows = 2;; rows += rows < kCopiedAtOnce ? 2 : kCopiedAtOnce) {
+    int used = 0, most_bands = 1;
+    for (int i = first; i < end; ++i) {
+      FusedLoad& load = params.loads[i];
+      load.bands = ceil_div(load.area.rows, rows);
+      const int count = ceil_div(load.bands * load.row_units.value, 32);
+      params.load_warps[i] = {static_cast<std::uint16_t>(used), static_cast<std::uint16_t>(count)};
+      used += count;
+      most_bands = std::max(most_bands, load.bands);
+    }
+    if (used <= warps || most_bands == 1) return;
+  }
+}
+
+/// How a stage's slabs are dealt out. Each group's are cut into enough items to keep the warps busy.
+struct Items {
+  int slabs, span, count;  ///< The first two count one group's slabs.
+
+  Items(const Chain::Stage& stage, const ChainTile& tile)
+      : slabs(ceil_div(stage.cells(tile), slab_pixels(stage.thin))) {
+    const int warps = tile.threads / 32;
+    const int least = stage.resident() ? 1 : ceil_div(slabs, kStreamedPixels / slab_pixels(stage.thin));
+    const int rounds = ceil_div(least * stage.groups, warps);
+    span = ceil_div(slabs, rounds * warps / stage.groups);
+    count = ceil_div(slabs, span) * stage.groups;
+  }
+};
+
+SharedCells cells_of(SharedPixels pixels, const Area& area) {
+  return {pixels.at, pixels.pitch, pixels.row_pitch - area.columns * pixels.pitch};
 }
 
 void lay_out_stage(const Chain& chain, const Chain::Stage& stage, const Layout& layout, const ChainTile& tile,
@@ -105,24 +147,30 @@ void lay_out_stage(const Chain& chain, const Chain::Stage& stage, const Layout& 
   const Conv& conv = stage.conv;
   const Window& w = conv.window;
   const Area& area = to.area = area_of(stage.footprint, conv.output, tile);
-  to.columns = make_divisor(area.columns);
-  to.items = stage.items(tile);
-  to.input = pixels_at(chain, layout, stage.input, area.top * w.stride_y + w.pad_top,
-                       area.left * w.stride_x + w.pad_left, conv.input.offset);
-  to.tap_row_pitch = to.input.row_pitch;
-  to.input.pitch *= w.stride_x;
-  to.input.row_pitch *= w.stride_y;
-  to.output = pixels_at(chain, layout, stage.output, area.top, area.left, conv.output.offset);
-  to.residual = pixels_at(chain, layout, stage.residual, area.top, area.left,
-                          conv.residual ? conv.residual->offset : 0);
+  const Items items(stage, tile);
+  to.cells = stage.cells(tile);
+  to.row_multiplier = ceil_div(1 << kRowShift, area.columns);
+  to.span = items.span * slab_pixels(stage.thin);
+  to.items = items.count;
+  const SharedPixels input = pixels_at(chain, layout, stage.input, area.top * w.stride_y + w.pad_top,
+                                       area.left * w.stride_x + w.pad_left + lead_columns(conv), conv.input.offset);
+  to.tap_row_pitch = input.row_pitch;
+  to.input = cells_of({input.at, input.pitch * w.stride_x, input.row_pitch * w.stride_y}, area);
+  to.output = cells_of(pixels_at(chain, layout, stage.output, area.top, area.left, conv.output.offset), area);
+  to.residual = cells_of(pixels_at(chain, layout, stage.residual, area.top, area.left,
+                                   conv.residual ? conv.residual->offset : 0),
+                         area);
 }
 
 /// What some stages or loads ask of one block.
 struct Work {
-  double products = 0, steps = 0, word_steps = 0, operand_reads = 0, strided_reads = 0;
-  double outputs = 0, curved_outputs = 0, residual_outputs = 0, items = 0, stages = 0, stage_warps = 0;
-  double loaded_bytes = 0, loaded_pixels = 0, stored_bytes = 0, weight_reads = 0;
-  double own_steps = 0, own_products = 0, own_outputs = 0, own_items = 0;  ///< Of the busiest warp.
+  double products = 0, operand_loads = 0, pair_loads = 0, strided_loads = 0;
+  double streamed_steps = 0, weight_loads = 0;
+  double slabs = 0, thin_slabs = 0, curved_slabs = 0, residual_slabs = 0, stored_slabs = 0, shifted_slabs = 0;
+  double resident_items = 0, streamed_items = 0, stages = 0, stage_warps = 0;
+  double loaded_bytes = 0, loaded_pixels = 0, stored_bytes = 0;
+  /// Of the busiest warp.
+  double own_steps = 0, own_products = 0, own_slabs = 0, own_resident_items = 0, own_streamed_items = 0;
 
   void add(const Chain& chain, const Chain::Load& load, const ChainTile& tile, double share) {
     const double pixels = share * load.footprint.y.count(tile.height) * load.footprint.x.count(tile.width) /
@@ -133,42 +181,47 @@ struct Work {
 
   void add(const Chain& chain, const Chain::Stage& stage, const ChainTile& tile, double share) {
     const Conv& conv = stage.conv;
-    const double m_tiles = stage.item_pixels(tile) / 16.0, n_tiles = stage.group_width() / 8.0;
-    const double count = share * stage.items(tile), all_steps = count * stage.steps;
-    const double each = m_tiles * n_tiles * instruction_of(chain.multiply).cycles;
-    const bool words = chain.multiply == Multiply::int8_wmma || chain.maps[stage.input].narrow();
-    const double values = m_tiles * n_tiles * 128 * (conv.output.type == Type::i8 ? 1 : 0.5);
-    const double rounds = ceil_div(stage.items(tile), tile.threads / 32);
-    products += all_steps * each;
-    steps += all_steps;
-    word_steps += all_steps * m_tiles * flag(words);
-    operand_reads += all_steps * (4 * m_tiles + 2 * n_tiles);
-    strided_reads +=
-        all_steps * 4 * m_tiles * flag(conv.window.stride_x > 1 && !chain.maps[stage.input].narrow());
-    weight_reads += all_steps * n_tiles * 256;
-    outputs += count * values;
-    curved_outputs += count * values * curvature(conv.activation.kind);
-    residual_outputs += count * values * flag(conv.residual.has_value());
-    items += count;
+    const Items items(stage, tile);
+    const bool narrow = chain.maps[stage.input].narrow();
+    const double streamed = flag(!stage.resident()), count = share * items.count;
+    const double all = share * items.slabs * stage.groups, codes = conv.output.type == Type::i8 ? all : 0.5 * all;
+    const double slab_products = 4 * stage.steps * instruction_of(chain.multiply).cycles;
+    const double loads = all * stage.steps * (stage.thin ? 2 : 1);
+    const double rounds = ceil_div(items.count, tile.threads / 32);
+    products += all * slab_products;
+    operand_loads += loads;
+    pair_loads += loads * flag(narrow || chain.multiply == Multiply::int8_wmma);
+    strided_loads += loads * flag(conv.window.stride_x > 1 && !narrow);
+    streamed_steps += count * stage.steps * streamed;
+    weight_loads += count * stage.steps * (stage.thin ? 1 : 2);
+    slabs += codes;
+    thin_slabs += codes * flag(stage.thin);
+    curved_slabs += codes * curvature(conv.activation.kind);
+    residual_slabs += all * flag(conv.residual.has_value());
+    stored_slabs += all * flag(stage.stored_units != 0);
+    shifted_slabs += all * streamed * flag(chain.kind() != FusedKind::silu);
+    resident_items += count * (1 - streamed);
+    streamed_items += count * streamed;
     stages += 1;
     stage_warps += share * tile.threads / 32;
     stored_bytes += share * tile.height * stage.footprint.y.scale * tile.width * stage.footprint.x.scale *
                     __builtin_popcount(stage.stored_units) * kUnit * size_of(conv.output.type);
-    own_steps += rounds * stage.steps;
-    own_products += rounds * stage.steps * each;
-    own_outputs += rounds * values / 128;
-    own_items += rounds;
+    own_steps += rounds * stage.steps * streamed;
+    own_products += rounds * items.span * slab_products;
+    own_slabs += rounds * items.span;
+    own_resident_items += rounds * (1 - streamed);
+    own_streamed_items += rounds * streamed;
   }
 };
 
 }  // namespace
 
 std::string ChainTile::name() const {
-  return fmt::format("fused_{}x{}_w{}_i{}", width, height, threads / 32, item_size);
+  return fmt::format("fused_{}x{}_w{}", width, height, threads / 32);
 }
 
 std::vector<ChainTile> chain_tiles(const Chain& chain, const Gpu& gpu) {
-  constexpr int kLeastPixels = 12, kMostAspect = 6, kLeastThreads = 128;
+  constexpr int kLeastPixels = 12, kMostAspect = 6, kLeastThreads = 64;
   int multiple = 1;  // a tile of narrow pixels begins with a unit
   for (const Chain::Map& map : chain.maps)
     if (map.narrow()) multiple = std::max(1, pixels_in_unit(map) / map.footprint.x.scale);
@@ -181,12 +234,10 @@ std::vector<ChainTile> chain_tiles(const Chain& chain, const Gpu& gpu) {
           ceil_div(chain.height, height) > kMaxGridRows)
         continue;
       const int shared = place_maps(chain, height, width).bytes;
-      if (shared > gpu.shared_per_block) break;
-      for (const int item_size : {1, 2, 4})
-        for (int threads = kLeastThreads; threads <= fused_threads(item_size); threads *= 2)
-          tiles.push_back({height, width, threads, item_size, shared,
-                           resident_blocks(gpu, threads, shared,
-                                           fused_blocks(item_size) * fused_threads(item_size) / threads)});
+      if (shared > gpu.shared_per_block || !rows_are_found(chain, height, width)) break;
+      for (int threads = kLeastThreads; threads <= kFusedThreads; threads *= 2)
+        tiles.push_back(
+            {height, width, threads, shared, resident_blocks(gpu, threads, shared, kFusedThreads / threads)});
     }
   return tiles;
 }
@@ -195,6 +246,9 @@ void lay_out(const Chain& chain, const ChainTile& tile, FusedParams& params) {
   const Layout layout = place_maps(chain, tile.height, tile.width);
   for (std::size_t i = 0; i < chain.loads.size(); ++i)
     lay_out_load(chain, chain.loads[i], layout, tile, params.loads[i]);
+  const int gate_loads = chain.gated ? 1 : 0;
+  share_loads(0, gate_loads, tile.threads / 32, params);
+  share_loads(gate_loads, params.load_count, tile.threads / 32, params);
   for (std::size_t i = 0; i < chain.stages.size(); ++i)
     lay_out_stage(chain, chain.stages[i], layout, tile, params.stages[i]);
 }
@@ -230,39 +284,46 @@ Cost chain_cost(const Chain& chain, const ChainTile& tile, int samples, const Gp
   const double missed = std::max(0.0, 1 - l1_bytes / (1.5 * weight_bytes));
 
   Cost cost(terms);
-  cost.add("fused products", 0.441, Cost::issue, blocks * work.products);
-  cost.add("fused steps", 0.443, Cost::issue, blocks * work.steps);
-  cost.add("fused word loads", 0.564, Cost::issue, blocks * work.word_steps);
-  cost.add("fused outputs", 0.0106, Cost::issue, blocks * work.outputs);
-  cost.add("fused curved outputs", 0.0117, Cost::issue, blocks * work.curved_outputs);
-  cost.add("fused residual outputs", 0.162, Cost::issue, blocks * work.residual_outputs);
-  cost.add("fused items", 56.6, Cost::issue, blocks * work.items);
-  cost.add("fused stage set-up", 42.6, Cost::issue, blocks * work.stage_warps);
-  cost.add("fused block set-up", 4.9, Cost::issue, blocks * warps);
-  cost.add("fused copies", 0.0127, Cost::issue, blocks * work.loaded_bytes);
-  cost.add("fused unhidden outputs", 0.652, Cost::issue, blocks * work.outputs / (together * warps));
-  cost.add("fused operand reads", 1.58, Cost::shared_memory, blocks * work.operand_reads);
-  cost.add("fused strided reads", 0.789, Cost::shared_memory, blocks * work.strided_reads);
-  cost.add("fused writes", 0.0421, Cost::shared_memory, blocks * work.outputs);
+  cost.add("fused products", 0.6, Cost::issue, blocks * work.products);
+  cost.add("fused operand loads", 0.7, Cost::issue, blocks * work.operand_loads);
+  cost.add("fused pair loads", 0.7, Cost::issue, blocks * work.pair_loads);
+  cost.add("fused streamed steps", 2.5, Cost::issue, blocks * work.streamed_steps);
+  cost.add("fused slabs", 38, Cost::issue, blocks * work.slabs);
+  cost.add("fused thin slabs", 8, Cost::issue, blocks * work.thin_slabs);
+  cost.add("fused curved slabs", 10, Cost::issue, blocks * work.curved_slabs);
+  cost.add("fused residual slabs", 25, Cost::issue, blocks * work.residual_slabs);
+  cost.add("fused stored slabs", 12, Cost::issue, blocks * work.stored_slabs);
+  cost.add("fused shifted slabs", 12, Cost::issue, blocks * work.shifted_slabs);
+  cost.add("fused resident items", 40, Cost::issue, blocks * work.resident_items);
+  cost.add("fused streamed items", 45, Cost::issue, blocks * work.streamed_items);
+  cost.add("fused stage set-up", 8, Cost::issue, blocks * work.stage_warps);
+  cost.add("fused block set-up", 50, Cost::issue, blocks * warps);
+  cost.add("fused copies", 0.008, Cost::issue, blocks * work.loaded_bytes);
+  cost.add("fused unhidden slabs", 200, Cost::issue, blocks * work.slabs / (together * warps));
+  cost.add("fused operand reads", 5, Cost::shared_memory, blocks * work.operand_loads);
+  cost.add("fused strided reads", 4, Cost::shared_memory, blocks * work.strided_loads);
+  cost.add("fused weight reads", 5, Cost::shared_memory, blocks * work.weight_loads);
+  cost.add("fused writes", 8, Cost::shared_memory, blocks * work.slabs);
   cost.add("fused loaded bytes", 0.0823, Cost::cache, blocks * work.loaded_bytes);
   cost.add("fused loaded pixels", 0.981, Cost::cache, blocks * work.loaded_pixels);
   cost.add("fused stored bytes", 0.0802, Cost::cache, blocks * work.stored_bytes);
-  cost.add("fused missed weights", 0.00551, Cost::cache, blocks * work.weight_reads * missed);
+  cost.add("fused missed weights", 3, Cost::cache, blocks * work.weight_loads * missed);
   cost.add("fused bytes beyond L2", 0.0946, Cost::memory,
            bytes_beyond_l2(all_blocks * (work.loaded_bytes + work.stored_bytes), gpu));
-  cost.add("fused own steps", 102, Cost::path, along_path(&Work::own_steps));
+  cost.add("fused own steps", 45, Cost::path, along_path(&Work::own_steps));
   cost.add("fused own missed steps", 3.99, Cost::path, along_path(&Work::own_steps) * missed);
-  cost.add("fused own products", 0.0475, Cost::path, along_path(&Work::own_products));
-  cost.add("fused own outputs", 92.4, Cost::path, along_path(&Work::own_outputs));
-  cost.add("fused own items", 1.44e+03, Cost::path, along_path(&Work::own_items));
-  cost.add("fused barriers", 1.08e+03, Cost::path, along_path(&Work::stages));
-  cost.add("fused waves", 35.7, Cost::path, waves + live_waves * flag(chain.gated));
+  cost.add("fused own products", 4, Cost::path, along_path(&Work::own_products));
+  cost.add("fused own slabs", 450, Cost::path, along_path(&Work::own_slabs));
+  cost.add("fused own resident items", 400, Cost::path, along_path(&Work::own_resident_items));
+  cost.add("fused own streamed items", 600, Cost::path, along_path(&Work::own_streamed_items));
+  cost.add("fused barriers", 300, Cost::path, along_path(&Work::stages));
+  cost.add("fused waves", 1500, Cost::path, waves + live_waves * flag(chain.gated));
   cost.add("fused own copies", 0.752, Cost::path, waves * work.loaded_bytes / tile.threads);
   cost.add("fused own synchronous copies", 0.17, Cost::path,
            waves * work.loaded_bytes / tile.threads * flag(!instruction_of(chain.multiply).asynchronous));
   cost.add("fused first weights", 0.0258, Cost::serial, weight_bytes);
   cost.add("fused launch", 2.74e+03, Cost::serial, 1);
-  cost.add("fused launch without overlap", 87.1, Cost::serial, flag(gpu.sm < 90));
+  cost.add("fused launch without overlap", 800, Cost::serial, flag(gpu.sm < 90));
   return cost;
 }
 

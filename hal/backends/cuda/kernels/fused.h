@@ -9,11 +9,17 @@ namespace cuda {
 
 constexpr int kMostStages = 8, kMostLoads = 6;
 
-/// A kernel's item size is 1, 2 or 4. Larger items take fewer instructions, and smaller ones spread a small
-/// tile over more warps. Two blocks of the most threads fit in a multiprocessor's registers, or with items of
-/// 2, three.
-SACCADE_PORTABLE constexpr int fused_threads(int item_size) { return item_size == 1 ? 512 : 256; }
-SACCADE_PORTABLE constexpr int fused_blocks(int item_size) { return item_size == 2 ? 3 : 2; }
+/// So many threads fill a multiprocessor's registers. A block has a power of two of warps.
+constexpr int kFusedThreads = 512;
+
+/// A warp finishes a slab at a time: 16 pixels of 32 channels, or where the stage is thin, 32 of 16.
+SACCADE_PORTABLE constexpr int slab_pixels(bool thin) { return thin ? 32 : 16; }
+
+/// The weights of a sum with at most so many steps stay in registers, for slab after slab.
+SACCADE_PORTABLE constexpr int resident_steps(bool thin) { return thin ? 5 : 4; }
+
+/// Those of a longer sum pass by once, for at most so many pixels.
+constexpr int kStreamedPixels = 64;
 
 /// Shared memory begins with so many bytes that are written and never read.
 constexpr int kScratchBytes = 128;
@@ -34,6 +40,15 @@ struct SharedPixels {
   SACCADE_PORTABLE int of(int y, int x) const { return at + y * row_pitch + x * pitch; }
 };
 
+/// The same by an area's cells, which are its pixels counted row after row.
+struct SharedCells {
+  int at;  ///< Negative where there are none.
+  int pitch;
+  int gap;  ///< From the end of the area's row to the start of its next.
+
+  SACCADE_PORTABLE int of(int cell, int y) const { return at + cell * pitch + y * gap; }
+};
+
 /// Copies some channels of an area to shared memory. Narrow pixels are copied as if each unit were one.
 struct FusedLoad {
   Area area;
@@ -45,31 +60,44 @@ struct FusedLoad {
   int bands;
 };
 
+/// A thread copies so many rows at a time.
+constexpr int kCopiedAtOnce = 4;
+
+/// The warps that do a load. They count on round the block.
+struct WarpRange {
+  uint16_t first, count;
+};
+
 /// An entry of `FusedStage::offsets` is (row << kOffsetRowShift) + bytes along the row.
 constexpr int kOffsetRowShift = 20;
+/// A step has an entry for each eight of its bytes, or where it is loaded by units, for each of the two.
+constexpr int kStepEntries = 4, kSpareSteps = 2;
 
-/// One convolution over an area. A warp takes an item at a time: 32 channels of 16 pixels for each of the
-/// item size, or where the stage is thin, 16 channels of twice as many.
+/// A cell's row is found by a multiply and this shift.
+constexpr int kRowShift = 22;
+
+/// One convolution over an area. A warp takes an item at a time: `span` cells of a group of channels.
 struct FusedStage {
   Area area;
-  Divisor columns;
-  Divisor groups;  ///< Of an item's channels.
-  int items;
+  int cells;
+  uint32_t row_multiplier;  ///< 2^kRowShift / columns, rounded up.
+  Divisor groups;
+  int span, items;
+  int steps;  ///< Of 32 bytes, in a sum.
   bool thin;
-  bool narrow;  ///< The input's pixels are single words.
+  bool narrow;  ///< The input's pixels are single words, which are read in pairs.
+  bool padded;  ///< A later window reads `output` outside the image.
 
-  SharedPixels input;  ///< What each pixel's window begins with.
+  SharedCells input;  ///< What each pixel's window begins with.
   int tap_row_pitch;
-  int group_bytes;  ///< From one group's input channels to the next one's; 0 unless it is depthwise.
-  int steps;        ///< Of 32 bytes, in a sum.
-  /// Of each word of a step, from the window's start: [step, and one spare][word of a unit][unit].
-  const int* offsets;
+  int group_bytes;     ///< From one group's input channels to the next one's; 0 unless it is depthwise.
+  const int* offsets;  ///< From the window's start: [step, and the spare ones][entry].
   /// Each lane's operands: [group][step][pair of 8 channels][lane][16 bytes], and one spare step.
   const char* weights;
 
-  SharedPixels output, residual;
-  const char* padding;    ///< What `output` holds outside the image.
+  SharedCells output, residual;
   uint32_t stored_units;  ///< A bit for each unit of INT8 channels that goes to global memory too.
+  const char* padding;    ///< What `output` holds outside the image.
   Epilogue epilogue;
 };
 
@@ -88,12 +116,17 @@ struct FusedParams {
   int early_bytes, bytes;
   int first_blocks;  ///< Later blocks than these find them there.
 
+  WarpRange load_warps[kMostLoads];
   FusedLoad loads[kMostLoads];
   FusedStage stages[kMostStages];
 };
 
+/// What a chain's stages give. The usual chains have kernels of their own, since on Hopper code beyond a
+/// kernel's first 64 KB is slow to arrive.
+enum class FusedKind { silu, logits, silu_and_logits, any };
+
 /// Null unless the instruction is one of the tensor cores' for INT8.
-Kernel fused_kernel(Multiply multiply, int item_size);
+Kernel fused_kernel(Multiply multiply, FusedKind kind);
 
 }  // namespace cuda
 }  // namespace hal
