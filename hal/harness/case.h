@@ -140,6 +140,7 @@ void draw_first_conv(Draft& draft, Type type);
 void draw_chain(Draft& draft, Type type);
 void draw_fused(Draft& draft);
 void draw_lean(Draft& draft);
+void draw_doubled(Draft& draft);
 void draw_stem(Draft& draft);
 void draw_winograd(Draft& draft);
 void draw_binary_conv(Draft& draft);

@@ -36,20 +36,65 @@ void add_usual_layer(Draft& draft, const View& input, int side, int stride, int 
   draft.add(Pool{middle, output, PoolKind::max, {2, 2, 2, 2}});
 }
 
+/// A head's last layer.
+void add_logits_layer(Draft& draft) {
+  const int height = draft.between(1, 20), width = draft.between(1, 20);
+  Conv conv{draft.filled(draft.image(Type::i8, draft.pick({64, 80, 128, 256}), height, width)),
+            draft.image(Type::f32, draft.pick({1, 4, 18, 64, 80, 255}), height, width),
+            std::nullopt,
+            {},
+            1,
+            Arithmetic::int8};
+  draw_weights(draft, conv);
+  draft.add(std::move(conv));
+}
+
 }  // namespace
 
 void draw_lean(Draft& draft) {
+  if (draft.serial() % 8 == 7) return add_logits_layer(draft);
   constexpr int kMostMultiplies = 30000000;  // what the reference computes quickly
   const int side = draft.pick({1, 3, 3}), stride = side == 3 && draft.one_in(3) ? 2 : 1;
   const int inputs =
       side == 1 && draft.one_in(2) ? draft.channels(600) : draft.pick({12, 16, 32, 32, 64, 80, 96, 128, 256});
-  const int outputs = draft.pick({16, 32, 64, 64, 80, 128, 128, 256});
+  const int outputs = draft.pick({16, 32, 64, 64, 80, 128, 128, 144, 256});
   const int pixels = std::min(3000, kMostMultiplies / (side * side * inputs * outputs)),
             even = draft.between(1, 2);
   const int width = even * draft.between(1, 20),
             height = even * draft.between(1, std::max(1, pixels / width / even));
   add_usual_layer(draft, draft.filled(draft.image(Type::i8, inputs, stride * height, stride * width)), side,
                   stride, outputs, false);
+}
+
+/// A neck's layer, which reads an upsampled map beside another.
+void draw_doubled(Draft& draft) {
+  const int height = draft.between(1, 7), width = draft.between(1, 10);
+  const int ahead = draft.pick({0, 0, 64}), own = draft.pick({16, 64, 128}), behind = draft.pick({32, 64});
+  const View all = draft.intermediate(Type::i8, ahead + own + behind, 2 * height, 2 * width);
+  const auto source_of = [&](const View& part, int shrink) {
+    View source = draft.image(Type::i8, part.dims[1], part.dims[2] / shrink, part.dims[3] / shrink);
+    source.scale = part.scale, source.zero_point = part.zero_point;
+    return draft.filled(source);
+  };
+  for (const View& part : {slice(all, 0, ahead), slice(all, ahead + own, behind)})
+    if (part.dims[1] > 0) draft.add(Copy{source_of(part, 1), part});
+  const auto halves = [](int size) {
+    std::vector<float> sources;
+    for (int i = 0; i < size; ++i) sources.insert(sources.end(), 2, static_cast<float>(i));
+    return sources;
+  };
+  const View part = slice(all, ahead, own);
+  draft.add(Resize{source_of(part, 2), part, halves(height), halves(width)});
+
+  View input = all;
+  if (draft.one_in(2)) {  // The two layers can then be one kernel.
+    Conv conv{
+        all, draft.intermediate(Type::i8, 32, 2 * height, 2 * width), std::nullopt, {}, 1, Arithmetic::int8};
+    draw_weights(draft, conv);
+    input = conv.output;
+    draft.add(std::move(conv));
+  }
+  add_usual_layer(draft, input, draft.pick({1, 3}), 1, draft.pick({32, 64, 128}), false);
 }
 
 void draw_stem(Draft& draft) {

@@ -169,6 +169,28 @@ TEST_CASE("the boards with INT8 tensor cores run Darknet's usual layers in the k
   }
 }
 
+TEST_CASE("a neck's upsamplings are done by the layers that read them" * test::needs_data()) {
+  for (const char* name : {"yolov8n", "yolox_nano"}) {
+    INFO(name);
+    const Model model = quantised(test::data(std::string("models/onnx/") + name + ".onnx"));
+    CHECK(Planned(model, kOrinNx, 2).count("resize") == 0);
+    CHECK(Planned(model, kBoards[0], 2).count("resize") == 2);
+  }
+}
+
+TEST_CASE("only the boards that multiply by half2 use Winograd's method") {
+  const Model model = quantised("models/sample/sample.yaml");
+  for (const Gpu& gpu : kBoards) {
+    INFO(gpu.name);
+    CHECK((Planned(model, gpu, 1).count("winograd") > 0) == (gpu.sm == 53 || gpu.sm == 62));
+  }
+}
+
+TEST_CASE("the longest path leaves out a shorter branch") {
+  const Schedule schedule{{{}, {0}, {0}, {2}, {0}, {4}, {1, 3, 5}}, {}};
+  CHECK(schedule.longest_path() == std::vector{true, false, true, true, true, true, true});
+}
+
 TEST_CASE("masks and keypoints wait for their boxes and their maps" * test::needs_data()) {
   for (const char* name : {"yolov8n-seg", "yunet_n_320_320"}) {
     INFO(name);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace saccade::hal::cuda {
 namespace {
@@ -38,7 +39,7 @@ Reach through_window(const Reach& output, int size, int stride, int pad) {
 
 int steps_of(const Conv& conv) {
   const Window& w = conv.window;
-  if (conv.input.strides[3] < kUnit) return ceil_div(w.height * paired_columns(conv), 2 * kNarrowPixels);
+  if (conv.input.strides[3] < kUnit) return ceil_div(ceil_div(w.height, 2) * w.width, kStepEntries);
   const int units = is_depthwise(conv) ? 1 : ceil_div(channels_of(conv.input), kUnit);
   return ceil_div(w.height * w.width * units, 2);
 }
@@ -50,8 +51,7 @@ void choose_shape(Chain::Stage& stage) {
   const bool whole_runs = conv.output.type != Type::i8 || outputs % 8 == 0;
   stage.depthwise = is_depthwise(conv);
   stage.steps = steps_of(conv);
-  stage.thin = stage.depthwise || outputs <= 16 || outputs == 48 || !whole_runs ||
-               (narrow && stage.steps > resident_steps(false));
+  stage.thin = stage.depthwise || outputs <= 16 || outputs == 48 || !whole_runs || narrow;
   stage.groups = ceil_div(outputs, stage.group_width());
   if (narrow) stage.steps = std::max(stage.steps, 2);
   if (stage.steps > 2) stage.steps = std::max(stage.steps, resident_steps(stage.thin));
@@ -243,14 +243,14 @@ bool is_chainable(const Conv& conv, const Planning& planning) {
   };
   const View &input = conv.input, &output = conv.output;
   const bool narrow = dense(input, 4) && input.strides[3] == 4 && input.offset == 0 &&
-                      input.dims[3] % kNarrowPixels == 0 && conv.groups == 1 && conv.window.stride_x == 2 &&
+                      input.dims[3] % kNarrowPixels == 0 && conv.groups == 1 && conv.window.height >= 2 &&
                       steps_of(conv) <= resident_steps(true);
   const bool codes = output.type == Type::i8 && output.dims[1] % 4 == 0 && output.dims[1] <= kMostChannels;
   const bool logits =
       output.type == Type::f32 && conv.activation.kind == Activation::identity && !conv.residual;
   const Window& w = conv.window;
-  return multiply && fused_kernel(*multiply, FusedKind::any) != nullptr && (narrow || dense(input)) && dense(output) &&
-         (codes || logits) && (conv.groups == 1 || is_depthwise(conv)) &&
+  return multiply && fused_kernel(*multiply, FusedKind::any) != nullptr && (narrow || dense(input)) &&
+         dense(output) && (codes || logits) && (conv.groups == 1 || is_depthwise(conv)) &&
          (!conv.residual ||
           (conv.residual->type == Type::i8 && dense(*conv.residual) && !conv.activate_last)) &&
          std::max({w.height, w.width, w.pad_top, w.pad_left}) <= kMostWindow &&
@@ -275,6 +275,23 @@ std::optional<Chain> make_chain(const std::vector<const Conv*>& convs,
   return chain;
 }
 
+bool take_over(const Doubling& doubling, Chain& chain) {
+  const int first = first_unit_of(doubling.whole), end = end_unit_of(doubling.whole);
+  const auto holds = [&](const Chain::Load& load) {
+    return chain.maps[load.map].pixel.buffer == doubling.whole.buffer && !load.halved &&
+           load.first_unit <= first && end <= load.first_unit + load.units;
+  };
+  const auto found = std::find_if(chain.loads.begin(), chain.loads.end(), holds);
+  if (found == chain.loads.end() || chain.gated || chain.loads.size() + 2 > kMostLoads) return false;
+  const Chain::Load all =
+      std::exchange(*found, {found->map, first, end - first, found->footprint, doubling.halved});
+  if (all.first_unit < first)
+    chain.loads.push_back({all.map, all.first_unit, first - all.first_unit, all.footprint});
+  if (end < all.first_unit + all.units)
+    chain.loads.push_back({all.map, end, all.first_unit + all.units - end, all.footprint});
+  return true;
+}
+
 FusedKind Chain::kind() const {
   bool silu = false, logits = false;
   for (const Stage& stage : stages) {
@@ -291,6 +308,7 @@ int Chain::weight_bytes() const {
 }
 
 View Chain::view_of(const Load& load) const {
+  if (load.halved) return *load.halved;
   const View& pixel = maps[load.map].pixel;
   return slice(pixel, std::int64_t{load.first_unit} * kUnit,
                std::min(load.units * kUnit, channels_of(pixel)));

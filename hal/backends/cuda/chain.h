@@ -52,6 +52,7 @@ struct Chain {
   struct Load {
     int map = 0, first_unit = 0, units = 0;
     Footprint footprint;
+    std::optional<View> halved;  ///< What it reads in place of the map's buffer, each pixel of it four times.
   };
 
   struct Stage {
@@ -86,10 +87,6 @@ struct Chain {
   std::string key(int samples) const;
 };
 
-/// Narrow pixels are read in aligned pairs, so a window takes in so many columns ahead of its own.
-inline int lead_columns(const Conv& conv) { return conv.input.strides[3] < kUnit ? conv.window.pad_left % 2 : 0; }
-inline int paired_columns(const Conv& conv) { return (lead_columns(conv) + conv.window.width + 1) / 2 * 2; }
-
 /// Whether the fused kernel could run this layer.
 bool is_chainable(const Conv& conv, const Planning& planning);
 
@@ -98,6 +95,9 @@ bool is_chainable(const Conv& conv, const Planning& planning);
 std::optional<Chain> make_chain(const std::vector<const Conv*>& convs,
                                 const std::vector<std::uint32_t>& stored_units, bool gated,
                                 const Planning& planning);
+
+/// Has the chain do an upsampling as it loads. False, with no change, where it cannot.
+bool take_over(const Doubling& doubling, Chain& chain);
 
 /// The tiles that are worth considering, and fit the GPU.
 std::vector<ChainTile> chain_tiles(const Chain& chain, const Gpu& gpu);

@@ -14,18 +14,24 @@ constexpr int kStepWords = 2 * kUnit / 4, kLineBytes = 128;
 
 /// The four input channels that one word of a sum multiplies, and their place in the window.
 struct Term {
-  int row, column, channel;
+  int row = 0, column = 0, channel = 0;
+  bool counts = false;  ///< Otherwise it only fills a step, and has weights of 0.
 };
 
+/// Narrow pixels go in pairs, one above the other. With an odd number of rows, the last but one comes twice.
+Term narrow_term(const Window& w, int word) {
+  const int band = word / 2 / w.width, top = std::min(2 * band, w.height - 2), row = top + word % 2;
+  return {row, word / 2 % w.width, 0, row >= 2 * band};
+}
+
 /// A sum runs through the window, and within each tap through the channels; a depthwise one has its group's.
-/// It may take in places outside the window, whose weights are 0.
 Term term_of(const Chain::Stage& stage, int word) {
   const Conv& conv = stage.conv;
-  const bool narrow = conv.input.strides[3] < kUnit;
+  const Window& w = conv.window;
+  if (conv.input.strides[3] < kUnit) return narrow_term(w, word);
   const int channels = stage.depthwise ? kUnit : static_cast<int>(conv.input.dims[1]);
-  const int tap_words = narrow ? 1 : ceil_div(channels, kUnit) * kUnit / 4;
-  const int tap = word / tap_words, columns = narrow ? paired_columns(conv) : conv.window.width;
-  return {tap / columns, tap % columns - lead_columns(conv), word % tap_words * 4};
+  const int tap_words = ceil_div(channels, kUnit) * kUnit / 4, tap = word / tap_words;
+  return tap < w.height * w.width ? Term{tap / w.width, tap % w.width, word % tap_words * 4, true} : Term{};
 }
 
 /// Whether a lane loads two neighbouring words of a step, and not one of each unit.
@@ -33,14 +39,13 @@ bool loads_pairs(const Chain& chain, const Chain::Stage& stage) {
   return chain.multiply == Multiply::int8_wmma || chain.maps[stage.input].narrow();
 }
 
-std::vector<int> pack_offsets(const Chain& chain, const Chain::Stage& stage) {
+std::vector<TapOffset> pack_offsets(const Chain& chain, const Chain::Stage& stage) {
   const int pitch = chain.maps[stage.input].pitch(), entry_words = loads_pairs(chain, stage) ? 2 : kUnit / 4;
-  std::vector<int> offsets(static_cast<std::size_t>(stage.steps + kSpareSteps) * kStepEntries);
+  std::vector<TapOffset> offsets(static_cast<std::size_t>(stage.steps + kSpareSteps) * kStepEntries);
   for (int word = 0; word < stage.steps * kStepWords; word += entry_words) {
     const Term term = term_of(stage, word);
-    if (term.row < stage.conv.window.height)
-      offsets[word / kStepWords * kStepEntries + word % kStepWords / entry_words] =
-          (term.row << kOffsetRowShift) + (term.column + lead_columns(stage.conv)) * pitch + term.channel;
+    offsets[word / kStepWords * kStepEntries + word % kStepWords / entry_words] = {
+        term.row, term.column * pitch + term.channel};
   }
   return offsets;
 }
@@ -49,7 +54,7 @@ std::vector<int> pack_offsets(const Chain& chain, const Chain::Stage& stage) {
 void copy_word(const Chain::Stage& stage, int filter, Term term, char* to) {
   const Conv& conv = stage.conv;
   const Window& w = conv.window;
-  if (term.row >= w.height || term.column < 0 || term.column >= w.width) return;
+  if (!term.counts) return;
   const std::size_t at = (static_cast<std::size_t>(filter) * w.height + term.row) * w.width + term.column;
   const auto inputs = static_cast<int>(conv.input.dims[1]);
   if (stage.depthwise && filter % kUnit / 4 * 4 == term.channel)
@@ -87,12 +92,15 @@ struct Constants {
   std::vector<int> paddings;
   std::vector<StageParts> stages;
 
-  explicit Constants(const Chain& chain) {
+  Constants(const Chain& chain, const Gpu& gpu) {
     for (const Chain::Map& map : chain.maps) paddings.push_back(append(map.padding));
     for (const Chain::Stage& stage : chain.stages) {
       const std::vector<int> order = thread_order(4, stage.group_width() / 4, stage.conv.output.type);
+      const bool offset_sums =
+          stage.resident() && stage.conv.output.type == Type::i8 && chain.kind() != FusedKind::any;
       stages.push_back({append(pack_offsets(chain, stage)), append(pack_weights(chain, stage, order)),
-                        append(epilogue_numbers({stage.conv}, order)), static_cast<int>(bytes.size())});
+                        append(epilogue_numbers({stage.conv}, order, gpu, offset_sums)),
+                        static_cast<int>(bytes.size())});
     }
   }
 
@@ -114,7 +122,7 @@ FusedParams bind_chain(const Chain& chain, const Constants& constants, const cha
   p.constants = base;
   p.bytes = constants.stages.back().end;
   p.early_bytes = chain.gated ? constants.stages[0].end : p.bytes;
-  p.first_blocks = gpu.multiprocessors * (getenv("FB") ? atoi(getenv("FB")) : 2);
+  p.first_blocks = gpu.multiprocessors;
   for (int i = 0; i < p.load_count; ++i) {
     const Chain::Load& load = chain.loads[i];
     p.loads[i].from = memory.pixels(chain.view_of(load));
@@ -130,11 +138,11 @@ FusedParams bind_chain(const Chain& chain, const Constants& constants, const cha
     s.narrow = chain.maps[stage.input].narrow();
     s.group_bytes = stage.depthwise ? kUnit : 0;
     s.steps = stage.steps;
-    s.offsets = reinterpret_cast<const int*>(base + constants.stages[i].offsets);
+    s.offsets = reinterpret_cast<const TapOffset*>(base + constants.stages[i].offsets);
     s.weights = base + constants.stages[i].weights;
     if (stage.output >= 0) s.padding = base + constants.paddings[stage.output] + stage.conv.output.offset;
     s.stored_units = stage.stored_units;
-    s.epilogue = describe_epilogue(stage.conv, gpu);
+    s.epilogue = describe_epilogue({stage.conv}, gpu);
     s.epilogue.numbers = reinterpret_cast<const float*>(base + constants.stages[i].numbers);
     if (stage.stored_units != 0) s.epilogue.output = memory.pixels(stage.conv.output);
   }
@@ -166,7 +174,7 @@ class ChainRehearsal {
  public:
   ChainRehearsal(const Chain& chain, const Task& task, const Planning& planning)
       : memory_(planning.buffers, arena_for(task, planning), 1, 0, stream_.get()) {
-    const Constants constants(chain);
+    const Constants constants(chain, planning.gpu());
     params = bind_chain(chain, constants, memory_.place(constants.bytes), planning.gpu(), memory_);
   }
 
@@ -223,13 +231,13 @@ std::optional<Task> chain_task(const Chain& chain, const std::optional<Gating>& 
   task.block = {full.threads, full.shared};
   task.multiply = chain.multiply;
   for (const Chain::Stage& stage : chain.stages)
-    task.constant_bytes += stage.weight_bytes() + (stage.steps + kSpareSteps) * kStepEntries * 4 +
-                           stage.group_width() * (2 * kUnit + stage.groups * Epilogue::kRows * 4) +
-                           4 * kLineBytes;
+    task.constant_bytes +=
+        stage.weight_bytes() + (stage.steps + kSpareSteps) * kStepEntries * int{sizeof(TapOffset)} +
+        stage.group_width() * (2 * kUnit + stage.groups * Epilogue::kRows * 4) + 4 * kLineBytes;
 
   const auto uploaded = std::make_shared<const char*>();
   task.bind = [=](DeviceMemory& memory) -> Launcher {
-    const Constants constants(chain);
+    const Constants constants(chain, gpu);
     FusedParams params = bind_chain(
         chain, constants, memory.place_once(*uploaded, [&] { return constants.bytes; }), gpu, memory);
     params.backwards = backwards;
@@ -241,7 +249,9 @@ std::optional<Task> chain_task(const Chain& chain, const std::optional<Gating>& 
       const ChainTile& tile = run.samples == options.batch
                                   ? full
                                   : tiles[choose(choices_of(chain, tiles, run.samples, gpu), gpu, options)];
-      return {launch_of(chain, tile, run.samples, params)};
+      FusedParams own = params;
+      own.ahead = run.ahead;
+      return {launch_of(chain, tile, run.samples, own)};
     };
   };
   return task;

@@ -96,7 +96,8 @@ SharedPixels pixels_at(const Chain& chain, const Layout& layout, int index, int 
 void lay_out_load(const Chain& chain, const Chain::Load& load, const Layout& layout, const ChainTile& tile,
                   FusedLoad& to) {
   const Chain::Map& map = chain.maps[load.map];
-  Area& area = to.area = area_of(load.footprint, map.pixel, tile);
+  Area& area = to.area = area_of(load.footprint, load.halved ? *load.halved : map.pixel, tile);
+  to.doubling = load.halved ? 1 : 0;
   to.to = pixels_at(chain, layout, load.map, area.top, area.left, std::int64_t{load.first_unit} * kUnit);
   const int together = pixels_in_unit(map);
   area.step_x /= together;
@@ -153,7 +154,7 @@ void lay_out_stage(const Chain& chain, const Chain::Stage& stage, const Layout& 
   to.span = items.span * slab_pixels(stage.thin);
   to.items = items.count;
   const SharedPixels input = pixels_at(chain, layout, stage.input, area.top * w.stride_y + w.pad_top,
-                                       area.left * w.stride_x + w.pad_left + lead_columns(conv), conv.input.offset);
+                                       area.left * w.stride_x + w.pad_left, conv.input.offset);
   to.tap_row_pitch = input.row_pitch;
   to.input = cells_of({input.at, input.pitch * w.stride_x, input.row_pitch * w.stride_y}, area);
   to.output = cells_of(pixels_at(chain, layout, stage.output, area.top, area.left, conv.output.offset), area);
@@ -184,7 +185,8 @@ struct Work {
     const Items items(stage, tile);
     const bool narrow = chain.maps[stage.input].narrow();
     const double streamed = flag(!stage.resident()), count = share * items.count;
-    const double all = share * items.slabs * stage.groups, codes = conv.output.type == Type::i8 ? all : 0.5 * all;
+    const double all = share * items.slabs * stage.groups,
+                 codes = conv.output.type == Type::i8 ? all : 0.5 * all;
     const double slab_products = 4 * stage.steps * instruction_of(chain.multiply).cycles;
     const double loads = all * stage.steps * (stage.thin ? 2 : 1);
     const double rounds = ceil_div(items.count, tile.threads / 32);
@@ -216,9 +218,7 @@ struct Work {
 
 }  // namespace
 
-std::string ChainTile::name() const {
-  return fmt::format("fused_{}x{}_w{}", width, height, threads / 32);
-}
+std::string ChainTile::name() const { return fmt::format("fused_{}x{}_w{}", width, height, threads / 32); }
 
 std::vector<ChainTile> chain_tiles(const Chain& chain, const Gpu& gpu) {
   constexpr int kLeastPixels = 12, kMostAspect = 6, kLeastThreads = 64;
@@ -284,46 +284,46 @@ Cost chain_cost(const Chain& chain, const ChainTile& tile, int samples, const Gp
   const double missed = std::max(0.0, 1 - l1_bytes / (1.5 * weight_bytes));
 
   Cost cost(terms);
-  cost.add("fused products", 0.6, Cost::issue, blocks * work.products);
-  cost.add("fused operand loads", 0.7, Cost::issue, blocks * work.operand_loads);
-  cost.add("fused pair loads", 0.7, Cost::issue, blocks * work.pair_loads);
-  cost.add("fused streamed steps", 2.5, Cost::issue, blocks * work.streamed_steps);
-  cost.add("fused slabs", 38, Cost::issue, blocks * work.slabs);
-  cost.add("fused thin slabs", 8, Cost::issue, blocks * work.thin_slabs);
-  cost.add("fused curved slabs", 10, Cost::issue, blocks * work.curved_slabs);
-  cost.add("fused residual slabs", 25, Cost::issue, blocks * work.residual_slabs);
-  cost.add("fused stored slabs", 12, Cost::issue, blocks * work.stored_slabs);
+  cost.add("fused products", 0.41, Cost::issue, blocks * work.products);
+  cost.add("fused operand loads", 3.11, Cost::issue, blocks * work.operand_loads);
+  cost.add("fused pair loads", 0.394, Cost::issue, blocks * work.pair_loads);
+  cost.add("fused streamed steps", 1.09, Cost::issue, blocks * work.streamed_steps);
+  cost.add("fused slabs", 12.7, Cost::issue, blocks * work.slabs);
+  cost.add("fused thin slabs", 3.03, Cost::issue, blocks * work.thin_slabs);
+  cost.add("fused curved slabs", 6.3, Cost::issue, blocks * work.curved_slabs);
+  cost.add("fused residual slabs", 55.8, Cost::issue, blocks * work.residual_slabs);
+  cost.add("fused stored slabs", 15.7, Cost::issue, blocks * work.stored_slabs);
   cost.add("fused shifted slabs", 12, Cost::issue, blocks * work.shifted_slabs);
-  cost.add("fused resident items", 40, Cost::issue, blocks * work.resident_items);
-  cost.add("fused streamed items", 45, Cost::issue, blocks * work.streamed_items);
-  cost.add("fused stage set-up", 8, Cost::issue, blocks * work.stage_warps);
-  cost.add("fused block set-up", 50, Cost::issue, blocks * warps);
-  cost.add("fused copies", 0.008, Cost::issue, blocks * work.loaded_bytes);
-  cost.add("fused unhidden slabs", 200, Cost::issue, blocks * work.slabs / (together * warps));
-  cost.add("fused operand reads", 5, Cost::shared_memory, blocks * work.operand_loads);
-  cost.add("fused strided reads", 4, Cost::shared_memory, blocks * work.strided_loads);
-  cost.add("fused weight reads", 5, Cost::shared_memory, blocks * work.weight_loads);
-  cost.add("fused writes", 8, Cost::shared_memory, blocks * work.slabs);
-  cost.add("fused loaded bytes", 0.0823, Cost::cache, blocks * work.loaded_bytes);
-  cost.add("fused loaded pixels", 0.981, Cost::cache, blocks * work.loaded_pixels);
-  cost.add("fused stored bytes", 0.0802, Cost::cache, blocks * work.stored_bytes);
-  cost.add("fused missed weights", 3, Cost::cache, blocks * work.weight_loads * missed);
-  cost.add("fused bytes beyond L2", 0.0946, Cost::memory,
+  cost.add("fused resident items", 8.03, Cost::issue, blocks * work.resident_items);
+  cost.add("fused streamed items", 93.7, Cost::issue, blocks * work.streamed_items);
+  cost.add("fused stage set-up", 77.9, Cost::issue, blocks * work.stage_warps);
+  cost.add("fused block set-up", 5.99, Cost::issue, blocks * warps);
+  cost.add("fused copies", 0.00736, Cost::issue, blocks * work.loaded_bytes);
+  cost.add("fused unhidden slabs", 262, Cost::issue, blocks * work.slabs / (together * warps));
+  cost.add("fused operand reads", 3.65, Cost::shared_memory, blocks * work.operand_loads);
+  cost.add("fused strided reads", 7, Cost::shared_memory, blocks * work.strided_loads);
+  cost.add("fused weight reads", 1.88, Cost::shared_memory, blocks * work.weight_loads);
+  cost.add("fused writes", 10.5, Cost::shared_memory, blocks * work.slabs);
+  cost.add("fused loaded bytes", 0.0343, Cost::cache, blocks * work.loaded_bytes);
+  cost.add("fused loaded pixels", 0.479, Cost::cache, blocks * work.loaded_pixels);
+  cost.add("fused stored bytes", 0.0733, Cost::cache, blocks * work.stored_bytes);
+  cost.add("fused missed weights", 8.89, Cost::cache, blocks * work.weight_loads * missed);
+  cost.add("fused bytes beyond L2", 0.0694, Cost::memory,
            bytes_beyond_l2(all_blocks * (work.loaded_bytes + work.stored_bytes), gpu));
-  cost.add("fused own steps", 45, Cost::path, along_path(&Work::own_steps));
-  cost.add("fused own missed steps", 3.99, Cost::path, along_path(&Work::own_steps) * missed);
-  cost.add("fused own products", 4, Cost::path, along_path(&Work::own_products));
-  cost.add("fused own slabs", 450, Cost::path, along_path(&Work::own_slabs));
-  cost.add("fused own resident items", 400, Cost::path, along_path(&Work::own_resident_items));
-  cost.add("fused own streamed items", 600, Cost::path, along_path(&Work::own_streamed_items));
-  cost.add("fused barriers", 300, Cost::path, along_path(&Work::stages));
-  cost.add("fused waves", 1500, Cost::path, waves + live_waves * flag(chain.gated));
-  cost.add("fused own copies", 0.752, Cost::path, waves * work.loaded_bytes / tile.threads);
-  cost.add("fused own synchronous copies", 0.17, Cost::path,
+  cost.add("fused own steps", 153, Cost::path, along_path(&Work::own_steps));
+  cost.add("fused own missed steps", 2.43, Cost::path, along_path(&Work::own_steps) * missed);
+  cost.add("fused own products", 0.27, Cost::path, along_path(&Work::own_products));
+  cost.add("fused own slabs", 352, Cost::path, along_path(&Work::own_slabs));
+  cost.add("fused own resident items", 745, Cost::path, along_path(&Work::own_resident_items));
+  cost.add("fused own streamed items", 704, Cost::path, along_path(&Work::own_streamed_items));
+  cost.add("fused barriers", 551, Cost::path, along_path(&Work::stages));
+  cost.add("fused waves", 179, Cost::path, waves + live_waves * flag(chain.gated));
+  cost.add("fused own copies", 2.53, Cost::path, waves * work.loaded_bytes / tile.threads);
+  cost.add("fused own synchronous copies", 0.124, Cost::path,
            waves * work.loaded_bytes / tile.threads * flag(!instruction_of(chain.multiply).asynchronous));
-  cost.add("fused first weights", 0.0258, Cost::serial, weight_bytes);
-  cost.add("fused launch", 2.74e+03, Cost::serial, 1);
-  cost.add("fused launch without overlap", 800, Cost::serial, flag(gpu.sm < 90));
+  cost.add("fused first weights", 0.00915, Cost::serial, weight_bytes);
+  cost.add("fused launch", 2.53e+03, Cost::serial, 1);
+  cost.add("fused launch without overlap", 300, Cost::serial, flag(gpu.sm < 90));
   return cost;
 }
 

@@ -42,7 +42,11 @@ ConvShape shape_of(const FusedConv& fused, Multiply multiply, int samples) {
           conv.output.type,
           conv.residual.has_value(),
           conv.activation.kind,
-          has_usual_epilogue(fused)};
+          has_usual_epilogue(fused),
+          conv.output.type == Type::f32 && conv.activation.kind == Activation::identity && !conv.residual &&
+              !fused.pooled && !fused.upsampled,
+          fused.doubling ? static_cast<int>(fused.doubling->whole.offset - conv.input.offset) : 0,
+          fused.doubling ? dim(fused.doubling->whole, 1) : 0};
 }
 
 /// Writes one output channel's weights for one tap as the kernel's type, at their input channels' places.
@@ -168,6 +172,7 @@ std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning) 
   task.bind = [=, gpu = planning.gpu(), options = planning.options](DeviceMemory& memory) -> Launcher {
     const std::vector<int> order = thread_order(4, 2 * n_tiles, shape.type);
     const Pixels input = memory.pixels(fused.conv.input);
+    const Pixels doubled = fused.doubling ? memory.pixels(fused.doubling->halved) : Pixels{};
     const char* padding = bind_padding(fused.conv, memory);
     const char* weights = memory.place_once(*uploaded, [&] { return pack_weights(fused, shape, order); });
     const Epilogue epilogue = bind_epilogue(fused, order, gpu, memory);
@@ -180,7 +185,7 @@ std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning) 
       ConvParams& p = tiling.params;
       p.input = input.data, p.input_units = ceil_div(input.stride, kUnit);
       p.padding = padding, p.weights = weights, p.terms = terms, p.epilogue = epilogue;
-      p.backwards = backwards;
+      p.doubled = doubled, p.backwards = backwards, p.ahead = run.ahead;
       return {tiling.launch()};
     };
   };

@@ -35,6 +35,9 @@ class Rehearsal {
     p.epilogue.type = shape_.type, p.epilogue.channels = shape_.channels;
     p.epilogue.activation = {shape_.activation, 0.1F, 6};
     p.epilogue.tanh = gpu.sm >= 75 && shape_.type == Type::i8;
+    p.epilogue.converts =
+        rounds_by_conversion(gpu.sm) && shape_.type == Type::i8 && takes_half(shape_.activation);
+    p.doubled = {input_.get(), input_stride_};
     p.epilogue.numbers = reinterpret_cast<const float*>(weights_.get());
     return time_repeated(tiling.launch(), gpu, stream_.get());
   }

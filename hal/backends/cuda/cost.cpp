@@ -66,7 +66,7 @@ Cost lean_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std
                patch_bytes = patch_pixels * p.chunk_bytes;
   const double all_weights = p.weight_units * kUnit * v.channels(),
                weight_bytes = all_weights * (p.resident ? blocks : tiles);
-  const double output_bytes = outputs * v.threads() * (shape.residual ? 2 : 1);
+  const double output_bytes = outputs * v.threads() * size_of(shape.type) * (shape.residual ? 2 : 1);
   const double tensor_bytes =
       static_cast<double>(shape.samples) * shape.height * shape.width * shape.channel_bytes +
       output_bytes * p.tiles * tiling.grid.x;
@@ -99,7 +99,8 @@ Cost lean_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std
   cost.add("lean patch bytes", 0.0256, Cost::cache, tiles * patch_bytes);
   cost.add("lean patch pixels", 0.137, Cost::cache, tiles * patch_pixels);
   cost.add("lean weight bytes", 0.02, Cost::cache, weight_bytes);
-  cost.add("lean output sectors", 0.974, Cost::cache, tiles * output_bytes / std::min(64, 8 * v.n_tiles));
+  cost.add("lean output sectors", 0.974, Cost::cache,
+           tiles * output_bytes / std::min(64, 8 * v.n_tiles * size_of(shape.type)));
   cost.add("lean bytes beyond L2", 0.0315, Cost::memory, bytes_beyond_l2(tensor_bytes, gpu));
   cost.add("lean own products", 1.6, Cost::path, rounds * products);
   cost.add("lean own steps", 30.6, Cost::path, rounds * steps);

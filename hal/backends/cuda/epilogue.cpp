@@ -26,7 +26,24 @@ float largest_not_positive(Quantiser quantiser, int zero_point) {
   return bit_cast<float>(low);
 }
 
-std::array<float, Epilogue::kRows> channel_numbers(const FusedConv& fused, int channel) {
+bool converts(const FusedConv& fused, const Gpu& gpu) {
+  return rounds_by_conversion(gpu.sm) && fused.conv.output.type == Type::i8 &&
+         takes_half(fused.conv.activation.kind) && !fused.signs;
+}
+
+/// Rounds both, by about one unit of the sum, so that `bias - kRoundingMagic * multiplier` is exact. A kernel
+/// that starts its sums at kRoundingMagic then gives the same bits as one that converts them.
+void round_for_offset_sums(float& multiplier, float& bias) {
+  const double largest = std::abs(double{bias}) + kRoundingMagic * std::abs(double{multiplier});
+  if (!std::isnormal(static_cast<float>(largest))) return;
+  const int unit = std::ilogb(largest * 1.001) - 23;
+  const auto round_to = [](float x, int exponent) {
+    return std::ldexp(std::rint(std::ldexp(x, -exponent)), exponent);
+  };
+  multiplier = round_to(multiplier, unit - 22), bias = round_to(bias, unit);
+}
+
+std::array<float, Epilogue::kRows> channel_numbers(const FusedConv& fused, const Gpu& gpu, int channel) {
   const Conv& conv = fused.conv;
   std::array<float, Epilogue::kRows> numbers{};
   numbers[Epilogue::sign_threshold] = std::numeric_limits<float>::infinity();
@@ -36,10 +53,13 @@ std::array<float, Epilogue::kRows> channel_numbers(const FusedConv& fused, int c
   numbers[Epilogue::bias] = share * conv.bias[channel];
   numbers[Epilogue::sign_threshold] = std::ldexp(1.F, -25);  // the most that FP16 rounds to 0
   if (conv.output.type != Type::i8) return numbers;
+  if (conv.arithmetic == Conv::Arithmetic::int8 && conv.activation.kind == Activation::silu)
+    round_for_offset_sums(numbers[Epilogue::multiplier], numbers[Epilogue::bias]);
   const int zero_point = of_channel(conv.output.zero_point, channel);
-  const Quantiser quantiser = make_quantiser(of_channel(conv.output.scale, channel), zero_point);
-  numbers[Epilogue::gain] = quantiser.gain;
-  numbers[Epilogue::offset] = quantiser.offset;
+  const float scale = of_channel(conv.output.scale, channel);
+  const Quantiser quantiser = make_quantiser(scale, zero_point);
+  numbers[Epilogue::gain] = converts(fused, gpu) ? 1 / scale : quantiser.gain;
+  numbers[Epilogue::offset] = converts(fused, gpu) ? static_cast<float>(zero_point) : quantiser.offset;
   if (fused.signs) numbers[Epilogue::sign_threshold] = largest_not_positive(quantiser, zero_point);
   if (conv.residual) {
     numbers[Epilogue::residual_scale] = of_channel(conv.residual->scale, channel);
@@ -61,19 +81,24 @@ std::vector<int> thread_order(int sharers, int count, Type type) {
   return order;
 }
 
-std::vector<float> epilogue_numbers(const FusedConv& fused, const std::vector<int>& order) {
+std::vector<float> epilogue_numbers(const FusedConv& fused, const std::vector<int>& order, const Gpu& gpu,
+                                    bool offset_sums) {
   const std::size_t width = order.size(), groups = (fused.conv.output.dims[1] + width - 1) / width;
   std::vector<float> table(groups * Epilogue::kRows * width);
   for (std::size_t group = 0; group < groups; ++group)
     for (std::size_t i = 0; i < width; ++i) {
-      const auto numbers = channel_numbers(fused, static_cast<int>(group * width) + order[i]);
+      auto numbers = channel_numbers(fused, gpu, static_cast<int>(group * width) + order[i]);
+      if (offset_sums)
+        numbers[Epilogue::bias] =
+            std::fma(-kRoundingMagic, numbers[Epilogue::multiplier], numbers[Epilogue::bias]);
       for (std::size_t row = 0; row < numbers.size(); ++row)
         table[(group * numbers.size() + row) * width + i] = numbers[row];
     }
   return table;
 }
 
-Epilogue describe_epilogue(const Conv& conv, const Gpu& gpu) {
+Epilogue describe_epilogue(const FusedConv& fused, const Gpu& gpu) {
+  const Conv& conv = fused.conv;
   Epilogue epilogue{};
   epilogue.type = conv.output.type;
   epilogue.channels = static_cast<int>(conv.output.dims[1]);
@@ -81,18 +106,19 @@ Epilogue describe_epilogue(const Conv& conv, const Gpu& gpu) {
   if (conv.activation.kind == Activation::identity) epilogue.activation.alpha = 1;  // as a leaky one
   epilogue.activate_last = conv.activate_last;
   epilogue.tanh = gpu.sm >= 75 && conv.output.type == Type::i8;
+  epilogue.converts = converts(fused, gpu);
   return epilogue;
 }
 
 Epilogue bind_epilogue(const FusedConv& fused, const std::vector<int>& order, const Gpu& gpu,
                        DeviceMemory& memory) {
   const Conv& conv = fused.conv;
-  Epilogue epilogue = describe_epilogue(conv, gpu);
+  Epilogue epilogue = describe_epilogue(fused, gpu);
   if (!fused.signs_only) epilogue.output = memory.pixels(conv.output);
   if (conv.residual) epilogue.residual = memory.pixels(*conv.residual);
   if (fused.signs) epilogue.signs = memory.pixels(*fused.signs);
   if (fused.upsampled) epilogue.upsample = make_divisor(static_cast<int>(conv.output.dims[3] / 2));
-  epilogue.numbers = memory.place(epilogue_numbers(fused, order));
+  epilogue.numbers = memory.place(epilogue_numbers(fused, order, gpu));
   return epilogue;
 }
 
@@ -118,6 +144,7 @@ Task task_for(const FusedConv& fused) {
   Task task;
   task.reads = {fused.conv.input};
   if (fused.conv.residual) task.reads.push_back(*fused.conv.residual);
+  if (fused.doubling) task.reads.push_back(fused.doubling->halved);
   if (!fused.signs_only) task.writes.push_back(fused.conv.output);
   if (fused.signs) task.writes.push_back(*fused.signs);
   return task;

@@ -10,11 +10,13 @@ namespace saccade::hal::cuda {
 /// The channel of each value that the `sharers` threads of a group hold, `count` each and thread by thread.
 std::vector<int> thread_order(int sharers, int count, Type type);
 
-/// `Epilogue::numbers`: group by group, each in `order`.
-std::vector<float> epilogue_numbers(const FusedConv& fused, const std::vector<int>& order);
+/// `Epilogue::numbers`: group by group, each in `order`. With `offset_sums`, which is only for SiLU, they are
+/// for sums that have kRoundingMagic added.
+std::vector<float> epilogue_numbers(const FusedConv& fused, const std::vector<int>& order, const Gpu& gpu,
+                                    bool offset_sums = false);
 
 /// An epilogue with no addresses yet.
-Epilogue describe_epilogue(const Conv& conv, const Gpu& gpu);
+Epilogue describe_epilogue(const FusedConv& fused, const Gpu& gpu);
 
 /// An epilogue with its tensors' addresses, and its numbers uploaded.
 Epilogue bind_epilogue(const FusedConv& fused, const std::vector<int>& order, const Gpu& gpu,

@@ -31,12 +31,17 @@ class GpuExecutable final : public Executable {
     lane_batch_ = plan.lane_batch;
     memory_.emplace(plan.buffers, plan.schedule.arena(lane_batch_, options.guards), plan.lanes,
                     plan.constant_bytes, stream_.get());
+    // Lanes fill each other's gaps already, and are slower with priorities.
+    const std::vector<bool> urgent =
+        plan.lanes == 1 ? plan.schedule.longest_path() : std::vector<bool>(plan.tasks.size());
     for (std::size_t i = 0; i < plan.tasks.size(); ++i)
-      steps_.push_back({plan.tasks[i].step, plan.tasks[i].multiply, plan.schedule.after[i]});
+      steps_.push_back({plan.tasks[i].step, plan.tasks[i].multiply, plan.schedule.after[i], urgent[i]});
     for (int lane = 0; lane < plan.lanes; ++lane) {
       memory_->select_lane(lane);
-      for (std::size_t i = 0; i < steps_.size(); ++i)
+      for (std::size_t i = 0; i < steps_.size(); ++i) {
         steps_[i].launchers.push_back(plan.tasks[i].bind(*memory_));
+        if (lane == 0) fetch_early(i, memory_->newly_placed());
+      }
     }
 
     for (const Operation& operation : program.operations) {
@@ -158,6 +163,8 @@ class GpuExecutable final : public Executable {
     Step step;
     std::optional<Multiply> multiply;
     std::vector<int> after;
+    bool urgent = false;
+    Span ahead{};
     std::vector<Launcher> launchers;  ///< For each lane.
   };
 
@@ -179,6 +186,18 @@ class GpuExecutable final : public Executable {
     RealTime::time_point started;
     int samples = 0, wanted = 0;  ///< A partial batch runs more samples than are wanted.
   };
+
+  /// Has the last convolution before a step ask for its weights, or for as many as L2 has room for.
+  void fetch_early(std::size_t step, Span weights) {
+    if (!steps_[step].multiply) return;
+    BoundStep* earlier = &steps_[step];
+    do {
+      if (earlier->after.empty()) return;
+      earlier = &steps_[earlier->after[0]];
+    } while (!earlier->multiply);
+    weights.bytes = static_cast<unsigned>(std::min<std::int64_t>(weights.bytes, gpu_.l2_bytes / 8));
+    if (earlier->ahead.bytes == 0) earlier->ahead = weights;
+  }
 
   int checked_count(std::size_t samples) const {
     if (samples < 1 || samples > static_cast<std::size_t>(batch_))
@@ -202,6 +221,7 @@ class GpuExecutable final : public Executable {
     const int first = lane * lane_batch_;
     return steps_[step].launchers[lane]({std::min(lane_batch_, samples - first),
                                          flight.sources.empty() ? nullptr : flight.sources.data() + first,
+                                         steps_[step].ahead,
                                          {reinterpret_cast<char*>(header_of(flight, first)), result_bytes_}});
   }
 
@@ -224,7 +244,7 @@ class GpuExecutable final : public Executable {
           std::vector<Graph::Node> after;
           for (const int earlier : steps_[i].after) after.push_back(ends[flight][earlier * lanes + lane]);
           for (const Launch& launch : launches) {
-            after = {recordings[flight].graph.add(launch, after)};
+            after = {recordings[flight].graph.add(launch, after, steps_[i].urgent)};
             if (i == 0) recordings[flight].first_step.push_back(after[0]);
           }
           ends[flight].push_back(after[0]);

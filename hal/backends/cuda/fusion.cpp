@@ -14,7 +14,7 @@ namespace {
 constexpr int kMostChainWeights = 160 << 10, kMostGatedWeights = 512 << 10;
 /// In cycles: what the smallest kernel takes; and what a stage is seen to cost in a whole network beyond its
 /// time alone, where the kernels that it replaces would have overlapped.
-constexpr double kKernelLatency = 4000, kLostOverlap = 500;
+constexpr double kKernelLatency = 4000, kLostOverlap = 1000;
 constexpr double kNever = std::numeric_limits<double>::max() / 1e6;
 
 std::uint32_t all_units(const View& view) {
@@ -47,7 +47,7 @@ double cycles_fused(const Task& task, std::size_t stages, const Planning& planni
   if (shuffle != 0) return static_cast<double>(std::mt19937(shuffle + stages)() % 100);
   // On an Orin's kernels, whole networks are fastest when a chain is taken for quicker than it is alone.
   const int sm = planning.gpu().sm;
-  const double share = sm >= 80 && sm < 90 ? 0.8 : 1;
+  const double share = sm >= 80 && sm < 90 ? 0.9 : 1;
   return task.cycles * share + kLostOverlap * static_cast<double>(stages) * flag(sm >= 90);
 }
 

@@ -36,13 +36,14 @@ void enqueue(const Launch& launch, cudaStream_t stream) {
         "launching a kernel");
 }
 
-Graph::Graph(const Gpu& gpu) : overlap_(gpu.sm >= 90) {
+// Priorities came with CUDA 11.7, which no JetPack for a board before Orin has.
+Graph::Graph(const Gpu& gpu) : overlap_(gpu.sm >= 90), priorities_(gpu.sm >= 80) {
   cudaGraph_t graph = nullptr;
   check(cudaGraphCreate(&graph, 0), "creating a graph");
   nodes_.reset(graph);
 }
 
-Graph::Node Graph::add(const Launch& launch, const std::vector<Node>& after) {
+Graph::Node Graph::add(const Launch& launch, const std::vector<Node>& after, [[maybe_unused]] bool urgent) {
   Node node = nullptr;
   if (launch.call) {
     const Stream stream = make_stream();
@@ -67,6 +68,13 @@ Graph::Node Graph::add(const Launch& launch, const std::vector<Node>& after) {
   void* argument = nullptr;
   const cudaKernelNodeParams params = node_params(launch, argument);
   check(cudaGraphAddKernelNode(&node, nodes_.get(), nullptr, 0, &params), "building a graph");
+#if CUDART_VERSION >= 11070
+  if (urgent && priorities_) {
+    cudaKernelNodeAttrValue value{};
+    value.priority = -1;
+    check(cudaGraphKernelNodeSetAttribute(node, cudaKernelNodeAttributePriority, &value), "building a graph");
+  }
+#endif
   for (const Node earlier : after) connect(earlier, node);
   return node;
 }
@@ -86,7 +94,11 @@ void Graph::connect(Node from, Node to) {
 
 void Graph::finish() {
   cudaGraphExec_t executable = nullptr;
-#if CUDART_VERSION >= 11040
+#if CUDART_VERSION >= 11070
+  check(cudaGraphInstantiateWithFlags(&executable, nodes_.get(),
+                                      priorities_ ? cudaGraphInstantiateFlagUseNodePriority : 0),
+        "instantiating a graph");
+#elif CUDART_VERSION >= 11040
   check(cudaGraphInstantiateWithFlags(&executable, nodes_.get(), 0), "instantiating a graph");
 #else
   check(cudaGraphInstantiate(&executable, nodes_.get(), nullptr, nullptr, 0), "instantiating a graph");

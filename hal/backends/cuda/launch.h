@@ -42,7 +42,8 @@ class Graph {
   using Node = cudaGraphNode_t;
 
   explicit Graph(const Gpu& gpu);
-  Node add(const Launch& launch, const std::vector<Node>& after);
+  /// Where the GPU allows it, an `urgent` kernel's blocks start before those of any other that is ready.
+  Node add(const Launch& launch, const std::vector<Node>& after, bool urgent = false);
   void finish();
   /// Gives a node other parameters for the same kernel, from the next start on.
   void update(Node node, const Launch& launch);
@@ -52,7 +53,7 @@ class Graph {
   using Nodes = Owned<cudaGraph_t, cudaGraphDestroy>;
   void connect(Node from, Node to);
 
-  bool overlap_;
+  bool overlap_, priorities_;
   Nodes nodes_;
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> executable_;
 };

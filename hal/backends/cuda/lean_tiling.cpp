@@ -15,8 +15,11 @@ bool suits(const ConvShape& shape, const ConvVariant& v) {
   const auto covers = [&](int input, int output, int pad) {
     return input == output * step && (pad == side / 2 || (pad == 0 && w.stride_y == 2));
   };
-  return shape.usual && !shape.narrow && window && covers(shape.height, shape.output_height, w.pad_top) &&
-         covers(shape.width, shape.output_width, w.pad_left) && shape.channels % v.channels() == 0 &&
+  const bool ragged = !lean_fills_groups(v.n_tiles) && v.warps_n == 1 && !shape.residual;
+  const bool finishes =
+      v.logits ? shape.logits : shape.usual && shape.channels % (ragged ? kUnit : v.channels()) == 0;
+  return finishes && !shape.narrow && window && covers(shape.height, shape.output_height, w.pad_top) &&
+         covers(shape.width, shape.output_width, w.pad_left) &&
          (!shape.pooled || lean_pools(v.warps_k, v.m_tiles));
 }
 
@@ -24,7 +27,8 @@ bool suits(const ConvShape& shape, const ConvVariant& v) {
 ConvParams describe_lean(const ConvShape& shape) {
   const Window& w = shape.window;
   ConvParams p{};
-  p.column = w.height == 1 && !shape.pooled;
+  p.column = w.height == 1 && !shape.pooled && shape.doubled_bytes == 0;
+  p.doubled_first = shape.doubled_first, p.doubled_bytes = shape.doubled_bytes;
   const int pixels = shape.samples * shape.height * shape.width;
   p.input_rows = p.column ? pixels : shape.samples * shape.height;
   p.width = p.column ? 1 : shape.width;
@@ -115,18 +119,21 @@ void add_lean_tilings(const ConvShape& shape, const ConvVariant& variant, const 
   const int pixels = variant.pixels() / (shape.pooled ? 4 : 1);
   const int part_units = 2 * variant.warps_k * steps_of(variant.lean);
   const int parts = common.weight_units / part_units;
-  if (common.weight_units % part_units != 0 || (parts > 1 && !has_parts(variant.lean)) ||
+  if (common.weight_units % part_units != 0 ||
+      ((parts > 1 || shape.doubled_bytes > 0) && !has_parts(variant.lean)) ||
       (variant.lean == LeanSum::of_3x3 && !shape.paired()))
     return;
   for (const int width : good_widths(shape, pixels, common))
     for (int chunk_parts = 1; chunk_parts <= parts; ++chunk_parts) {
       const int units = chunk_parts * part_units / common.taps.value;
       if (units > kMostChunkUnits) break;
-      if (parts % chunk_parts != 0) continue;
+      if (parts % chunk_parts != 0 || shape.doubled_first % (units * kUnit) != 0 ||
+          shape.doubled_bytes % (units * kUnit) != 0)
+        continue;
       Tiling tiling{&variant, common};
       ConvParams& p = tiling.params;
       cut_tiles(pixels, width, p);
-      p.groups = shape.channels / (8 * variant.n_tiles);
+      p.groups = ceil_div(shape.channels, 8 * variant.n_tiles);
       p.pieces = make_divisor(units);
       p.chunk_bytes = units * kUnit;
       p.parts = parts, p.chunk_parts = chunk_parts, p.chunks = parts / chunk_parts;

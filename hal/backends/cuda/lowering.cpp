@@ -8,6 +8,7 @@
 
 #include "hal/backends/cuda/cudnn.h"
 #include "hal/backends/cuda/device.h"
+#include "hal/backends/cuda/doubling.h"
 #include "hal/backends/cuda/fusion.h"
 #include "hal/backends/cuda/schedule.h"
 #include "hal/backends/cuda/task.h"
@@ -36,12 +37,6 @@ bool halves_exactly(const Pool& pool) {
   return pool.kind == Pool::Kind::max && w.height == 2 && w.width == 2 && w.stride_y == 2 &&
          w.stride_x == 2 && w.pad_top == 0 && w.pad_left == 0 && w.dilation_y == 1 && w.dilation_x == 1 &&
          2 * pool.output.dims[2] <= pool.input.dims[2] && 2 * pool.output.dims[3] <= pool.input.dims[3];
-}
-
-bool doubles(const std::vector<float>& sources, std::int64_t size) {
-  for (std::size_t i = 0; i < sources.size(); ++i)
-    if (sources[i] != static_cast<float>(i >> 1)) return false;
-  return static_cast<std::int64_t>(sources.size()) == 2 * size;
 }
 
 std::int64_t moved_bytes(const Task& task) {
@@ -91,9 +86,12 @@ class Lowering {
           task.step.operations = {i};
           tasks_.push_back(std::move(task));
         }
+      } else if (const int reader = doubling_reader(i); reader >= 0) {
+        waiting_.emplace(reader, i);
       } else if (const auto chain = chains.find(i); chain != chains.end()) {
         emit(chain->second);
       } else if (!lower_conv(i) && !lower_cascade(i)) {
+        emit_waiting(i);
         emit(any_task(operation), {i});
       }
     }
@@ -120,11 +118,38 @@ class Lowering {
     return chains;
   }
 
-  void emit(const Fusion& fusion) {
+  void emit(Fusion fusion) {
+    for (const int index : std::vector(fusion.operations)) {
+      const auto resize = waiting_.find(index);
+      if (resize != waiting_.end() && take_over(doubling_of(resize->second), fusion.chain))
+        fusion.operations.push_back(resize->second);
+      else
+        emit_waiting(index);
+    }
     const bool backwards = goes_backwards(fusion.chain.stages[0].conv);
     Task task = *chain_task(fusion.chain, fusion.gating, backwards, planning_);
     note_direction(task, backwards);
     emit(std::move(task), fusion.operations);
+  }
+
+  Doubling doubling_of(int resize) const {
+    return {op_at<Resize>(resize)->input, op_at<Resize>(resize)->output};
+  }
+
+  /// The convolution that alone reads an upsampling, and might do it as it loads; or -1.
+  int doubling_reader(int index) const {
+    const Resize* resize = op_at<Resize>(index);
+    const int reader = resize == nullptr ? -1 : sole_reader(resize->output);
+    const Conv* conv = op_at<Conv>(reader);
+    return conv != nullptr && waiting_.count(reader) == 0 && can_read_halved(*conv, *resize, planning_)
+               ? reader
+               : -1;
+  }
+
+  /// The upsampling that waited for an operation which cannot do it after all.
+  void emit_waiting(int reader) {
+    const auto resize = waiting_.find(reader);
+    if (resize != waiting_.end()) emit(any_task(operation_at(resize->second)), {resize->second});
   }
 
   /// Against the direction in which the input was written, so as to start with what is still in L2.
@@ -312,9 +337,11 @@ class Lowering {
     const int reader = sole_reader(output);
     if (op_at<Pool>(reader) != nullptr) return fuse_pool(fused, reader);
     const Resize* resize = op_at<Resize>(reader);
-    if (resize == nullptr || !can_stand_in(output, resize->input, resize->output) ||
-        !doubles(resize->source_y, output.dims[2]) || !doubles(resize->source_x, output.dims[3]))
+    if (resize == nullptr || !can_stand_in(output, resize->input, resize->output) || !doubles(*resize))
       return {};
+    if (const Conv* next = op_at<Conv>(doubling_reader(reader)))  // It moves fewer bytes there.
+      if (doubling_task({*next, static_cast<int>(next->input.dims[1])}, doubling_of(reader), planning_))
+        return {};
     fused.upsampled = true, output = resize->output;
     return {reader, std::nullopt};
   }
@@ -380,6 +407,10 @@ class Lowering {
     std::optional<Pool> rest;
     if (planning_.choice.kind == kCudnnBackend) task = lower_to_cudnn(fused.conv, index, staging);
     if (!task && !binary) task = depthwise_task(fused.conv, planning_);
+    if (const auto resize = waiting_.find(index); !task && resize != waiting_.end()) {
+      task = doubling_task(fused, doubling_of(resize->second), planning_);
+      if (task) operations.push_back(waiting_.extract(resize).mapped());
+    }
     if (!task && staging.after.empty()) {
       FusedConv further = fused;
       const auto [reader, pool] = fuse_reader(further);
@@ -396,6 +427,7 @@ class Lowering {
     if (!task) return false;
     note_direction(*task, fused.backwards);
 
+    emit_waiting(index);
     for (Task& before : staging.before) tasks_.push_back(std::move(before));
     if (rest) rests_[operations.back()] = {program_.operations[operations.back()].name, *rest};
     emit(*std::move(task), operations);
@@ -413,6 +445,7 @@ class Lowering {
   std::vector<std::vector<int>> readers_, writers_;  ///< The operations, for each buffer.
   std::vector<std::pair<View, View>> signs_;         ///< Images, and their bits.
   std::vector<int> unwritten_;                       ///< Buffers of which only the bits exist.
+  std::map<int, int> waiting_;                       ///< Upsamplings, by the readers that may do them.
   std::set<int> written_backwards_;
   std::vector<Task> tasks_;
 };

@@ -1,6 +1,7 @@
 #include "hal/backends/cuda/memory.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "hal/backends/cuda/launch.h"
 
@@ -28,7 +29,7 @@ DeviceMemory::DeviceMemory(std::vector<Buffer> buffers, lower::Arena arena, int 
 void DeviceMemory::grow_pool(std::int64_t bytes) {
   pool_.push_back(allocate_device(bytes));
   pool_bytes_ += slab_bytes_ = bytes;
-  slab_used_ = 0;
+  slab_used_ = slab_told_ = 0;
 }
 
 void* DeviceMemory::address(int buffer) {
@@ -47,6 +48,11 @@ const void* DeviceMemory::constant(const void* bytes, std::size_t size) {
   // From ordinary memory, this returns only once it has taken its own copy.
   check(cudaMemcpyAsync(place, bytes, size, cudaMemcpyHostToDevice, stream_), "uploading weights");
   return place;
+}
+
+Span DeviceMemory::newly_placed() {
+  const std::int64_t first = std::exchange(slab_told_, slab_used_);
+  return {pool_.back().get() + first, static_cast<unsigned>(slab_used_ - first)};
 }
 
 Pixels DeviceMemory::pixels(const View& image) {

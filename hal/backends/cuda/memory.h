@@ -32,6 +32,9 @@ class DeviceMemory final : public Binder {
     return placed;
   }
 
+  /// The constants that have been placed since the last call, as far back as they lie together.
+  Span newly_placed();
+
   /// For an image that `is_dense_image`.
   Pixels pixels(const View& image);
 
@@ -51,7 +54,7 @@ class DeviceMemory final : public Binder {
   DeviceBytes base_;
   std::vector<const void*> constants_;
   std::vector<DeviceBytes> pool_;
-  std::int64_t pool_bytes_ = 0, slab_bytes_ = 0, slab_used_ = 0;
+  std::int64_t pool_bytes_ = 0, slab_bytes_ = 0, slab_used_ = 0, slab_told_ = 0;
 };
 
 }  // namespace saccade::hal::cuda

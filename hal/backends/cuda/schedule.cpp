@@ -58,6 +58,20 @@ Schedule make_schedule(const std::vector<Task>& tasks, const std::vector<Buffer>
   return schedule;
 }
 
+std::vector<bool> Schedule::longest_path() const {
+  const int count = static_cast<int>(after.size());
+  std::vector<int> before(count), behind(count);
+  for (int task = count - 1; task >= 0; --task)
+    for (const int earlier : after[task]) behind[earlier] = std::max(behind[earlier], behind[task] + 1);
+  const int longest = count == 0 ? 0 : *std::max_element(behind.begin(), behind.end());
+  std::vector<bool> lies_on(count);
+  for (int task = 0; task < count; ++task) {
+    for (const int earlier : after[task]) before[task] = std::max(before[task], before[earlier] + 1);
+    lies_on[task] = before[task] + behind[task] == longest;
+  }
+  return lies_on;
+}
+
 lower::Arena Schedule::arena(int batch, bool guards) const {
   std::vector<lower::Block> whole = blocks;
   for (lower::Block& block : whole) block.bytes *= batch;

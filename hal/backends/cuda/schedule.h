@@ -15,6 +15,8 @@ struct Schedule {
   /// last user. Sharing memory thus never adds an order between tasks.
   std::vector<lower::Block> blocks;
 
+  /// For each task, whether it lies on a chain of the most tasks that wait for one another.
+  std::vector<bool> longest_path() const;
   lower::Arena arena(int batch, bool guards) const;
 };
 

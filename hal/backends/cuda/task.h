@@ -19,7 +19,9 @@ namespace saccade::hal::cuda {
 struct Run {
   int samples = 1;
   const Source* sources = nullptr;  ///< One for each sample, where the program takes frames.
-  Pixels results{};                 ///< Where it detects: each starts with a ResultHeader and its boxes.
+  /// What to bring into L2. The rest of a batch has mostly pushed the weights out since they were last used.
+  Span ahead{};
+  Pixels results{};  ///< Where it detects: each starts with a ResultHeader and its boxes.
 };
 
 /// A task's launches, which run one after another.
@@ -57,6 +59,12 @@ struct Planning {
   View add_image(Type type, const View& like, std::int64_t channels);
 };
 
+/// An upsampling by 2, to the nearest, which its one reader can do as it loads. `whole` is then never
+/// written.
+struct Doubling {
+  View halved, whole;
+};
+
 /// A convolution, with the neighbours that its kernel takes over.
 struct FusedConv {
   Conv conv;  ///< Its output is the last of theirs. With `binary` arithmetic, its input holds one bit a
@@ -68,6 +76,7 @@ struct FusedConv {
   bool signs_only = false;
   /// It goes against the direction in which its input was written, so as to start with what is still in L2.
   bool backwards = false;
+  std::optional<Doubling> doubling;  ///< Of some of its input's channels.
 };
 
 /// The one place where a chip's features become an instruction.

@@ -197,7 +197,7 @@ const Instruction& instruction_of(Multiply multiply) {
       {"mma.m16n8k32.s8", 1, true, true, 1.6,
        joined({int8_m16n8k32_large_kernels(), int8_m16n8k32_small_kernels(), int8_m16n8k32_lean_3x3_kernels(),
                int8_m16n8k32_lean_1x1_kernels(), int8_m16n8k32_lean_small_kernels(),
-               int8_m16n8k32_lean_short_kernels()})},
+               int8_m16n8k32_lean_short_kernels(), int8_m16n8k32_lean_logits_kernels()})},
       {"mma.m8n8k16.s8", 1, false, true, 4, turing_kernels(Multiply::int8_m8n8k16)},
       {"wmma.m16n16k16.s8", 1, false, true, 4,
        joined({xavier_kernels(Multiply::int8_wmma), int8_wmma_lean_kernels()})},
@@ -246,11 +246,12 @@ int ConvShape::sum_units() const {
 
 std::string ConvShape::key() const {
   const Window& w = window;
-  return fmt::format("{} n{} {}x{}x{}{} k{}x{} s{}x{} p{}x{} d{}x{} {}x{}x{}{} t{} r{:d} a{}",
+  return fmt::format("{} n{} {}x{}x{}{} k{}x{} s{}x{} p{}x{} d{}x{} {}x{}x{}{} t{} r{:d} a{}{}",
                      instruction_of(multiply).name, samples, height, width, channel_bytes, narrow ? "n" : "",
                      w.height, w.width, w.stride_y, w.stride_x, w.pad_top, w.pad_left, w.dilation_y,
                      w.dilation_x, output_height, output_width, channels, pooled ? "p" : "", size_of(type),
-                     residual, static_cast<int>(activation));
+                     residual, static_cast<int>(activation),
+                     doubled_bytes > 0 ? fmt::format(" u{}", doubled_bytes) : "");
 }
 
 std::string Tiling::name() const {
@@ -292,7 +293,7 @@ std::vector<Tiling> tilings(const ConvShape& shape, const Gpu& gpu, int n_tiles)
       add_lean_tilings(shape, variant, gpu, all);
       continue;
     }
-    if ((shape.pooled && variant.m_tiles % 2 != 0) ||
+    if (shape.doubled_bytes > 0 || (shape.pooled && variant.m_tiles % 2 != 0) ||
         (shape.narrow && !takes_narrow(variant.warps_k, variant.n_tiles)))
       continue;
     const int pixels = variant.pixels() / (shape.pooled ? 4 : 1);

@@ -39,7 +39,9 @@ struct ConvShape {
   Type type = Type::f32;
   bool residual = false;
   Activation::Kind activation = Activation::identity;
-  bool usual = false;  ///< Its epilogue is one that the lean kernels have.
+  bool usual = false;                        ///< Its epilogue is one that the lean kernels have.
+  bool logits = false;                       ///< Its sums are only scaled, and stored as FP32.
+  int doubled_first = 0, doubled_bytes = 0;  ///< The channels that are upsampled as they are read.
 
   int pool_size() const { return pooled ? 2 : 1; }
   /// The window's width in units: less than in pixels, where those are narrow.

@@ -50,8 +50,9 @@ std::optional<Task> winograd_task(const FusedConv& fused, const ConvShape& shape
   const int inputs = shape.channel_bytes / 2, groups = ceil_div(shape.channels, kWinogradFilters);
   // With fewer channels than these, too much of a block's work would be on padding.
   if (shape.multiply != Multiply::fp16_half2 || w.height != 3 || w.width != 3 || w.stride_y != 1 ||
-      w.stride_x != 1 || w.dilation_y != 1 || w.dilation_x != 1 || fused.conv.groups != 1 || inputs % 2 != 0 ||
-      inputs < kWinogradChunk || shape.channels <= kWinogradFilters / 2 || groups > kMaxGridRows)
+      w.stride_x != 1 || w.dilation_y != 1 || w.dilation_x != 1 || fused.conv.groups != 1 ||
+      inputs % 2 != 0 || inputs < kWinogradChunk || shape.channels <= kWinogradFilters / 2 ||
+      groups > kMaxGridRows)
     return std::nullopt;
 
   WinogradParams common{};
@@ -79,8 +80,8 @@ std::optional<Task> winograd_task(const FusedConv& fused, const ConvShape& shape
     return [=](const Run& run) -> std::vector<Launch> {
       WinogradParams p = bound;
       p.tiles = run.samples * p.tiles_down.value * p.tiles_across.value;
-      return {make_launch(winograd_kernel(), dim3(ceil_div(p.tiles, kWinogradTiles), groups), kWinogradThreads,
-                          p, kWinogradShared)};
+      return {make_launch(winograd_kernel(), dim3(ceil_div(p.tiles, kWinogradTiles), groups),
+                          kWinogradThreads, p, kWinogradShared)};
     };
   };
   return task;

@@ -43,10 +43,20 @@ struct Pixels {
   SACCADE_PORTABLE char* at(int pixel) const { return data + static_cast<int64_t>(pixel) * stride; }
 };
 
+struct Span {
+  const char* data;
+  unsigned bytes;
+};
+
 /// The kernels compute these from half of their argument.
 SACCADE_PORTABLE bool takes_half(Activation::Kind kind) {
   return kind == Activation::silu || kind == Activation::mish;
 }
+
+/// From Ampere on, one instruction rounds two numbers to codes and packs them. Its ties can fall the other
+/// way than those of `quantise_bits`, so it is only for the activations that may differ by a step anyway.
+/// `gain` and `offset` are then 1 / scale and the zero point.
+SACCADE_PORTABLE constexpr bool rounds_by_conversion(int sm) { return sm >= 80; }
 
 /// What happens to a convolution's sums on their way to memory.
 struct Epilogue {
@@ -60,7 +70,8 @@ struct Epilogue {
   int channels;
   Activation activation;
   bool activate_last;
-  bool tanh;  ///< Mish may use the `tanh` instruction, whose eleven bits are plenty for INT8.
+  bool tanh;      ///< Mish may use the `tanh` instruction, whose eleven bits are plenty for INT8.
+  bool converts;  ///< See `rounds_by_conversion`.
   /// When its value is not 0, it is the output's width before each pixel is doubled in both directions.
   Divisor upsample;
   const float* numbers;

@@ -67,6 +67,7 @@ struct Convolution {
     loader.copy_numbers();
     loader.find_strands();
     fill_offsets();
+    prefetch(p.ahead);
     if (!Copy::kAsynchronous) await_inputs();
 #pragma unroll 1
     for (int ahead = 1; Copy::kAsynchronous && ahead < p.stages; ++ahead) {

@@ -40,6 +40,9 @@ SACCADE_PORTABLE constexpr bool has_parts(LeanSum sum) {
   return sum == LeanSum::of_1x1 || sum == LeanSum::of_3x3;
 }
 
+/// Whether a lean variant needs whole groups of channels. In the others, the last may lack some units.
+SACCADE_PORTABLE constexpr bool lean_fills_groups(int n_tiles) { return n_tiles != 4 && n_tiles != 8; }
+
 /// Which lean variants can pool, and how many rows their threads copy at a time.
 SACCADE_PORTABLE constexpr bool lean_pools(int warps_k, int m_tiles) {
   return warps_k == 1 && m_tiles % 2 == 0;
@@ -113,7 +116,8 @@ struct ConvParams {
   int chunks, chunk_steps, last_steps;
   int chunk_bytes, last_chunk_byte;  ///< In a pixel: a chunk's length, and where the last one begins.
   bool paired;
-  int terms;  ///< For 1-bit sums.
+  int terms;   ///< For 1-bit sums.
+  Span ahead;  ///< The next kernel's weights.
 
   // Byte offsets in shared memory, which begins with the epilogue's numbers.
   int offsets_at, strands_at, rows_at, sums_at;
@@ -130,6 +134,9 @@ struct ConvParams {
   int parts, chunk_parts;  ///< Of the whole sum, and of a chunk.
   int padding_row;         ///< Its place in the patch.
   int padding_pitch;       ///< Between the copies at `padding`.
+  /// Some whole chunks of the channels may come from `doubled`, which has half the rows and columns.
+  unsigned doubled_first, doubled_bytes;
+  Pixels doubled;
 
   Epilogue epilogue;
 
@@ -178,6 +185,7 @@ struct ConvVariant {
   int blocks;  ///< So many fit in a multiprocessor's registers.
   LeanSum lean = LeanSum::none;
   Kernel smooth_kernel = kernel;  ///< For SiLU and mish.
+  bool logits = false;  ///< It is only for a head's last layer, which has no activation and gives FP32.
 
   int threads() const { return 32 * warps_m * warps_n * warps_k; }
   int pixels() const { return 16 * warps_m * m_tiles; }
@@ -199,6 +207,7 @@ ConvVariants int8_m16n8k32_lean_3x3_kernels();
 ConvVariants int8_m16n8k32_lean_1x1_kernels();
 ConvVariants int8_m16n8k32_lean_small_kernels();
 ConvVariants int8_m16n8k32_lean_short_kernels();
+ConvVariants int8_m16n8k32_lean_logits_kernels();
 ConvVariants int8_wmma_lean_kernels();
 ConvVariants fp16_m16n8k16_kernels();
 ConvVariants turing_kernels(Multiply multiply);

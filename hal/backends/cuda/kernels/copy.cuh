@@ -18,11 +18,12 @@ struct Gathering {
   unsigned end;      ///< The rows from this one on are not read.
   const char* padding;
   char* to;
-  int step;   ///< From one row's place to the next.
-  int valid;  ///< When masked, the bytes from here on become 0.
+  int step;          ///< From one row's place to the next.
+  int valid;         ///< When masked, the bytes from here on become 0.
+  int doubling = 0;  ///< 1 where each row at `from` stands for two.
 
   SACCADE_DEVICE const char* source(int row) const {
-    return displace(from, row, anew(static_cast<int>(pitch)));
+    return displace(from, static_cast<unsigned>(row) >> doubling, anew(static_cast<int>(pitch)));
   }
   SACCADE_DEVICE bool reads(int row) const { return static_cast<unsigned>(row) < end; }
 };

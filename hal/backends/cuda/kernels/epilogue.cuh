@@ -75,6 +75,20 @@ SACCADE_DEVICE float silu_for_codes(float half) {
   return SACCADE_SM >= 75 ? silu_by_tanh(half) : silu_by_exp(half);
 }
 
+/// The codes of two numbers, below the two low bytes of `upper`. ptxas makes one instruction of this.
+SACCADE_DEVICE uint32_t convert_two(float first, float second, uint32_t upper) {
+#if SACCADE_SM >= 80
+  asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, %0;"
+      : "+r"(upper)
+      : "r"(__float2int_rn(second)), "r"(__float2int_rn(first)));
+#endif
+  return upper;
+}
+
+SACCADE_DEVICE uint32_t convert_four(const float* v) {
+  return convert_two(v[0], v[1], convert_two(v[2], v[3], 0));
+}
+
 /// One thread's values: `Rows` pixels of `Count` channels. `Sharers` threads hold a pixel's neighbouring
 /// runs.
 /// With `Global`, the numbers are in global memory.
@@ -133,6 +147,14 @@ struct ThreadEpilogue {
 
   /// Leaves each code in the low byte of its value.
   SACCADE_DEVICE void quantise() {
+    if (rounds_by_conversion(SACCADE_SM) && e.converts)
+      return with_numbers(Epilogue::gain, [](float x, float gain, float offset) {
+        return __uint_as_float(convert_two(fmaf(x, gain, offset), 0, 0));
+      });
+    quantise_exactly();
+  }
+
+  SACCADE_DEVICE void quantise_exactly() {
     with_numbers(Epilogue::gain, [](float x, float gain, float offset) {
       return __uint_as_float(quantise_bits(x, {gain, offset}));
     });

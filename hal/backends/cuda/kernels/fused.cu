@@ -20,7 +20,7 @@ SACCADE_DEVICE void copy_strand(const Block& block, const FusedLoad& load, int s
   const int band = load.row_units.divide(strand), unit = strand - band * load.row_units.value;
   const int x = load.units.divide(unit), piece = (unit - x * load.units.value) * kUnit;
   const int top = blockIdx.y * area.step_y - area.top, end = band < load.bands ? top + area.rows : top;
-  const unsigned column = blockIdx.x * area.step_x - area.left + x;
+  const unsigned column = static_cast<int>(blockIdx.x * area.step_x - area.left + x) >> load.doubling;
   Gathering g{
       displace(load.from.data + piece, block.image * area.height * area.width + column, load.from.stride),
       area.width * load.from.stride,
@@ -29,11 +29,13 @@ SACCADE_DEVICE void copy_strand(const Block& block, const FusedLoad& load, int s
       block.shared + load.to.of(band, x) + piece,
       load.bands * load.to.row_pitch,
       kUnit};
+  g.from = anew(g.from), g.padding = anew(g.padding);
+  const int bands = load.bands, doubling = load.doubling;
 #pragma unroll 1
   for (int row = top + band; row < end; g.to += kCopiedAtOnce * g.step) {
     int rows[kCopiedAtOnce];
 #pragma unroll
-    for (int& next : rows) next = row < end ? max(row, kPaddingRow) : kUnusedRow, row += load.bands;
+    for (int& next : rows) next = row < end ? max(row >> doubling, kPaddingRow) : kUnusedRow, row += bands;
     Copy::template gather<false, true>(rows, g);
   }
 }
@@ -97,7 +99,11 @@ template <class Mul, FusedKind Kind>
 SACCADE_DEVICE void run_stages(const FusedParams& p, std::true_type /*available*/) {
   using Copy = typename Mul::Copy;
   const int image = p.backwards ? gridDim.z - 1 - blockIdx.z : blockIdx.z;
-  const Block block{p, dynamic_shared(), image, lane_index(), static_cast<int>(warp_index()),
+  const Block block{p,
+                    dynamic_shared(),
+                    image,
+                    lane_index(),
+                    static_cast<int>(warp_index()),
                     static_cast<int>(blockDim.x / 32)};
   const bool gated = Kind != FusedKind::silu && p.live != nullptr;
   if ((blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x < p.first_blocks)
@@ -108,6 +114,7 @@ SACCADE_DEVICE void run_stages(const FusedParams& p, std::true_type /*available*
   for (int stage = 0; stage < p.stage_count; ++stage) {
     const bool gate = gated && stage == 0;
     if (stage <= (gated ? 1 : 0)) copy_areas<Copy>(block, stage, gate ? 1 : p.load_count);
+    if (stage == 0) prefetch(p.ahead);
     const FusedStage& s = p.stages[stage];
 #pragma unroll 1
     for (int cell = threadIdx.x; gate && cell < s.cells; cell += blockDim.x) block.live(cell) = 0;

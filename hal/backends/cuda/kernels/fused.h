@@ -58,6 +58,7 @@ struct FusedLoad {
   Divisor units;      ///< Of a pixel.
   Divisor row_units;  ///< A thread copies one of these from every `bands`-th row.
   int bands;
+  int doubling;  ///< 1 where `from` has half the area's rows and columns, and `area` has its size; else 0.
 };
 
 /// A thread copies so many rows at a time.
@@ -68,9 +69,11 @@ struct WarpRange {
   uint16_t first, count;
 };
 
-/// An entry of `FusedStage::offsets` is (row << kOffsetRowShift) + bytes along the row.
-constexpr int kOffsetRowShift = 20;
-/// A step has an entry for each eight of its bytes, or where it is loaded by units, for each of the two.
+/// From the start of a window.
+struct alignas(8) TapOffset {
+  int rows, bytes;
+};
+/// A step has an offset for each quarter of its bytes, or where it is loaded by units, for each of the two.
 constexpr int kStepEntries = 4, kSpareSteps = 2;
 
 /// A cell's row is found by a multiply and this shift.
@@ -85,13 +88,13 @@ struct FusedStage {
   int span, items;
   int steps;  ///< Of 32 bytes, in a sum.
   bool thin;
-  bool narrow;  ///< The input's pixels are single words, which are read in pairs.
+  bool narrow;  ///< The input's pixels are single words.
   bool padded;  ///< A later window reads `output` outside the image.
 
   SharedCells input;  ///< What each pixel's window begins with.
   int tap_row_pitch;
-  int group_bytes;     ///< From one group's input channels to the next one's; 0 unless it is depthwise.
-  const int* offsets;  ///< From the window's start: [step, and the spare ones][entry].
+  int group_bytes;           ///< From one group's input channels to the next one's; 0 unless it is depthwise.
+  const TapOffset* offsets;  ///< [step, and the spare ones][entry].
   /// Each lane's operands: [group][step][pair of 8 channels][lane][16 bytes], and one spare step.
   const char* weights;
 
@@ -115,6 +118,7 @@ struct FusedParams {
   const char* constants;
   int early_bytes, bytes;
   int first_blocks;  ///< Later blocks than these find them there.
+  Span ahead;        ///< The next kernel's weights.
 
   WarpRange load_warps[kMostLoads];
   FusedLoad loads[kMostLoads];

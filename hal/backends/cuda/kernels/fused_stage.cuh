@@ -29,6 +29,7 @@ struct Block {
 class OwnedPixels {
  public:
   SACCADE_DEVICE OwnedPixels(const Block& block, const FusedStage& s) : area(s.area) {
+    if (s.stored_units == 0 && s.epilogue.type == Type::i8) return;
     const int top = blockIdx.y * area.step_y, left = blockIdx.x * area.step_x;
     rows = max(0, min(area.step_y, static_cast<int>(area.height) - top));
     columns = max(0, min(area.step_x, static_cast<int>(area.width) - left));
@@ -43,11 +44,11 @@ class OwnedPixels {
 
  private:
   const Area& area;
-  unsigned rows, columns, corner;
+  unsigned rows = 0, columns = 0, corner = 0;
 };
 
-/// Finishes the slabs of one group of 8 * N channels.
-template <class Mul, int N, FusedKind Kind>
+/// Finishes the slabs of one group of 8 * N channels. `Offset` sums are those of ResidentSum.
+template <class Mul, int N, FusedKind Kind, bool Offset>
 class SlabEpilogue {
  public:
   static constexpr int kRows = slab_pixels(N == 2) / 8, kCount = 2 * N, kWords = kCount / 4;
@@ -57,7 +58,8 @@ class SlabEpilogue {
       : block(own_block), s(stage), owned(own_block, stage) {
     const Area& area = s.area;
     top = blockIdx.y * area.step_y - area.top, left = blockIdx.x * area.step_x - area.left;
-    pads = s.padded && (min(top, left) < 0 || top + area.rows > area.height || left + area.columns > area.width);
+    pads =
+        s.padded && (min(top, left) < 0 || top + area.rows > area.height || left + area.columns > area.width);
   }
 
   SACCADE_DEVICE void load(int own_group) {
@@ -82,7 +84,7 @@ class SlabEpilogue {
   /// A gate marks the live cells, and says whether this thread found one. Its filters fill its groups, since
   /// the host repeats one.
   SACCADE_DEVICE bool finish_logits(const Sums& sums, int first_cell, bool gate) const {
-    const Values values = scaled(sums);
+    const Values values = scaled(sums, false);
     bool found = false;
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
@@ -103,8 +105,14 @@ class SlabEpilogue {
     return found;
   }
 
+  /// Whether its codes only go to shared memory, as they are.
+  SACCADE_DEVICE bool is_plain() const {
+    return !pads && s.stored_units == 0 && s.residual.at < 0 && !gives_logits();
+  }
+
+  template <bool Plain = false>
   SACCADE_DEVICE void finish_codes(const Sums& sums, int first_cell) const {
-    Values values = scaled(sums);
+    Values values = scaled(sums, Kind != FusedKind::any);
     if (Kind != FusedKind::any)
       values.map([](float half) { return silu_for_codes(half); });
     else
@@ -114,7 +122,7 @@ class SlabEpilogue {
     int cells[kRows], y[kRows];
 #pragma unroll
     for (int r = 0; r < kRows; ++r) cells[r] = cell_of(first_cell, r), y[r] = row_of(s, cells[r]);
-    if (s.residual.at >= 0) {
+    if (!Plain && s.residual.at >= 0) {
       uint32_t codes[kRows][kWords];
 #pragma unroll
       for (int r = 0; r < kRows; ++r) {
@@ -126,21 +134,17 @@ class SlabEpilogue {
       }
       values.add_codes(codes);
     }
-    with_numbers(values, Epilogue::gain, [](float x, float gain, float offset) {
-      return __uint_as_float(quantise_bits(x, {gain, offset}));
-    });
     Words<kWords> words[kRows];
-#pragma unroll
-    for (int r = 0; r < kRows; ++r) words[r] = values.template pack<1, 0, kWords>(r);
+    encode(values, words);
 
-    if (s.stored_units != 0) {
+    if (!Plain && s.stored_units != 0) {
       const Pixels to{anew(s.epilogue.output.data + first), s.epilogue.output.stride};
       const unsigned end = present && (s.stored_units >> first / kUnit & 1) != 0 ? kAnyPixel : 0;
 #pragma unroll
       for (int r = 0; r < kRows; ++r) store_pixel(to, owned.pixel_of(cells[r], y[r]), words[r], end);
     }
-    if (s.output.at < 0) return;
-    if (pads) {
+    if (!Plain && s.output.at < 0) return;
+    if (!Plain && pads) {
       const Words<kWords> padding = load_global<kWords>(s.padding + first);
 #pragma unroll
       for (int r = 0; r < kRows; ++r) {
@@ -159,11 +163,14 @@ class SlabEpilogue {
   using Values = ThreadEpilogue<kRows, kCount, 4, true>;
   static constexpr int kHeld = Epilogue::residual_scale;  ///< The rows of numbers that stay in registers.
 
-  SACCADE_DEVICE int cell_of(int first_cell, int r) const { return first_cell + 8 * r + Mul::group(block.lane); }
+  SACCADE_DEVICE int cell_of(int first_cell, int r) const {
+    return first_cell + 8 * r + Mul::group(block.lane);
+  }
 
   SACCADE_DEVICE Values make_values() const {
     const int quad = Mul::quad(block.lane);
-    return {s.epilogue, s.epilogue.numbers + static_cast<unsigned>(group * Epilogue::kRows * 8 * N + quad * kCount),
+    return {s.epilogue,
+            s.epilogue.numbers + static_cast<unsigned>(group * Epilogue::kRows * 8 * N + quad * kCount),
             8 * N, group * 8 * N, quad};
   }
 
@@ -177,22 +184,35 @@ class SlabEpilogue {
                            __uint_as_float(numbers[row + 1][c / 4].at[c % 4]));
   }
 
-  SACCADE_DEVICE Values scaled(const Sums& sums) const {
+  SACCADE_DEVICE void encode(Values& values, Words<kWords> (&words)[kRows]) const {
+    if (rounds_by_conversion(Mul::kSm) && (Kind != FusedKind::any || s.epilogue.converts)) {
+      with_numbers(values, Epilogue::gain,
+                   [](float x, float gain, float offset) { return fmaf(x, gain, offset); });
+#pragma unroll
+      for (int i = 0; i < kRows * kWords; ++i)
+        words[i / kWords].at[i % kWords] = convert_four(&values.v[i / kWords][i % kWords * 4]);
+      return;
+    }
+    with_numbers(values, Epilogue::gain, [](float x, float gain, float offset) {
+      return __uint_as_float(quantise_bits(x, {gain, offset}));
+    });
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) words[r] = values.template pack<1, 0, kWords>(r);
+  }
+
+  /// For SiLU, the host has taken the sums' offset out of the bias.
+  SACCADE_DEVICE Values scaled(const Sums& sums, bool silu) const {
     Values values = make_values();
 #pragma unroll
-    for (int i = 0; i < kRows * kCount; ++i)
-      values.v[i / kCount][i % kCount] = static_cast<float>(sums[i / kCount][i % kCount]);
+    for (int i = 0; i < kRows * kCount; ++i) {
+      const int sum = sums[i / kCount][i % kCount];
+      values.v[i / kCount][i % kCount] = !Offset ? static_cast<float>(sum)
+                                         : silu  ? __int_as_float(sum)
+                                                 : __int_as_float(sum) - kRoundingMagic;
+    }
     with_numbers(values, Epilogue::multiplier,
                  [](float x, float factor, float bias) { return fmaf(x, factor, bias); });
     return values;
-  }
-
-  /// The first `count` of four.
-  SACCADE_DEVICE static void store_floats(char* to, Words<4> four, int count) {
-    if (count >= 4) *reinterpret_cast<Words<4>*>(to) = four;
-#pragma unroll
-    for (int i = 0; i < 3; ++i)
-      if (i < count && count < 4) reinterpret_cast<uint32_t*>(to)[i] = four.at[i];
   }
 
   const Block& block;
@@ -217,7 +237,7 @@ struct Item {
 /// A warp loads its first item's constants before it waits for the stage before.
 template <class Mul, int N, FusedKind Kind>
 SACCADE_DEVICE bool run_resident(const Block& block, const FusedStage& s, bool gate) {
-  using Slabs = SlabEpilogue<Mul, N, Kind>;
+  using Slabs = SlabEpilogue<Mul, N, Kind, true>;
   constexpr int kSlab = slab_pixels(N == 2);
   Slabs slabs(block, s);
   bool found = false;
@@ -229,11 +249,20 @@ SACCADE_DEVICE bool run_resident(const Block& block, const FusedStage& s, bool g
     const ResidentSum<Mul, N> sum(source);
     slabs.load(item.group);
     if (anew(index) == block.warp) Block::meet<typename Mul::Copy>();
+    int cell = item.first_cell;
+    typename Slabs::Sums sums;
+    // Depthwise layers have a loop of their own, with no branches.
+    if (N == 2 && Kind != FusedKind::any && s.steps > 2 && !s.narrow && slabs.is_plain()) {
 #pragma unroll 1
-    for (int cell = item.first_cell; cell < item.end_cell; cell += kSlab) {
+      for (; cell < item.end_cell; cell += kSlab) {
+        sum.template take<resident_steps(N == 2)>(sums, cell);
+        slabs.template finish_codes<true>(sums, cell);
+      }
+    }
+#pragma unroll 1
+    for (; cell < item.end_cell; cell += kSlab) {
       if (slabs.gives_logits() && !gate && !slabs.any_live(cell, min(cell + kSlab, s.cells))) continue;
-      typename Slabs::Sums sums = {};
-      sum.multiply(sums, source, cell);
+      sum.multiply(sums, cell);
       if (slabs.gives_logits())
         found |= slabs.finish_logits(sums, cell, gate);
       else
@@ -246,7 +275,7 @@ SACCADE_DEVICE bool run_resident(const Block& block, const FusedStage& s, bool g
 
 template <class Mul, int N, FusedKind Kind>
 SACCADE_DEVICE bool run_streamed(const Block& block, const FusedStage& s, bool gate) {
-  using Slabs = SlabEpilogue<Mul, N, Kind>;
+  using Slabs = SlabEpilogue<Mul, N, Kind, false>;
   constexpr int kSlab = slab_pixels(N == 2), kSlabs = kStreamedPixels / kSlab, kRows = kStreamedPixels / 8;
   bool found = false;
   Block::meet<typename Mul::Copy>();

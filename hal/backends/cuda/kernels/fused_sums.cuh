@@ -26,16 +26,6 @@ struct PairOperands {
   }
 };
 
-/// The same bytes of narrow pixels. `mma` needs them in other registers than one load would fill.
-struct WordOperands : PairOperands<MmaLanes> {
-  SACCADE_DEVICE static void load(uint32_t (&a)[4], const char* shared, const int (&rows)[kRows],
-                                  int offset) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i)
-      a[i] = reinterpret_cast<const volatile uint32_t*>(shared + offset + rows[i % 2])[i / 2];
-  }
-};
-
 struct MatrixOperands {
   static constexpr int kRows = 1;
   SACCADE_DEVICE static int row(int lane, int /*index*/) { return lane & 15; }
@@ -103,24 +93,20 @@ struct SumSource {
     return b;
   }
 
-  /// The bytes that an entry of the offsets stands for.
-  SACCADE_DEVICE int offset_of(uint32_t entry) const {
-    return entry + (entry >> kOffsetRowShift) * (s.tap_row_pitch - (1 << kOffsetRowShift));
-  }
+  SACCADE_DEVICE int offset_of(Words<2> entry) const { return entry.at[0] * s.tap_row_pitch + entry.at[1]; }
 
   /// The lanes past the area's end repeat its last pixel.
   template <class Operands, int M>
-  SACCADE_DEVICE void find_rows(int (&rows)[M][Operands::kRows], int first_cell, int start) const {
+  SACCADE_DEVICE void find_rows(int (&rows)[M][Operands::kRows], int first_cell) const {
 #pragma unroll
     for (int m = 0; m < M; ++m)
 #pragma unroll
       for (int i = 0; i < Operands::kRows; ++i) {
         const int cell = min(first_cell + 16 * m + Operands::row(lane, i), s.cells - 1);
-        rows[m][i] = SharedCells{start, s.input.pitch, s.input.gap}.of(cell, row_of(s, cell));
+        rows[m][i] = SharedCells{s.input.at + group * s.group_bytes, s.input.pitch, s.input.gap}.of(
+            cell, row_of(s, cell));
       }
   }
-
-  SACCADE_DEVICE int input_start() const { return s.input.at + group * s.group_bytes; }
 
   template <int Rows, int M>
   SACCADE_DEVICE static void add(int (&sums)[Rows][2 * N], const uint32_t (&a)[M][4], const Weights& b) {
@@ -132,53 +118,77 @@ struct SumSource {
 };
 
 /// A short sum, whose weights and offsets stay in registers. It has 1 or 2 steps, or else the most.
+///
+/// It is under 2^22, so it can start at the bits of kRoundingMagic, and be read as a float with no
+/// conversion.
 template <class Mul, int N>
 class ResidentSum {
  public:
   using Source = SumSource<Mul, N>;
   static constexpr int M = slab_pixels(N == 2) / 16, kSteps = resident_steps(N == 2);
+  using Sums = int[2 * M][2 * N];
 
-  SACCADE_DEVICE explicit ResidentSum(const Source& from) {
+  SACCADE_DEVICE explicit ResidentSum(const Source& source) : from(source) {
     const FusedStage& s = from.s;
     const char* first = from.first_weights();
-    const int* entries =
-        s.offsets + (s.narrow ? WordOperands::entry(from.lane) : Mul::Operands::entry(from.lane));
+    const TapOffset* entries =
+        s.offsets + (N == 2 && s.narrow ? Mul::quad(from.lane) : Mul::Operands::entry(from.lane));
     const auto load_steps = [&](int step, int end) {
 #pragma unroll
       for (; step < end; ++step) {
         weights[step] = Source::weights_at(first, step);
-        offsets[step] = from.offset_of(__ldg(entries + step * kStepEntries)) + from.input_start();
+        offsets[step] = from.offset_of(load_global<2>(entries + step * kStepEntries));
       }
     };
     load_steps(0, 2);
     if (s.steps > 2) load_steps(2, kSteps);
   }
 
-  SACCADE_DEVICE void multiply(int (&sums)[2 * M][2 * N], const Source& from, int first_cell) const {
+  SACCADE_DEVICE void multiply(Sums& sums, int first_cell) const {
     const FusedStage& s = from.s;
-    if (!std::is_same<Mul, WmmaPairs>::value && s.narrow) {
-      if (s.steps > 2) return take<WordOperands, kSteps>(sums, from, first_cell);
-      return take<WordOperands, 2>(sums, from, first_cell);
-    }
-    if (s.steps > 2) return take<typename Mul::Operands, kSteps>(sums, from, first_cell);
-    if (s.steps == 2) return take<typename Mul::Operands, 2>(sums, from, first_cell);
-    take<typename Mul::Operands, 1>(sums, from, first_cell);
+    if (N == 2 && s.narrow)
+      return s.steps > 2 ? take_narrow<kSteps>(sums, first_cell) : take_narrow<2>(sums, first_cell);
+    if (s.steps > 2) return take<kSteps>(sums, first_cell);
+    return s.steps == 2 ? take<2>(sums, first_cell) : take<1>(sums, first_cell);
+  }
+
+  template <int Steps>
+  SACCADE_DEVICE void take(Sums& sums, int first_cell) const {
+    using Operands = typename Mul::Operands;
+    int rows[M][Operands::kRows];
+    from.template find_rows<Operands>(rows, first_cell);
+    add_steps<Steps>(
+        sums, [&](uint32_t(&a)[4], int m, int offset) { Operands::load(a, from.shared, rows[m], offset); });
   }
 
  private:
-  template <class Operands, int Steps>
-  SACCADE_DEVICE void take(int (&sums)[2 * M][2 * N], const Source& from, int first_cell) const {
-    int rows[M][Operands::kRows];
-    from.template find_rows<Operands>(rows, first_cell, 0);
+  /// A lane loads one column of the window, in two neighbouring rows.
+  template <int Steps>
+  SACCADE_DEVICE void take_narrow(Sums& sums, int first_cell) const {
+    int rows[M][2];
+    from.template find_rows<PairOperands<Mul>>(rows, first_cell);
+    const char* lower = from.shared + from.s.tap_row_pitch;
+    add_steps<Steps>(sums, [&](uint32_t(&a)[4], int m, int offset) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+        a[i] = load_words<1>((i < 2 ? from.shared : lower) + (offset + rows[m][i % 2])).at[0];
+    });
+  }
+
+  template <int Steps, class Load>
+  SACCADE_DEVICE void add_steps(Sums& sums, Load load) const {
+#pragma unroll
+    for (int i = 0; i < 4 * M * N; ++i) sums[i / (2 * N)][i % (2 * N)] = bit_cast<int>(kRoundingMagic);
 #pragma unroll
     for (int step = 0; step < Steps; ++step) {
       uint32_t a[M][4];
 #pragma unroll
-      for (int m = 0; m < M; ++m) Operands::load(a[m], from.shared, rows[m], offsets[step]);
+      for (int m = 0; m < M; ++m) load(a[m], m, offsets[step]);
       Source::add(sums, a, weights[step]);
     }
   }
 
+  const Source& from;
   typename Source::Weights weights[kSteps] = {};
   int offsets[kSteps] = {};
 };
@@ -191,9 +201,9 @@ SACCADE_DEVICE void stream_sum(int (&sums)[Rows][2 * N], const SumSource<Mul, N>
   using Operands = typename Mul::Operands;
   constexpr bool kEarlyPixels = M * N <= 8;
   int rows[M][Operands::kRows];
-  from.template find_rows<Operands>(rows, first_cell, from.input_start());
+  from.template find_rows<Operands>(rows, first_cell);
   const char* weights = from.first_weights();
-  const int* entries = from.s.offsets + Operands::entry(from.lane);
+  const TapOffset* entries = from.s.offsets + Operands::entry(from.lane);
   struct Step {
     typename Source::Weights b;
     int offset;
@@ -203,11 +213,11 @@ SACCADE_DEVICE void stream_sum(int (&sums)[Rows][2 * N], const SumSource<Mul, N>
 #pragma unroll
     for (int m = 0; m < M; ++m) Operands::load(step.a[m], from.shared, rows[m], step.offset);
   };
-  int entry = __ldg(entries);
+  Words<2> entry = load_global<2>(entries);
   const auto fetch = [&](Step& step, int ahead) {
     step.b = Source::weights_at(weights, ahead);
     step.offset = from.offset_of(entry);
-    entry = __ldg(entries + (ahead + 1) * kStepEntries);
+    entry = load_global<2>(entries + (ahead + 1) * kStepEntries);
     if (kEarlyPixels) load_pixels(step);
   };
   const auto add = [&](Step& step) {

@@ -39,12 +39,13 @@ class LeanConvolution {
       if (!patches.finished()) patches.copy_next();
       Copy::commit();
     }
+    prefetch(p.ahead);
 
 #pragma unroll 1
     for (int tile = blockIdx.y; tile < p.tiles; tile += gridDim.y) {
       const LeanPlace place(p, tile);
       auto epilogue = make_epilogue<kRows>(place);
-      const bool residual = p.epilogue.residual.data != nullptr;
+      const bool residual = Has != Activations::logits && p.epilogue.residual.data != nullptr;
       if (residual && kEarlyResidual) epilogue.fetch_residual();
       if (residual && !kEarlyResidual) epilogue.prefetch_residual();
       int sums[2 * M][2 * N] = {};
@@ -60,7 +61,10 @@ class LeanConvolution {
       int own[kRows][2 * N];
       gather(sums, own);
       if (residual && !kEarlyResidual) epilogue.fetch_residual();
-      epilogue.finish_in_stages(own);
+      if (Has == Activations::logits)
+        epilogue.finish_logits(own);
+      else
+        epilogue.finish_in_stages(own);
     }
   }
 
@@ -84,7 +88,8 @@ class LeanConvolution {
   };
 
   SACCADE_DEVICE bool pooling() const {
-    return Has != Activations::smooth && lean_pools(T::kWarpsK, M) && p.pool_pitch != 0;
+    return (Has == Activations::leaky || Has == Activations::all) && lean_pools(T::kWarpsK, M) &&
+           p.pool_pitch != 0;
   }
 
   /// Whether this thread loads the second of a step's two units.
@@ -242,7 +247,8 @@ class LeanConvolution {
     const int corner = place.down * p.tile_height * p.output_width + place.across * p.tile_width.value;
 #pragma unroll
     for (int r = 0; r < Rows; ++r) epilogue.pixel[r] = corner + output[r];
-    epilogue.end = p.output_rows * p.output_width;
+    const bool ragged = Has != Activations::logits && !lean_fills_groups(N);
+    epilogue.end = ragged && epilogue.past_last_channel() ? 0 : p.output_rows * p.output_width;
     return epilogue;
   }
 
@@ -262,7 +268,7 @@ class LeanConvolution {
   char* shared;
   unsigned warp;
   int lane, warp_m, warp_k, warp_n;
-  PatchLoader<Copy, T, kWindowed> patches;
+  PatchLoader<Copy, T, Sum> patches;
   Operands operands;
   int patch_slot = p.patches.first;
   int input_row[kReads];  ///< In the patch, of the middle of each window.
@@ -294,6 +300,12 @@ ConvVariant lean_variant() {
   const auto first = reinterpret_cast<Kernel>(&lean<Mul, T, Sum, kFirst>);
   const auto second = reinterpret_cast<Kernel>(&lean<Mul, T, Sum, kSecond>);
   return {first, T::kWarpsM, T::kWarpsN, T::kWarpsK, T::kM, T::kN, T::kBlocks, Sum, second};
+}
+
+template <class Mul, LeanSum Sum, class T>
+ConvVariant lean_logits_variant() {
+  const auto kernel = reinterpret_cast<Kernel>(&lean<Mul, T, Sum, Activations::logits>);
+  return {kernel, T::kWarpsM, T::kWarpsN, T::kWarpsK, T::kM, T::kN, T::kBlocks, Sum, kernel, true};
 }
 
 template <class Mul, LeanSum Sum, class... T>

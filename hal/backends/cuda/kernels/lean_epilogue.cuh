@@ -10,8 +10,8 @@ namespace cuda {
 /// Beyond any pixel, also with a row or a tile's corner added.
 constexpr int kNoPixel = 1 << 30;
 
-/// Those that a kernel has the code for.
-enum class Activations { leaky, smooth, all };
+/// Those that a kernel has the code for. With `logits` there is none, and the output is FP32.
+enum class Activations { leaky, smooth, all, logits };
 
 /// Turns a thread's sums, of `Rows` pixels by `Count` channels, into codes. It takes four channels at a time
 /// through every stage, so that the conversions and special functions, which are slow, lie among the rest.
@@ -28,6 +28,9 @@ class LeanEpilogue {
 
   unsigned pixel[Rows];
   unsigned end;  ///< The pixels from this one on are not in the output.
+
+  /// Where a thread's channels are one run.
+  SACCADE_DEVICE bool past_last_channel() const { return first + quad * Count >= e.channels; }
 
   SACCADE_DEVICE void fetch_residual() {
     each_run([&](int channel, auto start, auto length) {
@@ -51,7 +54,8 @@ class LeanEpilogue {
   SACCADE_DEVICE void finish(const Sums& sums) {
     with_activation([&](auto activation) {
 #pragma unroll
-      for (int word = 0; word < kWords; ++word) encode(activated(sums, word, activation), word);
+      for (int word = 0; word < kWords; ++word)
+        encode(activated(sums, word, activation), word, !std::is_same<decltype(activation), Leaky>::value);
     });
     store();
   }
@@ -81,15 +85,35 @@ class LeanEpilogue {
         keep(four, word);
       }
     }
+    const auto encode_all = [&](bool smooth) {
 #pragma unroll
-    for (int word = 0; word < kWords; ++word) encode(kept(word), word);
+      for (int word = 0; word < kWords; ++word) encode(kept(word), word, smooth);
+    };
+    if (rounds_by_conversion(Sm) && (Has == Activations::smooth || (Has == Activations::all && e.converts)))
+      encode_all(true);
+    else
+      encode_all(false);
     store();
+  }
+
+  SACCADE_DEVICE void finish_logits(const Sums& sums) const {
+#pragma unroll
+    for (int word = 0; word < kWords; ++word) {
+      const Four four = activated(sums, word, [](float x) { return x; });
+      const int channel = first + 16 * word + 4 * quad;
+      const Pixels to{anew(e.output.data + 4 * channel), e.output.stride};
+#pragma unroll
+      for (int r = 0; r < Rows; ++r)
+        if (pixel[r] < end)
+          store_floats(displace(to, pixel[r]), four.template pack<4, 0, 4>(r), e.channels - channel);
+    }
   }
 
   /// For sums that have been pooled.
   SACCADE_DEVICE void finish_leaky(const Sums& sums) {
 #pragma unroll
-    for (int word = 0; word < kWords; ++word) encode(activated(sums, word, Leaky{e.activation.alpha}), word);
+    for (int word = 0; word < kWords; ++word)
+      encode(activated(sums, word, Leaky{e.activation.alpha}), word, false);
     store();
   }
 
@@ -133,10 +157,16 @@ class LeanEpilogue {
     return four;
   }
 
-  SACCADE_DEVICE void encode(Four four, int word) {
-    four.quantise();
+  SACCADE_DEVICE void encode(Four four, int word, bool smooth) {
+    const bool converts = smooth && rounds_by_conversion(Sm);
+    if (converts)
+      four.with_numbers(Epilogue::gain,
+                        [](float x, float gain, float offset) { return fmaf(x, gain, offset); });
+    else
+      four.quantise_exactly();
 #pragma unroll
-    for (int r = 0; r < Rows; ++r) codes[word][r][0] = four.template pack<1, 0, 1>(r).at[0];
+    for (int r = 0; r < Rows; ++r)
+      codes[word][r][0] = converts ? convert_four(four.v[r]) : four.template pack<1, 0, 1>(r).at[0];
   }
 
   SACCADE_DEVICE void store() const {

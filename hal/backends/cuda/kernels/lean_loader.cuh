@@ -22,7 +22,7 @@ struct LeanPlace {
 };
 
 /// A thread copies one unit of one column of every patch, from every `bands`-th row.
-template <class Copy, class T, bool Windowed>
+template <class Copy, class T, LeanSum Sum>
 class PatchLoader {
  public:
   SACCADE_DEVICE PatchLoader(const ConvParams& params, char* shared) : p(params) {
@@ -40,8 +40,8 @@ class PatchLoader {
   SACCADE_DEVICE void copy_next() {
     // A unit past the last channel repeats the last one, and meets weights of 0.
     const unsigned read = min(first_byte + piece, (p.channel_bytes - 1) & -kUnit);
-    Gathering g{anew(from + read), pitch, end, nullptr, to + slot, p.bands * p.row_pitch, kUnit};
-    if (Windowed && first_row == 0) Copy::cached(p.padding + read, g.to + p.padding_row);
+    Gathering g{anew(from + read), pitch, end, nullptr, to + slot, p.bands * p.row_pitch, kUnit, doubling()};
+    if (kWindowed && first_row == 0) Copy::cached(p.padding + read, g.to + p.padding_row);
     int row = top + first_row, left = p.band_rows;
 #pragma unroll 1
     do {
@@ -52,27 +52,32 @@ class PatchLoader {
       left -= kBatch, g.to += kBatch * g.step;
     } while (left > 0);
     turn(slot, p.patches);
-    if (first_byte != p.last_chunk_byte) {
-      first_byte += p.chunk_bytes;
-    } else {
-      first_byte = 0, tile += gridDim.y;
-      aim();
-    }
+    const bool last = first_byte == p.last_chunk_byte;
+    first_byte = last ? 0 : first_byte + p.chunk_bytes;
+    if (last) tile += gridDim.y;
+    if (last || (has_parts(Sum) && p.doubled_bytes != 0)) aim();
   }
 
  private:
-  static constexpr int kBatch = lean_batch(Windowed, T::kThreads, 16 * T::kWarpsM * T::kM);
+  static constexpr bool kWindowed = is_windowed(Sum);
+  static constexpr int kBatch = lean_batch(kWindowed, T::kThreads, 16 * T::kWarpsM * T::kM);
   static constexpr int kIdle = 1 << 30;
+
+  SACCADE_DEVICE int doubling() const {
+    return has_parts(Sum) && first_byte - p.doubled_first < p.doubled_bytes;
+  }
 
   SACCADE_DEVICE void aim() {
     const LeanPlace place(p, tile);
     top = place.top(p);
     end = min(top + p.patch_rows, p.input_rows);
     const unsigned x = place.across * p.tile_columns + column, pixel_bytes = p.input_units * kUnit;
-    const bool inside = !Windowed || x < p.width;
+    const bool inside = !kWindowed || x < p.width;
     from = inside ? displace(p.input, x, pixel_bytes)
                   : displace(p.padding, (blockIdx.y + first_row) % kPaddingCopies, p.padding_pitch);
     pitch = inside ? p.width * pixel_bytes : 0;
+    if (doubling() && inside)
+      from = displace(p.doubled, x / 2) - p.doubled_first, pitch = p.width / 2 * p.doubled.stride;
   }
 
   const ConvParams& p;

@@ -112,6 +112,14 @@ SACCADE_DEVICE void store_some(char* address, Words<N> words, int bytes) {
   if (bytes > 2) address[2] = static_cast<char>(words.at[0] >> 16);
 }
 
+/// Stores the first `count` of four numbers, with no loop.
+SACCADE_DEVICE void store_floats(char* to, Words<4> four, int count) {
+  if (count >= 4) *reinterpret_cast<Words<4>*>(to) = four;
+#pragma unroll
+  for (int i = 0; i < 3; ++i)
+    if (i < count && count < 4) reinterpret_cast<uint32_t*>(to)[i] = four.at[i];
+}
+
 SACCADE_DEVICE uint32_t pack_low_bytes(uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
   return __byte_perm(__byte_perm(a, b, 0x40), __byte_perm(c, d, 0x40), 0x5410);
 }
@@ -164,6 +172,17 @@ SACCADE_DEVICE void await_inputs(bool release = true) {
 }
 
 SACCADE_DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+/// The grid's first blocks share the work.
+SACCADE_DEVICE void prefetch(Span span) {
+  constexpr unsigned kStep = 64;
+  const unsigned steps = span.bytes / kStep, blocks = min(gridDim.x * gridDim.y * gridDim.z, steps / 32);
+  const unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  if (block >= blocks) return;
+#pragma unroll 1
+  for (unsigned at = block * blockDim.x + threadIdx.x; at < steps; at += blocks * blockDim.x)
+    prefetch(span.data + at * kStep);
+}
 
 }  // namespace cuda
 }  // namespace hal

@@ -92,9 +92,10 @@ struct Strip {
   int x = blockIdx.x * kPictureColumns + threadIdx.x % kPictureColumns;
   int top = blockIdx.y * kPictureRows + threadIdx.x / kPictureColumns * kPictureRowsEach;
   Rgb colours[kPictureRowsEach];
+  bool meets;  ///< Otherwise it is all padding.
 
-  SACCADE_DEVICE Strip(const Source& s, float fill) {
-    const bool meets = top < s.placement.y + s.placement.height && top + kPictureRowsEach > s.placement.y;
+  SACCADE_DEVICE Strip(const Source& s, float fill)
+      : meets(top < s.placement.y + s.placement.height && top + kPictureRowsEach > s.placement.y) {
 #pragma unroll
     for (Rgb& colour : colours) colour = {fill, fill, fill};
     if (!meets) return;
@@ -128,12 +129,22 @@ __global__ void __launch_bounds__(kThreads, 6) preprocess(const PreprocessParams
   const Strip strip(p.sources[blockIdx.z], p.normaliser.fill);
   if (p.type == Type::i8) {
     const uint32_t mask = p.normaliser.channels == 1 ? 0xFFU : ~0U;
-    strip.each(p.width, p.height, [&](int pixel, Rgb colour) {
+    const auto codes_of = [&](Rgb colour) {
       float v[3];
       p.normaliser(colour, v);
       const auto code = [&](int c) { return quantise_bits(v[c], p.normaliser.quantiser[c]); };
-      store_pixel({output, 4}, pixel, Words<1>{{pack_low_bytes(code(0), code(1), code(2), 0) & mask}});
-    });
+      return Words<1>{{pack_low_bytes(code(0), code(1), code(2), 0) & mask}};
+    };
+    if (strip.meets) {
+      strip.each(p.width, p.height, [&](int pixel, Rgb colour) {
+        store_pixel({output, 4}, pixel, codes_of(colour));
+      });
+    } else {
+      const Words<1> padding = codes_of(strip.colours[0]);
+      strip.each(p.width, p.height, [&](int pixel, Rgb /*colour*/) {
+        store_pixel({output, 4}, pixel, padding);
+      });
+    }
     return;
   }
   strip.each(p.width, p.height, [&](int pixel, Rgb colour) {

@@ -190,15 +190,17 @@ class Winograd {
       ThreadEpilogue<1, 4, 1> pooled{p.epilogue, numbers, 4, 4 * piece, 0, {tile}};
 #pragma unroll
       for (int c = 0; c < 4; ++c)
-        pooled.v[0][c] = fmaxf(fmaxf(epilogue.v[0][c], epilogue.v[1][c]), fmaxf(epilogue.v[2][c], epilogue.v[3][c]));
+        pooled.v[0][c] =
+            fmaxf(fmaxf(epilogue.v[0][c], epilogue.v[1][c]), fmaxf(epilogue.v[2][c], epilogue.v[3][c]));
       return pooled.finish_monotonic();
     }
     const Corner corner(p, tile);
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const int y = corner.y + i / 2, x = corner.x + i % 2;
-      epilogue.pixel[i] =
-          y < p.output_height && x < p.output_width ? (corner.image * p.output_height + y) * p.output_width + x : -1;
+      epilogue.pixel[i] = y < p.output_height && x < p.output_width
+                              ? (corner.image * p.output_height + y) * p.output_width + x
+                              : -1;
     }
     epilogue.finish();
   }
@@ -215,9 +217,7 @@ __global__ void __launch_bounds__(kWinogradThreads, 2) winograd(const WinogradPa
 #endif
 }
 
-Kernel winograd_kernel() {
-  return reinterpret_cast<Kernel>(winograd);
-}
+Kernel winograd_kernel() { return reinterpret_cast<Kernel>(winograd); }
 
 }  // namespace cuda
 }  // namespace hal
