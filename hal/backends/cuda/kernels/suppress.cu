@@ -1,8 +1,8 @@
 // Top-k and greedy non-maximum suppression, with exactly the sequential algorithm's result.
 //
-// Candidates are sorted by score and taken in chunks, one for each thread. A thread finds which better ones
-// of its chunk overlap its own. It is dropped once one of those is kept, and kept once all of those are
-// dropped, which settles in a few rounds. The work ends as soon as enough boxes are kept.
+// Candidates are sorted by score and taken in chunks, one for each thread. The warps find which better ones
+// of the chunk overlap each. It is dropped once one of those is kept, and kept once all of those are dropped,
+// which settles in a few rounds. The work ends as soon as enough boxes are kept.
 
 #include "hal/backends/cuda/kernels/detect.h"
 #include "hal/backends/cuda/kernels/memory.cuh"
@@ -40,7 +40,11 @@ struct Chunk {
 struct Shared {
   /// Of the chunk's boxes, and of the first that were kept before it.
   alignas(16) Outline outlines[kThreads], kept_outlines[kThreads];
-  uint64_t keys[kSharedKeys];
+  union {
+    uint64_t keys[kSharedKeys];  ///< While they are sorted.
+    /// For each warp's candidates, and each warp up to that one: which of the latter's would suppress them.
+    uint32_t threats[kWarps * (kWarps + 1) / 2][32];
+  };
   union {
     Chunk chunk;
     Box survivors[kThreads];  ///< On their way to the host.
@@ -126,11 +130,15 @@ SACCADE_DEVICE void sort_few(uint64_t key, int count, Shared& shared) {
   const int lane = threadIdx.x % 32;
   const bool needed = static_cast<int>(warp_index()) * 32 < count;
   uint64_t* runs = shared.keys + kThreads;
-  for (int run = 2; run <= 32 && needed; run *= 2)
-    for (int gap = run / 2; gap > 0; gap /= 2) {
-      const uint64_t other = __shfl_xor_sync(~0U, key, gap);
-      if ((other > key) == (((lane & gap) == 0) == ((lane & run) == 0))) key = other;
-    }
+  if (needed) {
+#pragma unroll
+    for (int run = 2; run <= 32; run *= 2)
+#pragma unroll
+      for (int gap = run / 2; gap > 0; gap /= 2) {
+        const uint64_t other = __shfl_xor_sync(~0U, key, gap);
+        if ((other > key) == (((lane & gap) == 0) == ((lane & run) == 0))) key = other;
+      }
+  }
   runs[threadIdx.x] = key;
   __syncthreads();
   constexpr int kAtOnce = 4;
@@ -149,11 +157,12 @@ SACCADE_DEVICE void sort_few(uint64_t key, int count, Shared& shared) {
   __syncthreads();
 }
 
-/// One thread's candidate.
+/// One of the chunk's candidates.
 struct Contender {
   const SuppressParams& p;
   Shared& shared;
   const Box* kept;
+  int index;
   Corners box;
   int class_id;
 
@@ -193,7 +202,7 @@ struct Contender {
 
   /// The better threads of a warp that may be of this one's class.
   SACCADE_DEVICE uint32_t rivals(int warp, bool any_class) const {
-    const int ahead = static_cast<int>(threadIdx.x) - 32 * warp;
+    const int ahead = index - 32 * warp;
     const uint32_t better = ahead >= 32 ? ~0U : ahead <= 0 ? 0U : (1U << ahead) - 1;
     return any_class ? better : better & shared.chunk.members[warp][class_id % kClassBuckets];
   }
@@ -229,43 +238,60 @@ struct Contender {
     return mask;
   }
 
-  /// Whether it survives the better ones of its chunk. All threads call this together.
-  SACCADE_DEVICE bool settle(bool alive) const {
-    const int warps = __any_sync(~0U, alive) ? threadIdx.x / 32 + 1 : 0;
-    uint32_t threats[kWarps], suspects = 0, open = 0;
+  /// The better ones of a warp's that overlap it. A whole warp calls this together.
+  SACCADE_DEVICE uint32_t threats_in(int warp, bool alive) const {
+    uint32_t threats = alive ? rivals(warp, p.rule.across_classes) : 0;
+    if (__any_sync(~0U, __popc(threats) > 1)) threats &= neighbours(shared.outlines + 32 * warp);
 #pragma unroll 1
-    for (int warp = 0; warp < warps; ++warp) {
-      uint32_t near = alive ? rivals(warp, p.rule.across_classes) : 0;
-      if (__any_sync(~0U, __popc(near) > 1)) near &= neighbours(shared.outlines + 32 * warp);
-      threats[warp] = near;
-      suspects |= near != 0 ? 1U << warp : 0;
-    }
-    // One loop over all the warps' boxes, so that a thread waits only for the one with the most in all.
-    int warp = 0;
-#pragma unroll 1
-    for (uint32_t left = 0; (left | suspects) != 0; left &= left - 1) {
-      if (left == 0) warp = __ffs(suspects) - 1, suspects &= suspects - 1, left = threats[warp];
+    for (uint32_t left = threats; left != 0; left &= left - 1) {
       const int other = 32 * warp + __ffs(left) - 1;
-      if (loses_to(shared.chunk.boxes[other], shared.chunk.classes[other], p.rule.iou))
-        open = 1;
-      else
-        threats[warp] ^= left & -left;
+      if (!loses_to(shared.chunk.boxes[other], shared.chunk.classes[other], p.rule.iou))
+        threats ^= left & -left;
     }
-    while (__syncthreads_or(alive && open != 0)) {
-      const uint32_t safe = __ballot_sync(~0U, alive && open == 0), gone = __ballot_sync(~0U, !alive);
-      if (threadIdx.x % 32 == 0)
-        shared.kept[threadIdx.x / 32] = safe, shared.dropped[threadIdx.x / 32] = gone;
-      __syncthreads();
-      open = 0;
-#pragma unroll 4
-      for (warp = 0; warp < warps; ++warp) {
-        if ((threats[warp] & shared.kept[warp]) != 0) alive = false;
-        open |= threats[warp] & ~shared.dropped[warp];
-      }
-    }
-    return alive;
+    return threats;
   }
 };
+
+/// Fills `threats`, for a chunk of `count` whose live ones are in `shared.kept`. A later warp's candidates
+/// have more rivals, so the pairs of warps are dealt out among all.
+SACCADE_DEVICE void find_threats(const SuppressParams& p, Shared& shared, int count) {
+  const int lane = threadIdx.x % 32;
+  int pair = warp_index(), own = 0, other = pair;
+#pragma unroll 1
+  for (;; pair += kWarps, other += kWarps) {
+    while (other > own) other -= ++own;
+    if (32 * own >= count) return;
+    const int index = 32 * own + lane;
+    const Contender one{p, shared, nullptr, index, shared.chunk.boxes[index], shared.chunk.classes[index]};
+    shared.threats[pair][lane] = one.threats_in(other, (shared.kept[own] >> lane & 1) != 0);
+  }
+}
+
+/// Whether this thread's candidate survives the better ones of its chunk. All threads call this together.
+SACCADE_DEVICE bool settle(const SuppressParams& p, Shared& shared, int count, bool alive) {
+  const int own = warp_index(), lane = threadIdx.x % 32, warps = 32 * own < count ? own + 1 : 0;
+  const uint32_t living = __ballot_sync(~0U, alive);
+  if (lane == 0) shared.kept[own] = living;
+  __syncthreads();
+  find_threats(p, shared, count);
+  __syncthreads();
+  const uint32_t(*threats)[32] = shared.threats + own * (own + 1) / 2;
+  uint32_t open = 0;
+#pragma unroll 4
+  for (int warp = 0; warp < warps; ++warp) open |= threats[warp][lane];
+  do {
+    const uint32_t safe = __ballot_sync(~0U, alive && open == 0), gone = __ballot_sync(~0U, !alive);
+    if (lane == 0) shared.kept[own] = safe, shared.dropped[own] = gone;
+    __syncthreads();
+    open = 0;
+#pragma unroll 4
+    for (int warp = 0; warp < warps; ++warp) {
+      if ((threats[warp][lane] & shared.kept[warp]) != 0) alive = false;
+      open |= threats[warp][lane] & ~shared.dropped[warp];
+    }
+  } while (__syncthreads_or(alive && open != 0));
+  return alive;
+}
 
 __global__ void __launch_bounds__(kThreads, 2) suppress(const SuppressParams p) {
   await_inputs();
@@ -286,7 +312,8 @@ __global__ void __launch_bounds__(kThreads, 2) suppress(const SuppressParams p) 
     for (int i = thread; i < size; i += kThreads) shared.keys[i] = i < listed ? keys[i] : 0;
     __syncthreads();
     sort(shared.keys, size);
-    keys = shared.keys;
+    for (int i = thread; i < listed; i += kThreads) keys[i] = shared.keys[i];
+    __syncthreads();
   } else {
     for (int i = listed + thread; i < size; i += kThreads) keys[i] = 0;
     __syncthreads();
@@ -305,7 +332,11 @@ __global__ void __launch_bounds__(kThreads, 2) suppress(const SuppressParams p) 
     const bool present = first + thread < count;
     const uint64_t key = keys[present ? first + thread : 0];
     const int anchor = static_cast<int>(key_position(key) / c.classes);
-    const Contender me{p, shared, kept, c.boxes[sample * c.anchors + anchor],
+    const Contender me{p,
+                       shared,
+                       kept,
+                       thread,
+                       c.boxes[sample * c.anchors + anchor],
                        static_cast<int>(key_position(key) % c.classes)};
     for (int i = thread; i < kWarps * kClassBuckets; i += kThreads)
       shared.chunk.members[i / kClassBuckets][i % kClassBuckets] = 0;
@@ -330,7 +361,8 @@ __global__ void __launch_bounds__(kThreads, 2) suppress(const SuppressParams p) 
       }
       continue;
     }
-    if (p.rule.enabled) alive = me.settle(alive && !me.loses_to_kept(total));
+    if (p.rule.enabled)
+      alive = settle(p, shared, min(kThreads, count - first), alive && !me.loses_to_kept(total));
 
     const uint32_t survivors = __ballot_sync(~0U, alive);
     if (thread % 32 == 0) shared.kept[thread / 32] = survivors;
