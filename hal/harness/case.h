@@ -124,6 +124,9 @@ constexpr float kFloatTolerance = 1e-4F;
 /// What the activation adds to the tolerance of an operation whose input has this type.
 float tolerance_of(const Activation& activation, Type type);
 
+/// Fills `output` from a slot for each sample.
+void add_preprocess(Draft& draft, const View& output);
+
 /// Gives a convolution weights, multipliers and biases with which its sums are of the order of 1.
 void draw_weights(Draft& draft, Conv& conv);
 
@@ -142,6 +145,7 @@ void draw_fused(Draft& draft);
 void draw_lean(Draft& draft);
 void draw_doubled(Draft& draft);
 void draw_stem(Draft& draft);
+void draw_frame_stem(Draft& draft);
 void draw_winograd(Draft& draft);
 void draw_binary_conv(Draft& draft);
 void draw_deconv(Draft& draft);

@@ -62,6 +62,7 @@ const Family kFamilies[] = {
     {"stem_i8", draw_stem, Type::i8},
     {"winograd_f16", draw_winograd, Type::f16},
     {"doubled_i8", draw_doubled, Type::i8},
+    {"frame_stem_i8", draw_frame_stem, Type::i8},
     {"head_i8", draw_head_layers, Type::i8},
     {"extras", draw_extras},
     {"extras_i8", draw_head_layers_with_extras, Type::i8},

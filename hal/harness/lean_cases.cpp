@@ -104,6 +104,13 @@ void draw_stem(Draft& draft) {
   add_usual_layer(draft, draft.filled(input), 3, stride, draft.pick({16, 32, 48, 64}), true);
 }
 
+void draw_frame_stem(Draft& draft) {
+  const View input = draft.network_input(Type::i8, draft.pick({3, 3, 3, 1}), draft.between(2, 70),
+                                         4 * draft.between(1, 24), false);
+  add_preprocess(draft, input);
+  add_usual_layer(draft, input, 3, draft.between(1, 2), draft.pick({16, 32}), true);
+}
+
 void draw_winograd(Draft& draft) {
   const int inputs = draft.pick({16, 18, 32, 40, 64, 128}), outputs = draft.pick({20, 32, 32, 64, 75, 96});
   const View input = draft.image(Type::f16, inputs, draft.between(1, 13), draft.between(1, 20));

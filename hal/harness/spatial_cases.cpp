@@ -103,18 +103,6 @@ void draw_dense(Draft& draft, Type type, Arithmetic arithmetic) {
   finish_conv(draft, input, shape, outputs * groups, groups, arithmetic);
 }
 
-void add_preprocess(Draft& draft, const View& output) {
-  using Fit = Preprocess::Fit;
-  Preprocess op{output, draft.pick({Fit::stretch, Fit::letterbox, Fit::top_left}), draft.one_in(2),
-                draft.pick({114.F, 0.F, 127.5F})};
-  for (std::size_t c = 0; c < 3; ++c) {
-    op.mean[c] = draft.real(90, 130);
-    op.scale[c] = draft.real(0.005F, 0.015F);
-  }
-  draft.add(op);
-  draft.add_slots();
-}
-
 /// As the planner does for an operation that only moves values.
 View encoded_as(View view, const View& other) {
   view.scale = other.scale;
@@ -243,6 +231,18 @@ void chain_binary(Draft& draft, Type type) {
 }
 
 }  // namespace
+
+void add_preprocess(Draft& draft, const View& output) {
+  using Fit = Preprocess::Fit;
+  Preprocess op{output, draft.pick({Fit::stretch, Fit::letterbox, Fit::top_left}), draft.one_in(2),
+                draft.pick({114.F, 0.F, 127.5F})};
+  for (std::size_t c = 0; c < 3; ++c) {
+    op.mean[c] = draft.real(90, 130);
+    op.scale[c] = draft.real(0.005F, 0.015F);
+  }
+  draft.add(op);
+  draft.add_slots();
+}
 
 void draw_weights(Draft& draft, Conv& conv) {
   const std::int64_t length = sum_length(conv.input, conv.window, conv.groups), outputs = conv.output.dims[1];

@@ -164,7 +164,7 @@ TEST_CASE("the boards with INT8 tensor cores run Darknet's usual layers in the k
     INFO(gpu.name);
     const Planned planned(model, gpu, 4);
     CHECK(2 * planned.count("lean") > planned.count("conv"));
-    CHECK(contains(planned.plan.tasks[1].step.kernel, "stem") !=
+    CHECK(contains(planned.plan.tasks[0].step.kernel, "stem_from_frames") !=
           contains(planned.plan.tasks[1].step.kernel, "fused"));
   }
 }

@@ -154,7 +154,7 @@ std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning) 
       conv.arithmetic != Conv::Arithmetic::binary && terms * conv.output.dims[1] <= kMaxSpreadWeights;
   if (!multiply || (conv.groups > 1 && !spreads) || !all_dense(task, planning, 4)) return std::nullopt;
   const ConvShape shape = shape_of(fused, *multiply, planning.options.batch);
-  if (std::optional<Task> stem = stem_task(fused, shape, planning.gpu())) return stem;
+  if (std::optional<Task> stem = stem_task(fused, shape, planning.gpu()); stem || fused.frames) return stem;
   if (std::optional<Task> winograd = winograd_task(fused, shape, planning.gpu())) return winograd;
   const std::optional<Tiling> full = choose_tiling(shape, planning.gpu(), planning.options);
   if (!full) return std::nullopt;

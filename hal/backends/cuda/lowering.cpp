@@ -78,7 +78,7 @@ class Lowering {
       if (done_[i]) continue;
       const Operation& operation = operation_at(i);
       if (const auto* preprocess = std::get_if<Preprocess>(&operation.op)) {
-        emit(preprocess_task(*preprocess), {i});
+        if (chains.count(i + 1) != 0 || !lower_from_frames(i)) emit(preprocess_task(*preprocess), {i});
       } else if (const auto* detect = std::get_if<Detect>(&operation.op)) {
         for (const Fusion& fusion : head_.fusions) emit(fusion);
         for (Task& task : detect_tasks(*detect, head_.live, planning_)) {
@@ -389,6 +389,22 @@ class Lowering {
     }
     staging.after.insert(staging.after.begin(), helper(any_task({"", first}), index, "bias"));
     return task;
+  }
+
+  /// Pre-processing and the layer after it, in one kernel.
+  bool lower_from_frames(int index) {
+    const Preprocess& preprocess = *op_at<Preprocess>(index);
+    const Conv* conv = sole_reader(preprocess.output) == index + 1 ? op_at<Conv>(index + 1) : nullptr;
+    if (conv == nullptr || done_[index + 1] || !same_place(conv->input, preprocess.output)) return false;
+    FusedConv fused{*conv, static_cast<int>(conv->input.dims[1])};
+    fused.frames = preprocess;
+    const auto [reader, rest] = fuse_reader(fused);
+    std::optional<Task> task = rest ? std::nullopt : conv_task(fused, planning_);
+    if (!task) return false;
+    std::vector<int> operations{index + 1, index};
+    if (reader >= 0) operations.push_back(reader);
+    emit(*std::move(task), operations);
+    return true;
   }
 
   bool lower_conv(int index) {

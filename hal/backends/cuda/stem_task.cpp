@@ -1,10 +1,12 @@
 // The first layer's packed weights, and its launch.
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "hal/backends/cuda/cost.h"
 #include "hal/backends/cuda/epilogue.h"
 #include "hal/backends/cuda/kernels/stem.h"
+#include "hal/frames/layout.h"
 
 namespace saccade::hal::cuda {
 namespace {
@@ -35,13 +37,48 @@ std::vector<std::uint32_t> pack_rows(const Conv& conv, const std::vector<int>& o
   return packed;
 }
 
+/// Longer strips sample fewer rows twice, and shorter ones share the work out more evenly.
+int best_turns(const StemParams& p, int step, int samples, const Gpu& gpu) {
+  constexpr int kMostTurns = 4;
+  const double warps = gpu.multiprocessors * kStemBlocks * kStemThreads / 32.0;
+  std::pair<double, int> best{std::numeric_limits<double>::max(), 1};
+  for (int turns = 1; turns <= kMostTurns; ++turns) {
+    const int down = ceil_div(p.output_height * step, turns * kPictureRowsEach - kFrameStemLag);
+    const double waves = static_cast<double>(samples) * down * p.strips_across.value / warps;
+    best = std::min(best, {(waves + 0.5) * (turns + 0.2), turns});
+  }
+  return best.second;
+}
+
+template <int Slots>
+std::vector<Launch> frame_launches(Kernel kernel, StemKind kind, const StemParams& bound,
+                                   const Normaliser& normaliser, const Run& run, const Gpu& gpu) {
+  static_assert(sizeof(FrameStemParams<Slots>) <= 4096, "a kernel's parameters are limited");
+  const int step = kind == StemKind::stride_1 ? 1 : 2;
+  FrameStemParams<Slots> params{bound, 0, normaliser, {}};
+  StemParams& p = params.stem;
+  p.strips_across = make_divisor(ceil_div(p.output_width * step, kFrameStemColumns));
+  params.turns = best_turns(p, step, run.samples, gpu);
+  p.strips = p.strips_across.value *
+             ceil_div(p.output_height * step, params.turns * kPictureRowsEach - kFrameStemLag);
+  std::vector<Launch> launches;
+  for (int first = 0; first < run.samples; first += Slots) {
+    const int count = std::min(Slots, run.samples - first);
+    p.epilogue.output.data = bound.epilogue.output.at(first * p.output_height * p.output_width);
+    if (run.sources != nullptr) std::copy_n(run.sources + first, count, params.sources);
+    launches.push_back(
+        make_launch(kernel, dim3(ceil_div(p.strips, kStemThreads / 32), count), kStemThreads, params));
+  }
+  return launches;
+}
+
 }  // namespace
 
 std::optional<Task> stem_task(const FusedConv& fused, const ConvShape& shape, const Gpu& gpu) {
   const std::optional<StemKind> kind = kind_of(shape);
   const int n_tiles = shape.channels % 32 == 0 ? 4 : 2, groups = shape.channels / (8 * n_tiles);
   const Kernel kernel = kind ? stem_kernel(shape.multiply, *kind, n_tiles) : nullptr;
-  if (kernel == nullptr) return std::nullopt;
+  if (kernel == nullptr || (fused.frames && groups > 1)) return std::nullopt;
 
   StemParams common{};
   common.height = shape.height, common.width = shape.width;
@@ -52,7 +89,8 @@ std::optional<Task> stem_task(const FusedConv& fused, const ConvShape& shape, co
   std::memcpy(&common.padding, padding_pixel(fused.conv).data(), sizeof common.padding);
 
   Task task = task_for(fused);
-  task.step.kernel = "stem";
+  if (fused.frames) task.reads.clear();
+  task.step.kernel = fused.frames ? "stem_from_frames" : "stem";
   task.step.instruction = instruction_of(shape.multiply).name;
   task.block = {kStemThreads, 0};
   task.multiply = shape.multiply;
@@ -61,9 +99,16 @@ std::optional<Task> stem_task(const FusedConv& fused, const ConvShape& shape, co
   task.bind = [=](DeviceMemory& memory) -> Launcher {
     const std::vector<int> order = thread_order(4, 2 * n_tiles, Type::i8);
     StemParams bound = common;
-    bound.input = reinterpret_cast<const std::uint32_t*>(memory.pixels(fused.conv.input).data);
     bound.weights = memory.place(pack_rows(fused.conv, order));
     bound.epilogue = bind_epilogue(fused, order, gpu, memory);
+    if (fused.frames)
+      return [=, normaliser = frames::make_normaliser(*fused.frames)](const Run& run) {
+        const bool few = run.samples <= kFewSlots;
+        const Kernel reader = frame_stem_kernel(shape.multiply, *kind, n_tiles, few ? kFewSlots : kManySlots);
+        return (few ? frame_launches<kFewSlots> : frame_launches<kManySlots>)(reader, *kind, bound,
+                                                                              normaliser, run, gpu);
+      };
+    bound.input = reinterpret_cast<const std::uint32_t*>(memory.pixels(fused.conv.input).data);
     return [=](const Run& run) -> std::vector<Launch> {
       StemParams p = bound;
       p.strips = run.samples * p.strips_down.value * p.strips_across.value;

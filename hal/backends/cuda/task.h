@@ -77,6 +77,7 @@ struct FusedConv {
   /// It goes against the direction in which its input was written, so as to start with what is still in L2.
   bool backwards = false;
   std::optional<Doubling> doubling;  ///< Of some of its input's channels.
+  std::optional<Preprocess> frames;  ///< What makes its input.
 };
 
 /// The one place where a chip's features become an instruction.
