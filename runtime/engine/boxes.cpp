@@ -38,6 +38,12 @@ int sides_reached(Four box, Four limit, Four margin) {
 
 }  // namespace
 
+void make_room(std::size_t boxes, Result& result) {
+  result.detections.resize(boxes);
+  result.extras.anchors.resize(boxes);
+  result.extras.cut_sides.resize(boxes);
+}
+
 void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& placement, const Crop& crop,
                  Result& result, std::vector<std::size_t>* sources) {
   const Four start = twice(placement.x, placement.y), size = twice(placement.width, placement.height);
@@ -48,9 +54,7 @@ void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& place
   const Four margin = zero + 0.01F * std::max(limit[0], limit[1]);
   const int inner = inner_sides(crop);
   // Sized at once and cut back afterwards, so that a box costs three stores and no tests of capacity.
-  result.detections.resize(boxes.size());
-  result.extras.anchors.resize(boxes.size());
-  result.extras.cut_sides.resize(boxes.size());
+  make_room(boxes.size(), result);
   Detection* const detections = result.detections.data();
   auto* const anchors = result.extras.anchors.data();
   std::uint8_t* const cut_sides = result.extras.cut_sides.data();
@@ -69,9 +73,7 @@ void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& place
     std::memcpy(&detection.x1, &box, sizeof box);
     anchors[kept++] = found.anchor;
   }
-  result.detections.resize(kept);
-  result.extras.anchors.resize(kept);
-  result.extras.cut_sides.resize(kept);
+  make_room(kept, result);
 }
 
 }  // namespace saccade::engine

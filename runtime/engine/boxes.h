@@ -16,6 +16,9 @@ struct Crop {
   Size size() const { return {region.width, region.height}; }
 };
 
+/// Sizes what `place_boxes` fills, which then need not allocate unless it has more.
+void make_room(std::size_t boxes, Result& result);
+
 /// Fills the result's detections and extras. `placement` is where the crop lay in the network's input. Boxes
 /// are clipped to the crop, and one that is wholly in the padding is dropped. `sources` gets the position of
 /// each that is not.

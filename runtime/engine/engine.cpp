@@ -62,6 +62,8 @@ void Engine::submit(const std::vector<Input>& inputs) {
     throw;
   }
   in_flight_.push_back(std::move(started));
+  // A scene seldom changes much, and this is time that the host would spend waiting.
+  for (Result& result : in_flight_.back().results) make_room(last_boxes_, result);
 }
 
 std::vector<Result> Engine::collect() {
@@ -85,7 +87,7 @@ void Engine::finish(Batch& batch) {
       const std::size_t slot = group.slots[i];
       Result& result = batch.results[slot];
       if (options_.task == Task::detect)
-        result = to_result(std::move(samples[i]), batch.crops[slot], group.compiled->size());
+        fill_result(std::move(samples[i]), batch.crops[slot], group.compiled->size(), result);
       if (options_.task != Task::measure) result.tensors = group.compiled->read_all(static_cast<int>(i));
       if (options_.task != Task::classify) continue;
       result =
@@ -95,13 +97,14 @@ void Engine::finish(Batch& batch) {
   }
 }
 
-Result Engine::to_result(hal::SampleResult sample, const Crop& crop, Size input) {
-  Result result;
+void Engine::fill_result(hal::SampleResult sample, const Crop& crop, Size input, Result& result) {
   if (sample.overflowed) {
+    result = {};
     result.status = Status::overflowed;
     result.error = overflow_message();
-    return result;
+    return;
   }
+  last_boxes_ = sample.boxes.size();
   ++counts_.frames;
   counts_.candidates += sample.candidates;
   // Without NMS, as in the quantiser's trials, this cap drops only what would not be reported anyway.
@@ -127,7 +130,6 @@ Result Engine::to_result(hal::SampleResult sample, const Crop& crop, Size input)
   place_instances(sample,
                   hal::frames::place(crop.region, input.width, input.height, model_.preprocessing.fit), crop,
                   result);
-  return result;
 }
 
 std::string Engine::overflow_message() const {

@@ -116,7 +116,7 @@ class Engine {
   std::vector<Group> group_by_size(const std::vector<Input>& inputs);
 
   void finish(Batch& batch);
-  Result to_result(hal::SampleResult sample, const Crop& crop, Size input);
+  void fill_result(hal::SampleResult sample, const Crop& crop, Size input, Result& result);
   std::string overflow_message() const;
 
   Model model_;
@@ -129,6 +129,7 @@ class Engine {
   std::string precision_;
   std::deque<Batch> in_flight_;
   Counts counts_;
+  std::size_t last_boxes_ = 0;  ///< Of the last frame.
 };
 
 }  // namespace saccade::engine

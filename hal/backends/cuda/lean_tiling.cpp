@@ -95,14 +95,15 @@ bool fit(Tiling& tiling, bool asynchronous, const Gpu& gpu, bool persistent) {
           std::int64_t{tiling.grid.x} * p.tiles <= kMostWaves * gpu.multiprocessors * tiling.blocks_at_once);
 }
 
-/// A block with only one tile may copy all its chunks at the start. Without asynchronous copies there are two
+/// A block with only one tile may copy all its chunks at the start. One with several gains nothing by copying
+/// more than a tile ahead. Without asynchronous copies there are two
 /// stages, and the weights stay in global memory.
 void add_pipelines(Tiling tiling, bool asynchronous, const Gpu& gpu, std::vector<Tiling>& all) {
   ConvParams& p = tiling.params;
   for (const bool persistent : {false, true})
     for (const bool resident : {false, true})
       for (const int stages : {2, 3, 4, 5, 9}) {
-        const bool useful = persistent ? tiling.variant->warps_k == 1 && stages <= 3
+        const bool useful = persistent ? tiling.variant->warps_k == 1 && stages <= std::min(3, p.chunks + 1)
                                        : stages <= p.chunks + 1 && (stages <= 3 || stages > p.chunks);
         if (!useful || (asynchronous ? !resident && p.chunks <= stages : resident || stages > 2)) continue;
         p.stages = stages, p.resident = resident;
