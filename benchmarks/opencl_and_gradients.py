@@ -139,6 +139,8 @@ class Comparison:
             - mean
             for path in self.pictures()
         )
+        if self.arguments.dither:
+            x = (x + np.random.default_rng(1).uniform(-0.5, 0.5, x.shape)).astype("f4")
         np.save(f"{stem}.npy", x)
         np.save(f"{stem}.target.npy", aim)
 
@@ -249,6 +251,7 @@ def main() -> None:
     parser.add_argument("--backends", default="cuda,opencl,cpu", help="for torch and style")
     parser.add_argument("--size", type=int, default=512)
     parser.add_argument("--iterations", type=int, default=500)
+    parser.add_argument("--dither", action="store_true", help="for torch: break the ties of flat regions")
     parser.add_argument("--style", type=Path, help="a picture")
     parser.add_argument("--output", type=Path, default=ROOT / "build/style")
     arguments = parser.parse_args()
