@@ -128,7 +128,9 @@ def expected_instruction(name: str, sm: int) -> str | None:
     """Mangled names spell a type with its length in front."""
     if "8winograd" in name:
         return EXPECTED["Half2"].get(sm)
-    convolves = any(f"{len(kernel)}{kernel}" in name for kernel in ("conv", "lean", "stem", "frame_stem", "fused"))
+    convolves = any(
+        f"{len(kernel)}{kernel}" in name for kernel in ("conv", "lean", "stem", "frame_stem", "fused")
+    )
     multiplies = [multiply for multiply in EXPECTED if convolves and f"{len(multiply)}{multiply}" in name]
     return EXPECTED[multiplies[0]].get(sm) if multiplies else None
 
