@@ -7,6 +7,8 @@
 #include <numeric>
 #include <utility>
 
+#include "hal/backends/cuda/epilogue.h"
+
 namespace saccade::hal::cuda {
 namespace {
 
@@ -246,11 +248,9 @@ bool is_chainable(const Conv& conv, const Planning& planning) {
                       input.dims[3] % kNarrowPixels == 0 && conv.groups == 1 && conv.window.height >= 2 &&
                       steps_of(conv) <= resident_steps(true);
   const bool codes = output.type == Type::i8 && output.dims[1] % 4 == 0 && output.dims[1] <= kMostChannels;
-  const bool logits =
-      output.type == Type::f32 && conv.activation.kind == Activation::identity && !conv.residual;
   const Window& w = conv.window;
   return multiply && fused_kernel(*multiply, FusedKind::any) != nullptr && (narrow || dense(input)) &&
-         dense(output) && (codes || logits) && (conv.groups == 1 || is_depthwise(conv)) &&
+         dense(output) && (codes || gives_logits(conv)) && (conv.groups == 1 || is_depthwise(conv)) &&
          (!conv.residual ||
           (conv.residual->type == Type::i8 && dense(*conv.residual) && !conv.activate_last)) &&
          std::max({w.height, w.width, w.pad_top, w.pad_left}) <= kMostWindow &&

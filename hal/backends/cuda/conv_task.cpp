@@ -43,8 +43,7 @@ ConvShape shape_of(const FusedConv& fused, Multiply multiply, int samples) {
           conv.residual.has_value(),
           conv.activation.kind,
           has_usual_epilogue(fused),
-          conv.output.type == Type::f32 && conv.activation.kind == Activation::identity && !conv.residual &&
-              !fused.pooled && !fused.upsampled,
+          gives_logits(conv) && !fused.pooled && !fused.upsampled,
           fused.doubling ? static_cast<int>(fused.doubling->whole.offset - conv.input.offset) : 0,
           fused.doubling ? dim(fused.doubling->whole, 1) : 0};
 }

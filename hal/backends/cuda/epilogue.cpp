@@ -97,6 +97,10 @@ std::vector<float> epilogue_numbers(const FusedConv& fused, const std::vector<in
   return table;
 }
 
+bool gives_logits(const Conv& conv) {
+  return conv.output.type == Type::f32 && conv.activation.kind == Activation::identity && !conv.residual;
+}
+
 Epilogue describe_epilogue(const FusedConv& fused, const Gpu& gpu) {
   const Conv& conv = fused.conv;
   Epilogue epilogue{};

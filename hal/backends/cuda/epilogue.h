@@ -15,6 +15,9 @@ std::vector<int> thread_order(int sharers, int count, Type type);
 std::vector<float> epilogue_numbers(const FusedConv& fused, const std::vector<int>& order, const Gpu& gpu,
                                     bool offset_sums = false);
 
+/// Whether its sums are only scaled, and stored as FP32, as in a head's last layer.
+bool gives_logits(const Conv& conv);
+
 /// An epilogue with no addresses yet.
 Epilogue describe_epilogue(const FusedConv& fused, const Gpu& gpu);
 

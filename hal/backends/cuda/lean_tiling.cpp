@@ -96,8 +96,8 @@ bool fit(Tiling& tiling, bool asynchronous, const Gpu& gpu, bool persistent) {
 }
 
 /// A block with only one tile may copy all its chunks at the start. One with several gains nothing by copying
-/// more than a tile ahead. Without asynchronous copies there are two
-/// stages, and the weights stay in global memory.
+/// more than a tile ahead. Without asynchronous copies there are two stages, and the weights stay in global
+/// memory.
 void add_pipelines(Tiling tiling, bool asynchronous, const Gpu& gpu, std::vector<Tiling>& all) {
   ConvParams& p = tiling.params;
   for (const bool persistent : {false, true})
