@@ -7,8 +7,10 @@ if(SACCADE_SANITIZE)
 endif()
 target_link_libraries(saccade_hal PUBLIC saccade_base PRIVATE ${CMAKE_DL_LIBS})
 
-include(backends/cpu/sources.cmake)
-include(backends/opencl/sources.cmake)
+file(GLOB backend_sources CONFIGURE_DEPENDS backends/*/sources.cmake)
+foreach(backend IN LISTS backend_sources)
+  include(${backend})
+endforeach()
 add_subdirectory(backends/cuda)
 
 file(GLOB cuda_sources backends/cuda/*.cpp)

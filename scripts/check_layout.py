@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+ANY_BACKEND = "hal/backends/*"  # one that has no subfolders needs no row of its own
 
 # Lowest first, each with its namespace inside `saccade`. The folders that define a layer's vocabulary use the
 # layer's own namespace, and the parts of one backend or format share that one's.
@@ -29,7 +30,7 @@ FOLDERS = {
     "hal/backends/cpu/isa": "hal::cpu",
     "hal/backends/cuda/kernels": "hal::cuda",
     "hal/backends/cuda": "hal::cuda",
-    "hal/backends/opencl": "hal::opencl",
+    ANY_BACKEND: "hal::*",
     "hal/backends": "hal",
     "hal/harness": "hal::harness",
     "runtime/image": "",
@@ -101,16 +102,27 @@ def namespaces_of(text: str) -> list[str]:
     return ["::".join(re.findall(r"namespace ([\w:]+)", run)) for run in OPENING.findall(text)]
 
 
-def faults_of(name: str, text: str) -> Iterator[str]:
-    order = list(FOLDERS)
+def folders_in(root: Path) -> dict[str, str]:
+    """FOLDERS, with the backends that it does not name."""
+    backends = sorted(path.name for path in root.glob(ANY_BACKEND) if path.is_dir())
+    unlisted = [name for name in backends if ANY_BACKEND.replace("*", name) not in FOLDERS]
+    return {
+        folder.replace("*", name): namespace.replace("*", name)
+        for folder, namespace in FOLDERS.items()
+        for name in (unlisted if folder == ANY_BACKEND else [""])
+    }
+
+
+def faults_of(name: str, text: str, folders: dict[str, str]) -> Iterator[str]:
+    order = list(folders)
     folder = name.rpartition("/")[0]
-    if folder not in FOLDERS:
+    if folder not in folders:
         yield f"{name}: {folder}/ is not among the folders of scripts/check_layout.py"
         return
     for include in INCLUDE.findall(text):
         if folder_of(include) not in order[: order.index(folder) + 1]:
             yield f"{name}: includes {include}, which is not below {folder}/"
-    own = f"saccade::{FOLDERS[folder]}".rstrip(":")
+    own = f"saccade::{folders[folder]}".rstrip(":")
     opened = [found for found in namespaces_of(text) if found.startswith("saccade")]
     if opened and not any(f"{found}::".startswith(f"{own}::") for found in opened):
         yield f"{name}: is in namespace {opened[0]}, and its folder's is {own}"
@@ -119,7 +131,9 @@ def faults_of(name: str, text: str) -> Iterator[str]:
 def main(root: Path) -> int:
     layers = sorted({folder.partition("/")[0] for folder in FOLDERS})
     files = sorted(file for layer in layers for file in (root / layer).rglob("*") if file.suffix in SUFFIXES)
-    faults = [fault for file in files for fault in faults_of(str(file.relative_to(root)), file.read_text())]
+    folders = folders_in(root)
+    texts = {str(file.relative_to(root)): file.read_text() for file in files}
+    faults = [fault for name, text in texts.items() for fault in faults_of(name, text, folders)]
     for fault in faults:
         print(fault)
     return int(bool(faults))

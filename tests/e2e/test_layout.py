@@ -42,6 +42,22 @@ def test_a_folder_that_is_not_listed_fails(tmp_path):
     assert "hal/elsewhere/ is not among the folders" in faults[0]
 
 
+def test_a_new_backend_needs_no_row_and_is_held_to_the_rules(tmp_path):
+    files = {
+        "hal/backends/npu/a.h": '#include "hal/backends/host/b.h"\nnamespace saccade::hal::npu {\n}\n',
+        "hal/backends/registry.cpp": '#include "hal/backends/npu/a.h"\n',
+    }
+    assert check(tmp_path, files) == (0, [])
+    wrong = '#include "hal/harness/c.h"\nnamespace saccade::hal::cpu {\n}\n'
+    assert check(tmp_path, {"hal/backends/npu/a.h": wrong}) == (
+        1,
+        [
+            "hal/backends/npu/a.h: includes hal/harness/c.h, which is not below hal/backends/npu/",
+            "hal/backends/npu/a.h: is in namespace saccade::hal::cpu, and its folder's is saccade::hal::npu",
+        ],
+    )
+
+
 def test_another_folders_namespace_fails(tmp_path):
     status, faults = check(tmp_path, {"hal/lower/a.h": "namespace saccade::hal::cpu {\n}\n"})
     assert status == 1
