@@ -68,6 +68,9 @@ class Executable {
   /// Starts a program that begins with `Preprocess`, and holds the frames until they have been read. Throws
   /// InputError, with nothing submitted, for a frame or region that cannot be read.
   virtual void submit(const std::vector<Slot>& slots) = 0;
+  /// May sleep until a little before the oldest batch ends. Sleep empties the caches, so a caller makes ready
+  /// for the results after this.
+  virtual void doze() {}
   /// Waits for the oldest submitted batch. Results are empty where the program has no `Detect`.
   virtual std::vector<SampleResult> collect() = 0;
 

@@ -64,15 +64,15 @@ int packed_pitch(const PlaneSize& size) { return (size.row_bytes + 3) / 4 * 4; }
 
 }  // namespace
 
-std::vector<PlaneSize> plane_sizes(const Frame& frame) {
+PlaneSizes plane_sizes(const Frame& frame) {
   const int half_width = (frame.width + 1) / 2, half_height = (frame.height + 1) / 2;
+  const PlaneSize luma{frame.width, frame.height}, chroma{half_width, half_height};
   switch (frame.format) {
-    case PixelFormat::nv12: return {{frame.width, frame.height}, {2 * half_width, half_height}};
-    case PixelFormat::i420:
-      return {{frame.width, frame.height}, {half_width, half_height}, {half_width, half_height}};
+    case PixelFormat::nv12: return {{luma, {2 * half_width, half_height}}, 2};
+    case PixelFormat::i420: return {{luma, chroma, chroma}, 3};
     case PixelFormat::yuyv:
-    case PixelFormat::uyvy: return {{4 * half_width, frame.height}};
-    default: return {{layout_of(frame.format).step * frame.width, frame.height}};
+    case PixelFormat::uyvy: return {{{4 * half_width, frame.height}}, 1};
+    default: return {{{layout_of(frame.format).step * frame.width, frame.height}}, 1};
   }
 }
 
@@ -84,17 +84,17 @@ void check_frame(const Frame& frame) {
     throw fail(fmt::format("cannot be read: each side must be from 1 to {}", kMaxFrameSide));
   if (frame.rotation < 0 || frame.rotation > 270 || frame.rotation % 90 != 0)
     throw fail(fmt::format("has a rotation of {}, not 0, 90, 180 or 270", frame.rotation));
-  const std::vector<PlaneSize> sizes = plane_sizes(frame);
+  const PlaneSizes sizes = plane_sizes(frame);
   const bool textures = frame.memory == Memory::texture;
   if (textures && sizes.size() == 1) throw fail("is in textures, so it must be NV12 or I420");
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     const Plane& plane = frame.planes[i];
     if (textures ? plane.texture == 0 : plane.data == nullptr) throw fail(fmt::format("lacks plane {}", i));
     if (textures) continue;
-    if (plane.pitch < sizes[i].row_bytes)
+    if (plane.pitch < sizes.each[i].row_bytes)
       throw fail(fmt::format("has a pitch of {} in plane {}, whose rows have {} bytes", plane.pitch, i,
-                             sizes[i].row_bytes));
-    if (std::int64_t{plane.pitch} * sizes[i].rows > std::numeric_limits<int>::max())
+                             sizes.each[i].row_bytes));
+    if (std::int64_t{plane.pitch} * sizes.each[i].rows > std::numeric_limits<int>::max())
       throw fail("has a plane of more than 2 GiB");
   }
 }

@@ -17,8 +17,18 @@ struct PlaneSize {
   int row_bytes, rows;
 };
 
+/// Not a vector, since a batch waits while each of its frames is checked.
+struct PlaneSizes {
+  PlaneSize each[3];
+  std::size_t count;
+
+  const PlaneSize* begin() const { return each; }
+  const PlaneSize* end() const { return each + count; }
+  std::size_t size() const { return count; }
+};
+
 /// The planes that a frame of this format and size has, without their padding.
-std::vector<PlaneSize> plane_sizes(const Frame& frame);
+PlaneSizes plane_sizes(const Frame& frame);
 
 /// Throws InputError unless the frame's size, planes, pitches and rotation make sense.
 void check_frame(const Frame& frame);

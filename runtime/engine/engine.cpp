@@ -40,12 +40,7 @@ void Engine::submit(const std::vector<Input>& inputs) {
     throw Error("another batch would overwrite the tensors of the one in flight: collect that first");
 
   Batch started;
-  started.results.resize(inputs.size());
-  for (const Input& input : inputs) {
-    hal::frames::check_slot(input.slot);
-    const Frame& frame = input.slot.frame;
-    started.crops.push_back({input.slot.region, {frame.upright_width(), frame.upright_height()}});
-  }
+  for (const Input& input : inputs) hal::frames::check_slot(input.slot);
   try {
     for (Group& group : group_by_size(inputs)) {
       std::vector<hal::Slot> slots;
@@ -61,9 +56,13 @@ void Engine::submit(const std::vector<Input>& inputs) {
     for (const Group& group : started.running) group.compiled->executable().collect();
     throw;
   }
+
+  started.results.resize(inputs.size());
+  for (const Input& input : inputs) {
+    const Frame& frame = input.slot.frame;
+    started.crops.push_back({input.slot.region, {frame.upright_width(), frame.upright_height()}});
+  }
   in_flight_.push_back(std::move(started));
-  // A scene seldom changes much, and this is time that the host would spend waiting.
-  for (Result& result : in_flight_.back().results) make_room(last_boxes_, result);
 }
 
 std::vector<Result> Engine::collect() {
@@ -82,6 +81,9 @@ Result Engine::run(const hal::Slot& slot) {
 
 void Engine::finish(Batch& batch) {
   for (const Group& group : std::exchange(batch.running, {})) {
+    group.compiled->executable().doze();
+    // This is time that the host would spend waiting, and a scene seldom changes much.
+    for (const std::size_t slot : group.slots) make_room(last_boxes_, batch.results[slot]);
     std::vector<hal::SampleResult> samples = group.compiled->executable().collect();
     for (std::size_t i = 0; i < group.slots.size(); ++i) {
       const std::size_t slot = group.slots[i];

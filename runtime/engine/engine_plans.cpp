@@ -15,6 +15,11 @@ ValueId output_named(const Model& model, const std::string& name) {
   throw InputError(fmt::format("{} has no output '{}'", model.path, name));
 }
 
+Size shown_size(const hal::Region& region) {
+  return {std::max(1, static_cast<int>(std::lround(static_cast<float>(region.width) * region.pixel_aspect))),
+          region.height};
+}
+
 /// Stricter than `set_input_size`, which lets through what a user asks for if it might be right.
 Model resized_exactly(Model model, Size size) {
   model.own_size.reset();
@@ -78,14 +83,13 @@ bool Engine::is_idle(const Planned& planned) {
 
 std::vector<Engine::Group> Engine::group_by_size(const std::vector<Input>& inputs) {
   const Clock::time_point now = Clock::now();
+  Planned* own = nullptr;
   std::vector<Group> groups;
   for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
-    const hal::Region& region = inputs[slot].slot.region;
-    const Size shown{
-        std::max(1, static_cast<int>(std::lround(static_cast<float>(region.width) * region.pixel_aspect))),
-        region.height};
-    Planned* planned = stride_ > 0 && inputs[slot].from_stream ? trimmed_plan(shown) : nullptr;
-    if (planned == nullptr) planned = &own_plan();
+    const Input& input = inputs[slot];
+    Planned* planned =
+        stride_ > 0 && input.from_stream ? trimmed_plan(shown_size(input.slot.region)) : nullptr;
+    if (planned == nullptr) planned = own = own != nullptr ? own : &own_plan();
     planned->last_served = now;
     auto group = std::find_if(groups.begin(), groups.end(),
                               [&](const Group& other) { return other.compiled == planned->compiled; });

@@ -44,6 +44,18 @@ TEST_CASE("a short batch is polled, a longer one mostly slept through, and a lon
   CHECK(settled_wait(longest, microseconds(100000)).polled.count() == 1);
 }
 
+TEST_CASE("dozing ends before the batch does, and the wait after it is as prompt") {
+  Waiter<SimulatedTime> waiter;
+  settled_wait(waiter, microseconds(8000));
+  const SimulatedTime::time_point start = SimulatedTime::now(), end = start + microseconds(8000);
+  const auto finished = [&] { return (SimulatedTime::present += microseconds(1)) >= end; };
+  waiter.doze(start, finished);
+  CHECK(SimulatedTime::now() > end - microseconds(800));
+  CHECK(SimulatedTime::now() < end - microseconds(200));
+  waiter.wait(start, finished, [] { FAIL("it blocked"); });
+  CHECK(SimulatedTime::now() == end);
+}
+
 TEST_CASE("batches that become quicker are overslept once, and those that become slower are not polled") {
   Waiter<SimulatedTime> waiter;
   settled_wait(waiter, microseconds(8000));

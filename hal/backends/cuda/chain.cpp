@@ -302,6 +302,11 @@ FusedKind Chain::kind() const {
   return !logits ? FusedKind::silu : silu ? FusedKind::silu_and_logits : FusedKind::logits;
 }
 
+bool Chain::has_dense_windows() const {
+  return std::any_of(stages.begin(), stages.end(),
+                     [](const Stage& stage) { return !stage.depthwise && stage.conv.window.height > 1; });
+}
+
 int Chain::weight_bytes() const {
   return std::accumulate(stages.begin(), stages.end(), 0,
                          [](int sum, const Stage& stage) { return sum + stage.weight_bytes(); });

@@ -81,6 +81,8 @@ struct Chain {
 
   FusedKind kind() const;
   int weight_bytes() const;
+  /// Whether a layer is neither 1x1 nor depthwise.
+  bool has_dense_windows() const;
   /// The channels that a load reads.
   View view_of(const Load& load) const;
   dim3 grid(const ChainTile& tile, int samples) const;

@@ -34,13 +34,9 @@ Term term_of(const Chain::Stage& stage, int word) {
   return tap < w.height * w.width ? Term{tap / w.width, tap % w.width, word % tap_words * 4, true} : Term{};
 }
 
-/// Whether a lane loads two neighbouring words of a step, and not one of each unit.
-bool loads_pairs(const Chain& chain, const Chain::Stage& stage) {
-  return chain.multiply == Multiply::int8_wmma || chain.maps[stage.input].narrow();
-}
-
 std::vector<TapOffset> pack_offsets(const Chain& chain, const Chain::Stage& stage) {
-  const int pitch = chain.maps[stage.input].pitch(), entry_words = loads_pairs(chain, stage) ? 2 : kUnit / 4;
+  const Chain::Map& input = chain.maps[stage.input];
+  const int pitch = input.pitch(), entry_words = input.narrow() ? 2 : kUnit / 4;
   std::vector<TapOffset> offsets(static_cast<std::size_t>(stage.steps + kSpareSteps) * kStepEntries);
   for (int word = 0; word < stage.steps * kStepWords; word += entry_words) {
     const Term term = term_of(stage, word);
@@ -65,7 +61,8 @@ void copy_word(const Chain::Stage& stage, int filter, Term term, char* to) {
 
 std::vector<char> pack_weights(const Chain& chain, const Chain::Stage& stage, const std::vector<int>& order) {
   const int width = stage.group_width(), step_bytes = width * 2 * kUnit;
-  const bool pairs = loads_pairs(chain, stage), wmma = chain.multiply == Multiply::int8_wmma;
+  // Of narrow pixels, a lane loads two neighbouring words of a step; otherwise one of each unit.
+  const bool pairs = chain.maps[stage.input].narrow();
   std::vector<char> packed(stage.weight_bytes() + step_bytes);
   for (int word = 0; word < stage.steps * kStepWords; ++word) {
     const Term term = term_of(stage, word);
@@ -73,10 +70,7 @@ std::vector<char> pack_weights(const Chain& chain, const Chain::Stage& stage, co
     for (int slot = 0; slot < stage.groups * width; ++slot) {
       const int group = slot / width, column = slot % width;
       const int filter = group * width + order[place_of_column(column, width)];
-      const int lane = column % 8 * 4 + quad, tile = column / 8 % 2;
-      const int operand = wmma ? 2 * half + tile : 2 * tile + half;
-      const int at = (group * stage.steps + word / kStepWords) * step_bytes +
-                     (column / 16 * 32 + lane) * kUnit + 4 * operand;
+      const int at = (group * stage.steps + word / kStepWords) * step_bytes + lane_byte(column, half, quad);
       if (filter < stage.conv.output.dims[1]) copy_word(stage, filter, term, &packed[at]);
     }
   }
@@ -136,6 +130,7 @@ FusedParams bind_chain(const Chain& chain, const Constants& constants, const cha
     s.thin = stage.thin;
     s.padded = stage.padded;
     s.narrow = chain.maps[stage.input].narrow();
+    s.paired = !stage.depthwise && ceil_div(stage.conv.input.dims[1], std::int64_t{kUnit}) % 2 == 0;
     s.group_bytes = stage.depthwise ? kUnit : 0;
     s.steps = stage.steps;
     s.offsets = reinterpret_cast<const TapOffset*>(base + constants.stages[i].offsets);

@@ -165,7 +165,7 @@ void lay_out_stage(const Chain& chain, const Chain::Stage& stage, const Layout& 
 
 /// What some stages or loads ask of one block.
 struct Work {
-  double products = 0, operand_loads = 0, pair_loads = 0, strided_loads = 0;
+  double products = 0, operand_loads = 0, word_loads = 0, strided_loads = 0;
   double streamed_steps = 0, weight_loads = 0;
   double slabs = 0, thin_slabs = 0, curved_slabs = 0, residual_slabs = 0, stored_slabs = 0, shifted_slabs = 0;
   double resident_items = 0, streamed_items = 0, stages = 0, stage_warps = 0;
@@ -192,7 +192,7 @@ struct Work {
     const double rounds = ceil_div(items.count, tile.threads / 32);
     products += all * slab_products;
     operand_loads += loads;
-    pair_loads += loads * flag(narrow || chain.multiply == Multiply::int8_wmma);
+    word_loads += loads * flag(narrow || chain.multiply == Multiply::int8_wmma);
     strided_loads += loads * flag(conv.window.stride_x > 1 && !narrow);
     streamed_steps += count * stage.steps * streamed;
     weight_loads += count * stage.steps * (stage.thin ? 1 : 2);
@@ -260,9 +260,9 @@ Cost chain_cost(const Chain& chain, const ChainTile& tile, int samples, const Gp
   const double together = std::min<double>(blocks, tile.blocks_at_once);
   const double waves = std::ceil(blocks / together);
 
-  // Plan for a busy scene, with some dozens of live cells on a level of thousands. One block at least is
-  // live.
-  constexpr double kLiveCells = 0.004;
+  // Plan for a busy scene, with some dozens of live cells, in about half as many clusters, on a level of
+  // thousands. One block at least is live.
+  constexpr double kLiveCells = 0.002;
   const double live =
       !chain.gated ? 1 : std::max(1 / blocks, 1 - std::pow(1 - kLiveCells, tile.height * tile.width));
   Work work, first;
@@ -286,7 +286,7 @@ Cost chain_cost(const Chain& chain, const ChainTile& tile, int samples, const Gp
   Cost cost(terms);
   cost.add("fused products", 0.41, Cost::issue, blocks * work.products);
   cost.add("fused operand loads", 3.11, Cost::issue, blocks * work.operand_loads);
-  cost.add("fused pair loads", 0.394, Cost::issue, blocks * work.pair_loads);
+  cost.add("fused word loads", 0.394, Cost::issue, blocks * work.word_loads);
   cost.add("fused streamed steps", 1.09, Cost::issue, blocks * work.streamed_steps);
   cost.add("fused slabs", 12.7, Cost::issue, blocks * work.slabs);
   cost.add("fused thin slabs", 3.03, Cost::issue, blocks * work.thin_slabs);
@@ -305,6 +305,7 @@ Cost chain_cost(const Chain& chain, const ChainTile& tile, int samples, const Gp
   cost.add("fused weight reads", 1.88, Cost::shared_memory, blocks * work.weight_loads);
   cost.add("fused writes", 10.5, Cost::shared_memory, blocks * work.slabs);
   cost.add("fused loaded bytes", 0.0343, Cost::cache, blocks * work.loaded_bytes);
+  cost.add("fused rows", 1, Cost::cache, blocks * tile.height);
   cost.add("fused loaded pixels", 0.479, Cost::cache, blocks * work.loaded_pixels);
   cost.add("fused stored bytes", 0.0733, Cost::cache, blocks * work.stored_bytes);
   cost.add("fused missed weights", 8.89, Cost::cache, blocks * work.weight_loads * missed);
@@ -321,6 +322,11 @@ Cost chain_cost(const Chain& chain, const ChainTile& tile, int samples, const Gp
   cost.add("fused own copies", 2.53, Cost::path, waves * work.loaded_bytes / tile.threads);
   cost.add("fused own synchronous copies", 0.124, Cost::path,
            waves * work.loaded_bytes / tile.threads * flag(!instruction_of(chain.multiply).asynchronous));
+  // Timed alone, a long block that fills a multiprocessor does not show its wait for one beside other
+  // kernels.
+  cost.add(
+      "fused lone blocks", 3e+03, Cost::serial,
+      waves * flag(tile.blocks_at_once == 1 && chain.has_dense_windows() && gpu.sm >= 80 && gpu.sm < 90));
   cost.add("fused first weights", 0.00915, Cost::serial, weight_bytes);
   cost.add("fused launch", 2.53e+03, Cost::serial, 1);
   cost.add("fused launch without overlap", 300, Cost::serial, flag(gpu.sm < 90));

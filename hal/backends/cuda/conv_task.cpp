@@ -96,10 +96,14 @@ std::vector<char> pack_weights(const FusedConv& fused, const ConvShape& shape,
     for (std::size_t unit = 0; unit < static_cast<std::size_t>(channel_units); ++unit)
       for (std::size_t tap = 0; tap < static_cast<std::size_t>(taps); ++tap) {
         const std::size_t place = paired ? (unit / 2 * taps + tap) * 2 + unit % 2 : unit * taps + tap;
-        const std::size_t at = shape.multiply == Multiply::int8_wmma
-                                   ? (place / 2 * width + column) * 2 + place % 2
-                                   : place * width + column;
-        std::memcpy(to + at * kUnit, &filter[(tap * channel_units + unit) * kUnit], kUnit);
+        const char* from = &filter[(tap * channel_units + unit) * kUnit];
+        if (shape.multiply != Multiply::int8_wmma)
+          std::memcpy(to + (place * width + column) * kUnit, from, kUnit);
+        else
+          for (int word = 0; word < 4; ++word)
+            std::memcpy(
+                to + place / 2 * width * 2 * kUnit + lane_byte(column, static_cast<int>(place % 2), word),
+                from + 4 * word, 4);
       }
   }
   return packed;
@@ -181,6 +185,7 @@ std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning) 
       Tiling tiling = run.samples == shape.samples
                           ? *full
                           : choose_tiling(partial, gpu, options, n_tiles).value_or(*full);
+      if (run.gives_way) tiling.give_way();
       ConvParams& p = tiling.params;
       p.input = input.data, p.input_units = ceil_div(input.stride, kUnit);
       p.padding = padding, p.weights = weights, p.terms = terms, p.epilogue = epilogue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "hal/backends/cuda/epilogue.h"
 #include "hal/backends/cuda/timing.h"
 #include "hal/backends/cuda/tuning.h"
 
@@ -30,13 +31,12 @@ class Rehearsal {
     ConvParams& p = tiling.params;
     p.input = input_.get(), p.input_units = ceil_div(input_stride_, kUnit);
     p.weights = p.padding = weights_.get();
+    FusedConv like;
+    like.conv.output.type = shape_.type, like.conv.output.dims = {1, shape_.channels};
+    like.conv.activation = {shape_.activation, 0.1F, 6};
+    p.epilogue = describe_epilogue(like, gpu);
     p.epilogue.output = {output_.get(), output_stride_};
     p.epilogue.residual = {residual_.get(), output_stride_};
-    p.epilogue.type = shape_.type, p.epilogue.channels = shape_.channels;
-    p.epilogue.activation = {shape_.activation, 0.1F, 6};
-    p.epilogue.tanh = gpu.sm >= 75 && shape_.type == Type::i8;
-    p.epilogue.converts =
-        rounds_by_conversion(gpu.sm) && shape_.type == Type::i8 && takes_half(shape_.activation);
     p.doubled = {input_.get(), input_stride_};
     p.epilogue.numbers = reinterpret_cast<const float*>(weights_.get());
     return time_repeated(tiling.launch(), gpu, stream_.get());

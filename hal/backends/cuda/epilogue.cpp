@@ -1,5 +1,6 @@
 #include "hal/backends/cuda/epilogue.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
@@ -62,9 +63,10 @@ std::array<float, Epilogue::kRows> channel_numbers(const FusedConv& fused, const
   numbers[Epilogue::offset] = converts(fused, gpu) ? static_cast<float>(zero_point) : quantiser.offset;
   if (fused.signs) numbers[Epilogue::sign_threshold] = largest_not_positive(quantiser, zero_point);
   if (conv.residual) {
-    numbers[Epilogue::residual_scale] = of_channel(conv.residual->scale, channel);
-    numbers[Epilogue::residual_zero] =
-        static_cast<float>((1 << 23) + 128 + of_channel(conv.residual->zero_point, channel));
+    numbers[Epilogue::residual_scale] =
+        std::ldexp(of_channel(conv.residual->scale, channel), 149 - kResidualShift);
+    numbers[Epilogue::residual_origin] =
+        bit_cast<float>(kLeastNormal - of_channel(conv.residual->zero_point, channel));
   }
   return numbers;
 }
@@ -84,6 +86,7 @@ std::vector<int> thread_order(int sharers, int count, Type type) {
 std::vector<float> epilogue_numbers(const FusedConv& fused, const std::vector<int>& order, const Gpu& gpu,
                                     bool offset_sums) {
   const std::size_t width = order.size(), groups = (fused.conv.output.dims[1] + width - 1) / width;
+  const std::size_t own = std::max<std::size_t>(4, width / 4);  // of one thread
   std::vector<float> table(groups * Epilogue::kRows * width);
   for (std::size_t group = 0; group < groups; ++group)
     for (std::size_t i = 0; i < width; ++i) {
@@ -91,8 +94,9 @@ std::vector<float> epilogue_numbers(const FusedConv& fused, const std::vector<in
       if (offset_sums)
         numbers[Epilogue::bias] =
             std::fma(-kRoundingMagic, numbers[Epilogue::multiplier], numbers[Epilogue::bias]);
+      const std::size_t place = i % own / 4 * 16 + i / own * 4 + i % 4;
       for (std::size_t row = 0; row < numbers.size(); ++row)
-        table[(group * numbers.size() + row) * width + i] = numbers[row];
+        table[(group * numbers.size() + row) * width + place] = numbers[row];
     }
   return table;
 }

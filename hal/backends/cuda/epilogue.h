@@ -10,8 +10,9 @@ namespace saccade::hal::cuda {
 /// The channel of each value that the `sharers` threads of a group hold, `count` each and thread by thread.
 std::vector<int> thread_order(int sharers, int count, Type type);
 
-/// `Epilogue::numbers`: group by group, each in `order`. With `offset_sums`, which is only for SiLU, they are
-/// for sums that have kRoundingMagic added.
+/// `Epilogue::numbers`: group by group. In a row the threads take turns with four channels each of their part
+/// of `order`, so that their loads meet in no bank. With `offset_sums`, which is only for SiLU, the numbers
+/// are for sums that have kRoundingMagic added.
 std::vector<float> epilogue_numbers(const FusedConv& fused, const std::vector<int>& order, const Gpu& gpu,
                                     bool offset_sums = false);
 
@@ -28,6 +29,11 @@ Epilogue bind_epilogue(const FusedConv& fused, const std::vector<int>& order, co
 /// The place among a group's `width` channels, in thread order, of the one that `mma` has in `column`.
 constexpr int place_of_column(int column, int width) {
   return column % 8 / 2 * (width / 4) + column / 8 * 2 + column % 2;
+}
+
+/// Where a word of a step's weights lies, for kernels whose lanes load those of 16 columns at once.
+constexpr int lane_byte(int column, int unit, int word) {
+  return (column / 16 * 32 + column % 8 * 4 + word) * kUnit + (column / 8 % 2 * 2 + unit) * 4;
 }
 
 /// What the input's padding reads as, in `padding_pitch` bytes.

@@ -31,11 +31,12 @@ class GpuExecutable final : public Executable {
     lane_batch_ = plan.lane_batch;
     memory_.emplace(plan.buffers, plan.schedule.arena(lane_batch_, options.guards), plan.lanes,
                     plan.constant_bytes, stream_.get());
-    // Lanes fill each other's gaps already, and are slower with priorities.
-    const std::vector<bool> urgent =
-        plan.lanes == 1 ? plan.schedule.longest_path() : std::vector<bool>(plan.tasks.size());
+    // Lanes fill each other's gaps already, and gain nothing by priorities.
+    const bool priorities = plan.lanes == 1 && Graph::has_priorities(gpu_);
+    const std::vector<bool> urgent = plan.schedule.longest_path();
     for (std::size_t i = 0; i < plan.tasks.size(); ++i)
-      steps_.push_back({plan.tasks[i].step, plan.tasks[i].multiply, plan.schedule.after[i], urgent[i]});
+      steps_.push_back({plan.tasks[i].step, plan.tasks[i].multiply, plan.schedule.after[i],
+                        priorities && urgent[i], priorities && !urgent[i]});
     for (int lane = 0; lane < plan.lanes; ++lane) {
       memory_->select_lane(lane);
       for (std::size_t i = 0; i < steps_.size(); ++i) {
@@ -83,22 +84,29 @@ class GpuExecutable final : public Executable {
     start(flight, found->first, count);
   }
 
+  void doze() override {
+    if (in_flight_ == 0) return;
+    Flight& flight = flights_[oldest_];
+    waiter_of(flight).doze(flight.started, [&] { return finished_samples(flight, 0) == flight.samples; });
+  }
+
   std::vector<SampleResult> collect() override {
     if (in_flight_ == 0) throw Error("no batch has been submitted");
     Flight& flight = flights_[oldest_];
     oldest_ = (oldest_ + 1) % kMaxInFlight, --in_flight_;
-    wait(flight);
+    std::vector<SampleResult> results(flight.wanted);
+    int done = 0;
+    const auto read_up_to = [&](int end) {
+      for (; done < end; ++done)
+        if (done < flight.wanted && result_bytes_ != 0) results[done] = result_of(flight, done);
+      return done == flight.samples;
+    };
+    waiter_of(flight).wait(
+        flight.started, [&] { return read_up_to(finished_samples(flight, done)); },
+        [&] { check(cudaEventSynchronize(flight.finished.get()), "running a batch"); });
+    read_up_to(flight.samples);
     flight.slots.clear();
     if (!memory_->guards_intact()) throw Error("a kernel wrote outside its buffer");
-    std::vector<SampleResult> results(flight.wanted);
-    for (int sample = 0; sample < flight.wanted && result_bytes_ != 0; ++sample) {
-      const ResultHeader* header = header_of(flight, sample);
-      const auto* boxes = reinterpret_cast<const Box*>(header + 1);
-      if (extras_)
-        results[sample] = extras_->read(reinterpret_cast<const char*>(header));
-      else
-        results[sample] = {{boxes, boxes + header->boxes}, header->candidates, header->overflowed != 0};
-    }
     return results;
   }
 
@@ -163,7 +171,7 @@ class GpuExecutable final : public Executable {
     Step step;
     std::optional<Multiply> multiply;
     std::vector<int> after;
-    bool urgent = false;
+    bool urgent = false, gives_way = false;
     Span ahead{};
     std::vector<Launcher> launchers;  ///< For each lane.
   };
@@ -222,7 +230,8 @@ class GpuExecutable final : public Executable {
     return steps_[step].launchers[lane]({std::min(lane_batch_, samples - first),
                                          flight.sources.empty() ? nullptr : flight.sources.data() + first,
                                          steps_[step].ahead,
-                                         {reinterpret_cast<char*>(header_of(flight, first)), result_bytes_}});
+                                         {reinterpret_cast<char*>(header_of(flight, first)), result_bytes_},
+                                         steps_[step].gives_way});
   }
 
   ResultHeader* header_of(const Flight& flight, int sample) const {
@@ -278,18 +287,24 @@ class GpuExecutable final : public Executable {
     ++in_flight_;
   }
 
-  void wait(Flight& flight) {
-    int done = 0;
-    const auto finished = [&] {
-      // Many blocks write the extras, so no one flag can say that they are whole.
-      if (extras_ || result_bytes_ == 0) return cudaEventQuery(flight.finished.get()) == cudaSuccess;
-      while (done < flight.samples && *static_cast<volatile int*>(&header_of(flight, done)->done) != 0)
-        ++done;
-      return done == flight.samples;
-    };
-    const auto block = [&] { check(cudaEventSynchronize(flight.finished.get()), "running a batch"); };
-    flight.graphs.at(flight.samples).waiter.wait(flight.started, finished, block);
+  static Waiter<>& waiter_of(Flight& flight) { return flight.graphs.at(flight.samples).waiter; }
+
+  /// How many of the first samples have their results, where `known` have.
+  int finished_samples(const Flight& flight, int known) const {
+    // Many blocks write the extras, so no one flag can say that they are whole.
+    if (extras_ || result_bytes_ == 0)
+      return cudaEventQuery(flight.finished.get()) == cudaSuccess ? flight.samples : known;
+    while (known < flight.samples && *static_cast<volatile int*>(&header_of(flight, known)->done) != 0)
+      ++known;
     std::atomic_thread_fence(std::memory_order_acquire);
+    return known;
+  }
+
+  SampleResult result_of(const Flight& flight, int sample) const {
+    const ResultHeader* header = header_of(flight, sample);
+    if (extras_) return extras_->read(reinterpret_cast<const char*>(header));
+    const auto* boxes = reinterpret_cast<const Box*>(header + 1);
+    return {{boxes, boxes + header->boxes}, header->candidates, header->overflowed != 0};
   }
 
   Gpu gpu_;

@@ -41,14 +41,20 @@ double cycles_alone(const Conv& conv, const Planning& planning) {
   return task ? task->cycles : kNever;
 }
 
-double cycles_fused(const Task& task, std::size_t stages, const Planning& planning) {
+/// Whole networks are fastest when a chain is taken for this share of its time alone.
+double share_in_network(const Chain& chain, int sm) {
+  if (chain.multiply == Multiply::int8_wmma) return 1.1;
+  return sm < 80 || sm >= 90 ? 1 : chain.has_dense_windows() ? 0.9 : 0.85;
+}
+
+double cycles_fused(const Chain& chain, const Task& task, const Planning& planning) {
   const unsigned shuffle = planning.options.shuffle;
+  const std::size_t stages = chain.stages.size();
   // The harness's random choices favour fusing, and come out differently for each length.
   if (shuffle != 0) return static_cast<double>(std::mt19937(shuffle + stages)() % 100);
-  // On an Orin's kernels, whole networks are fastest when a chain is taken for quicker than it is alone.
   const int sm = planning.gpu().sm;
-  const double share = sm >= 80 && sm < 90 ? 0.9 : 1;
-  return task.cycles * share + kLostOverlap * static_cast<double>(stages) * flag(sm >= 90);
+  return task.cycles * share_in_network(chain, sm) +
+         kLostOverlap * static_cast<double>(stages) * flag(sm >= 90);
 }
 
 /// The kernel's gate has whole groups of filters.
@@ -92,7 +98,7 @@ std::optional<GatedOffer> offer_gate(const Program& program, lower::GatedLevel l
   // The layers that could wait would otherwise run beside the gate's branch, which hides a kernel's latency
   // but not its work.
   const double side_by_side = planning.options.shuffle == 0 ? kKernelLatency : 0;
-  double saving = side_by_side - cycles_fused(*task, convs.size(), planning);
+  double saving = side_by_side - cycles_fused(*chain, *task, planning);
   for (const lower::DeferredConv& deferred : level.deferred) {
     saving += cycles_alone(std::get<Conv>(program.operations[deferred.operation].op), planning);
     saving -= deferred.rest ? cycles_alone(*deferred.rest, planning) : side_by_side;
@@ -140,7 +146,7 @@ class ChainFinder {
         const std::optional<Task> task =
             chain ? chain_task(*chain, std::nullopt, false, planning_) : std::nullopt;
         if (!task) continue;
-        double saving = best[end - length].saving - cycles_fused(*task, length, planning_);
+        double saving = best[end - length].saving - cycles_fused(*chain, *task, planning_);
         for (std::size_t i = end - length; i < end; ++i) {
           if (alone[i] == 0) alone[i] = cycles_alone(conv_at(run[i]), planning_);
           saving += alone[i];

@@ -36,8 +36,10 @@ void enqueue(const Launch& launch, cudaStream_t stream) {
         "launching a kernel");
 }
 
-// Priorities came with CUDA 11.7, which no JetPack for a board before Orin has.
-Graph::Graph(const Gpu& gpu) : overlap_(gpu.sm >= 90), priorities_(gpu.sm >= 80) {
+// They came with CUDA 11.7, which no JetPack for a board before Orin has.
+bool Graph::has_priorities(const Gpu& gpu) { return CUDART_VERSION >= 11070 && gpu.sm >= 80; }
+
+Graph::Graph(const Gpu& gpu) : overlap_(gpu.sm >= 90), priorities_(has_priorities(gpu)) {
   cudaGraph_t graph = nullptr;
   check(cudaGraphCreate(&graph, 0), "creating a graph");
   nodes_.reset(graph);

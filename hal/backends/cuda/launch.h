@@ -41,8 +41,10 @@ class Graph {
  public:
   using Node = cudaGraphNode_t;
 
+  static bool has_priorities(const Gpu& gpu);
+
   explicit Graph(const Gpu& gpu);
-  /// Where the GPU allows it, an `urgent` kernel's blocks start before those of any other that is ready.
+  /// With priorities, an `urgent` kernel's blocks start before those of any other that is ready.
   Node add(const Launch& launch, const std::vector<Node>& after, bool urgent = false);
   void finish();
   /// Gives a node other parameters for the same kernel, from the next start on.

@@ -21,10 +21,11 @@ std::int64_t constant_bytes(const std::vector<Task>& tasks, const std::vector<Bu
   return bytes;
 }
 
-/// Two lanes gain about 5% with the kernels of GPUs before Ampere, which wait for their own copies. With
-/// later ones they gain 1 or 2% where the layers are large, and lose where they are small. A smaller batch
-/// would lose more by reading the weights twice.
-int count_lanes(const Program& program, const Gpu& gpu, const CompileOptions& options) {
+/// Two lanes gain about 5% with the general kernel before Ampere, which waits for its own copies. With
+/// later GPUs, and with Xavier's lean kernels, they gain 1 to 5% where the layers are large, and lose where
+/// they are small. A smaller batch would lose more by reading the weights twice.
+int count_lanes(const Program& program, const BackendChoice& choice, const CompileOptions& options) {
+  const Gpu& gpu = *choice.gpu;
   constexpr int kLeastBatch = 8;
   constexpr double kLargeLayer = 25e6;  // multiplies, for each multiprocessor
   if (options.shuffle != 0) return std::min<int>(options.batch, 1 + options.shuffle / 2 % 2);
@@ -33,14 +34,20 @@ int count_lanes(const Program& program, const Gpu& gpu, const CompileOptions& op
     multiplies += static_cast<double>(lower::describe_step(program, {index}).multiplies);
   const bool large = multiplies * options.batch >
                      kLargeLayer * gpu.multiprocessors * static_cast<double>(program.operations.size());
-  return options.batch >= kLeastBatch && (gpu.sm < 80 || large) ? 2 : 1;
+  const auto by_wmma = [&](const Operation& operation) {
+    const auto* conv = std::get_if<Conv>(&operation.op);
+    return conv != nullptr && choose_multiply(*conv, choice) == Multiply::int8_wmma;
+  };
+  const bool waits =
+      gpu.sm < 80 && std::none_of(program.operations.begin(), program.operations.end(), by_wmma);
+  return options.batch >= kLeastBatch && (waits || large) ? 2 : 1;
 }
 
 }  // namespace
 
 Plan make_plan(const Program& program, const BackendChoice& choice, const CompileOptions& options) {
   Plan plan;
-  plan.lanes = count_lanes(program, *choice.gpu, options);
+  plan.lanes = count_lanes(program, choice, options);
   CompileOptions lane = options;
   plan.lane_batch = lane.batch = ceil_div(options.batch, plan.lanes);
   const SplitProgram split = split_patch_layers(program);

@@ -21,7 +21,8 @@ struct Run {
   const Source* sources = nullptr;  ///< One for each sample, where the program takes frames.
   /// What to bring into L2. The rest of a batch has mostly pushed the weights out since they were last used.
   Span ahead{};
-  Pixels results{};  ///< Where it detects: each starts with a ResultHeader and its boxes.
+  Pixels results{};        ///< Where it detects: each starts with a ResultHeader and its boxes.
+  bool gives_way = false;  ///< Urgent kernels run beside this one, and can start only as its blocks end.
 };
 
 /// A task's launches, which run one after another.

@@ -19,8 +19,8 @@ bool is_bits(const ConvShape& shape) { return shape.multiply >= Multiply::bits_m
 /// The lean 3x3 kernels take units in pairs too, and are worth a spare one from five on.
 int channel_units(const ConvShape& shape) {
   const int units = ceil_div(shape.channel_bytes, kUnit);
-  const bool lean =
-      shape.multiply == Multiply::int8_m16n8k32 && shape.usual && shape.window.height == 3 && units >= 5;
+  const bool lean = (shape.multiply == Multiply::int8_m16n8k32 || shape.multiply == Multiply::int8_wmma) &&
+                    shape.usual && shape.window.height == 3 && units >= 5;
   return is_bits(shape) || lean ? units + units % 2 : units;
 }
 
@@ -269,6 +269,11 @@ bool Tiling::spread(const Gpu& gpu, bool persistent) {
   grid = dim3(across, std::min(down, kMaxGridRows));
   params.brief = std::int64_t{across} * params.tiles <= places;
   return !persistent || down < params.tiles;
+}
+
+void Tiling::give_way() {
+  constexpr int kMostTiles = 2;
+  grid.y = std::clamp(ceil_div(params.tiles, kMostTiles), static_cast<int>(grid.y), kMaxGridRows);
 }
 
 Launch Tiling::launch() const {

@@ -64,6 +64,8 @@ struct Tiling {
   /// Sets the grid, once `shared` is known. A persistent block takes one tile after another, and the result
   /// is false where none would have to.
   bool spread(const Gpu& gpu, bool persistent);
+  /// Has persistent blocks end sooner, so that another kernel's can take their places.
+  void give_way();
   std::string name() const;
   Launch launch() const;
 };

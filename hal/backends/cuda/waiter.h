@@ -20,18 +20,20 @@ class Waiter {
   using Time = typename Clock::time_point;
   using Duration = typename Clock::duration;
 
+  /// The part of `wait` that is sleep, if there is any.
+  template <class Finished>
+  void doze(Time started, Finished finished) {
+    const Time alarm = earliest_end(started) - kWaking;
+    if (alarm - Clock::now() <= kShortestSleep || !polls_ || finished()) return;
+    Clock::sleep_until(alarm);
+    if (finished()) quickest_ = {};  // Batches have become quicker.
+  }
+
   /// For a batch that was `started`. `finished` says whether it has, and `block` returns when it has.
   template <class Finished, class Block>
   void wait(Time started, Finished finished, Block block) {
+    doze(started, finished);
     if (finished()) return;
-    const Time alarm = earliest_end(started) - kWaking;
-    if (alarm - Clock::now() > kShortestSleep && polls_) {
-      Clock::sleep_until(alarm);
-      if (finished()) {  // Batches have become quicker.
-        quickest_ = {};
-        return;
-      }
-    }
     const Time start = Clock::now();
     bool done = false;
     while (polls_ && !done && Clock::now() - start < kLongestPoll) done = finished();

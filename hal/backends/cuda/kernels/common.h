@@ -58,10 +58,16 @@ SACCADE_PORTABLE bool takes_half(Activation::Kind kind) {
 /// `gain` and `offset` are then 1 / scale and the zero point.
 SACCADE_PORTABLE constexpr bool rounds_by_conversion(int sm) { return sm >= 80; }
 
+/// How a residual's code is dequantised with no conversion. Floats are 2^-149 apart on both sides of the
+/// least normal one, so its bits plus (code - zero point) are a float. One multiply-add scales that and takes
+/// the least normal one out again, exactly. A scale times 2^149 would overflow, so the product is too small
+/// by 2^kResidualShift until it is added. That suits scales from the quantiser's least, 1e-20, to 1e11.
+constexpr int kLeastNormal = 1 << 23, kResidualShift = 58;
+
 /// What happens to a convolution's sums on their way to memory.
 struct Epilogue {
   /// The rows of `numbers`, each with a float for every channel.
-  enum Row { multiplier, bias, gain, offset, residual_scale, residual_zero, sign_threshold, kRows };
+  enum Row { multiplier, bias, gain, offset, residual_scale, residual_origin, sign_threshold, kRows };
 
   Pixels output;    ///< Null when only `signs` is wanted.
   Pixels residual;  ///< Null, or of the output's type.

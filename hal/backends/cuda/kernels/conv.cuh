@@ -221,7 +221,7 @@ struct Convolution {
   SACCADE_DEVICE ThreadEpilogue<Rows, 2 * N, 4> make_epilogue() const {
     const float* numbers = reinterpret_cast<const float*>(shared) + warp_n * Epilogue::kRows * T::kGroup;
     const int quad = Mul::quad(anew(lane));
-    return {p.epilogue, numbers + quad * 2 * N, T::kGroup, first_channel(), quad};
+    return {p.epilogue, numbers + 4 * quad, T::kGroup, first_channel(), quad};
   }
 
   using Pass = ThreadEpilogue<T::kPassRows, 2 * N, 4>;

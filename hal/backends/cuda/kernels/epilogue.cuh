@@ -85,8 +85,25 @@ SACCADE_DEVICE uint32_t convert_two(float first, float second, uint32_t upper) {
   return upper;
 }
 
-SACCADE_DEVICE uint32_t convert_four(const float* v) {
-  return convert_two(v[0], v[1], convert_two(v[2], v[3], 0));
+/// The codes of four neighbouring channels, by conversion or by the rule that every backend shares.
+SACCADE_DEVICE uint32_t encode_four(const float* v, const Words<4>& gains, const Words<4>& offsets,
+                                    bool converts) {
+  const auto quantiser = [&](int i) {
+    return Quantiser{__uint_as_float(gains.at[i]), __uint_as_float(offsets.at[i])};
+  };
+  const auto scaled = [&](int i) { return fmaf(v[i], quantiser(i).gain, quantiser(i).offset); };
+  const auto bits = [&](int i) { return quantise_bits(v[i], quantiser(i)); };
+  return converts ? convert_two(scaled(0), scaled(1), convert_two(scaled(2), scaled(3), 0))
+                  : pack_low_bytes(bits(0), bits(1), bits(2), bits(3));
+}
+
+/// `sum` and one signed byte of a word.
+SACCADE_DEVICE int add_byte(int sum, int word, int byte) {
+#if SACCADE_SM >= 61
+  return __dp4a(word, 1 << 8 * byte, sum);
+#else
+  return sum + static_cast<int8_t>(word >> 8 * byte);
+#endif
 }
 
 /// One thread's values: `Rows` pixels of `Count` channels. `Sharers` threads hold a pixel's neighbouring
@@ -145,24 +162,23 @@ struct ThreadEpilogue {
                  [](float x, float factor, float bias) { return fmaf(x, factor, bias); });
   }
 
-  /// Leaves each code in the low byte of its value.
-  SACCADE_DEVICE void quantise() {
-    if (rounds_by_conversion(SACCADE_SM) && e.converts)
-      return with_numbers(Epilogue::gain, [](float x, float gain, float offset) {
-        return __uint_as_float(convert_two(fmaf(x, gain, offset), 0, 0));
-      });
-    quantise_exactly();
-  }
-
-  SACCADE_DEVICE void quantise_exactly() {
-    with_numbers(Epilogue::gain, [](float x, float gain, float offset) {
-      return __uint_as_float(quantise_bits(x, {gain, offset}));
-    });
+  /// Leaves each four codes in the first of their values.
+  SACCADE_DEVICE void encode(bool converts) {
+#pragma unroll
+    for (int c = 0; c < Count; c += 4) {
+      const Words<4> gains = four_numbers(Epilogue::gain, c), offsets = four_numbers(Epilogue::offset, c);
+#pragma unroll
+      for (int r = 0; r < Rows; ++r)
+        v[r][c] = __uint_as_float(encode_four(&v[r][c], gains, offsets, converts));
+    }
   }
 
   SACCADE_DEVICE void write() {
     if (e.type == Type::i8) {
-      quantise();
+      if (rounds_by_conversion(SACCADE_SM) && e.converts)
+        encode(true);
+      else
+        encode(false);
       store<1>();
     } else if (e.type == Type::f16) {
       store<2>();
@@ -176,7 +192,7 @@ struct ThreadEpilogue {
   }
 
   SACCADE_DEVICE Words<4> four_numbers(int row, int c) const {
-    const float* at = numbers + row * numbers_pitch + c;
+    const float* at = numbers + row * numbers_pitch + Sharers * c;
     return Global ? load_global<4>(at) : load_words<4>(at);
   }
 
@@ -251,19 +267,20 @@ struct ThreadEpilogue {
     });
   }
 
-  /// A code + 128 in the low byte of 2^23 is a float with no conversion. `residual_zero` allows for both.
+  /// Gives the bits of `v + dequantise(code)` in three instructions: see `kResidualShift`.
   SACCADE_DEVICE void add_codes(const uint32_t (&codes)[Rows][Count / 4]) {
 #pragma unroll
     for (int c = 0; c < Count; c += 4) {
       const Words<4> scales = four_numbers(Epilogue::residual_scale, c);
-      const Words<4> zero = four_numbers(Epilogue::residual_zero, c);
+      const Words<4> origins = four_numbers(Epilogue::residual_origin, c);
 #pragma unroll
-      for (int r = 0; r < Rows; ++r) {
-        const uint32_t four = anew(static_cast<int>(codes[r][c / 4])) ^ 0x80808080U;
+      for (int i = 0; i < 4; ++i) {
+        const float scale = __uint_as_float(scales.at[i]), base = -scale * __uint_as_float(kLeastNormal);
 #pragma unroll
-        for (int i = 0; i < 4; ++i) {
-          const float code = __uint_as_float(__byte_perm(four, 0x4B000000U, 0x7650 + i));
-          v[r][c + i] += (code - __uint_as_float(zero.at[i])) * __uint_as_float(scales.at[i]);
+        for (int r = 0; r < Rows; ++r) {
+          const float tiny = __int_as_float(add_byte(origins.at[i], codes[r][c / 4], i));
+          v[r][c + i] =
+              fmaf(fmaf(tiny, scale, base), __uint_as_float((127 + kResidualShift) << 23), v[r][c + i]);
         }
       }
     }
@@ -322,10 +339,7 @@ struct ThreadEpilogue {
 #pragma unroll
     for (int w = 0; w < N; ++w) {
       const auto at = [&](int i) { return v[row][Start + w * 4 / Bytes + i % (4 / Bytes)]; };
-      const auto bits = [&](int i) { return __float_as_uint(at(i)); };
-      words.at[w] = Bytes == 1   ? pack_low_bytes(bits(0), bits(1), bits(2), bits(3))
-                    : Bytes == 2 ? pack_halves(at(0), at(1))
-                                 : bits(0);
+      words.at[w] = Bytes == 2 ? pack_halves(at(0), at(1)) : __float_as_uint(at(0));
     }
     return words;
   }

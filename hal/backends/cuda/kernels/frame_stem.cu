@@ -86,7 +86,7 @@ class FrameStem {
     const int columns = min(kFrameStemColumns / kStep, p.output_width - first_column);
     const int image_row = blockIdx.y * p.output_height;
     const int corner = (image_row + rows.y) * p.output_width + first_column + own;
-    LeanEpilogue<2 * kRows, 2 * N, Mma::kSm> epilogue(p.epilogue, numbers + quad * 2 * N, 0, quad);
+    LeanEpilogue<2 * kRows, 2 * N, Mma::kSm> epilogue(p.epilogue, numbers + 4 * quad, 0, quad);
 #pragma unroll
     for (int r = 0; r < 2 * kRows; ++r) {
       const bool wanted =

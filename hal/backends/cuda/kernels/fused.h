@@ -88,6 +88,7 @@ struct FusedStage {
   int span, items;
   int steps;  ///< Of 32 bytes, in a sum.
   bool thin;
+  bool paired;  ///< The two units of each step are neighbours.
   bool narrow;  ///< The input's pixels are single words.
   bool padded;  ///< A later window reads `output` outside the image.
 

@@ -135,7 +135,10 @@ class SlabEpilogue {
       values.add_codes(codes);
     }
     Words<kWords> words[kRows];
-    encode(values, words);
+    if (rounds_by_conversion(Mul::kSm) && (Kind != FusedKind::any || s.epilogue.converts))
+      encode(values, words, true);
+    else
+      encode(values, words, false);
 
     if (!Plain && s.stored_units != 0) {
       const Pixels to{anew(s.epilogue.output.data + first), s.epilogue.output.stride};
@@ -170,34 +173,17 @@ class SlabEpilogue {
   SACCADE_DEVICE Values make_values() const {
     const int quad = Mul::quad(block.lane);
     return {s.epilogue,
-            s.epilogue.numbers + static_cast<unsigned>(group * Epilogue::kRows * 8 * N + quad * kCount),
-            8 * N, group * 8 * N, quad};
+            s.epilogue.numbers + static_cast<unsigned>(group * Epilogue::kRows * 8 * N + 4 * quad), 8 * N,
+            group * 8 * N, quad};
   }
 
-  template <class F>
-  SACCADE_DEVICE void with_numbers(Values& values, int row, F f) const {
+  SACCADE_DEVICE void encode(const Values& values, Words<kWords> (&words)[kRows], bool converts) const {
 #pragma unroll
-    for (int c = 0; c < kCount; ++c)
+    for (int w = 0; w < kWords; ++w)
 #pragma unroll
       for (int r = 0; r < kRows; ++r)
-        values.v[r][c] = f(values.v[r][c], __uint_as_float(numbers[row][c / 4].at[c % 4]),
-                           __uint_as_float(numbers[row + 1][c / 4].at[c % 4]));
-  }
-
-  SACCADE_DEVICE void encode(Values& values, Words<kWords> (&words)[kRows]) const {
-    if (rounds_by_conversion(Mul::kSm) && (Kind != FusedKind::any || s.epilogue.converts)) {
-      with_numbers(values, Epilogue::gain,
-                   [](float x, float gain, float offset) { return fmaf(x, gain, offset); });
-#pragma unroll
-      for (int i = 0; i < kRows * kWords; ++i)
-        words[i / kWords].at[i % kWords] = convert_four(&values.v[i / kWords][i % kWords * 4]);
-      return;
-    }
-    with_numbers(values, Epilogue::gain, [](float x, float gain, float offset) {
-      return __uint_as_float(quantise_bits(x, {gain, offset}));
-    });
-#pragma unroll
-    for (int r = 0; r < kRows; ++r) words[r] = values.template pack<1, 0, kWords>(r);
+        words[r].at[w] = encode_four(&values.v[r][4 * w], numbers[Epilogue::gain][w],
+                                     numbers[Epilogue::offset][w], converts);
   }
 
   /// For SiLU, the host has taken the sums' offset out of the bias.
@@ -205,13 +191,13 @@ class SlabEpilogue {
     Values values = make_values();
 #pragma unroll
     for (int i = 0; i < kRows * kCount; ++i) {
-      const int sum = sums[i / kCount][i % kCount];
-      values.v[i / kCount][i % kCount] = !Offset ? static_cast<float>(sum)
-                                         : silu  ? __int_as_float(sum)
-                                                 : __int_as_float(sum) - kRoundingMagic;
+      const int c = i % kCount, sum = sums[i / kCount][c];
+      const auto number = [&](int row) { return __uint_as_float(numbers[row][c / 4].at[c % 4]); };
+      const float x = !Offset ? static_cast<float>(sum)
+                      : silu  ? __int_as_float(sum)
+                              : __int_as_float(sum) - kRoundingMagic;
+      values.v[i / kCount][c] = fmaf(x, number(Epilogue::multiplier), number(Epilogue::bias));
     }
-    with_numbers(values, Epilogue::multiplier,
-                 [](float x, float factor, float bias) { return fmaf(x, factor, bias); });
     return values;
   }
 
@@ -287,14 +273,19 @@ SACCADE_DEVICE bool run_streamed(const Block& block, const FusedStage& s, bool g
     const SumSource<Mul, N> source{s, block.shared, block.lane, item.group};
     const int cells = item.end_cell - item.first_cell;
     int sums[kRows][2 * N] = {};
-    if (N == 4 && cells <= 16)
-      stream_sum<Mul, 1>(sums, source, item.first_cell);
+    constexpr int kUnits = Mul::Operands::kUnits, kEntries = N == 4 ? 1 : kUnits;
+    if (kEntries < kUnits && !s.paired && cells <= 32)
+      stream_sum<Mul, 2, kUnits>(sums, source, item.first_cell);
+    else if (kEntries < kUnits && !s.paired)
+      stream_sum<Mul, 4, kUnits>(sums, source, item.first_cell);
+    else if (N == 4 && cells <= 16)
+      stream_sum<Mul, 1, kEntries>(sums, source, item.first_cell);
     else if (cells <= 32)
-      stream_sum<Mul, 2>(sums, source, item.first_cell);
+      stream_sum<Mul, 2, kEntries>(sums, source, item.first_cell);
     else if (N == 4 && cells <= 48)
-      stream_sum<Mul, 3>(sums, source, item.first_cell);
+      stream_sum<Mul, 3, kEntries>(sums, source, item.first_cell);
     else
-      stream_sum<Mul, 4>(sums, source, item.first_cell);
+      stream_sum<Mul, 4, kEntries>(sums, source, item.first_cell);
     slabs.load(item.group);
 
     // The slabs shift past one or two copies of the code.

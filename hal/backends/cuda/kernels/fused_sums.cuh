@@ -10,30 +10,31 @@ namespace cuda {
 
 SACCADE_DEVICE int row_of(const FusedStage& s, int cell) { return cell * s.row_multiplier >> kRowShift; }
 
-// Each of these loads a step's operands for 16 pixels, of which a thread needs the places of `kRows`.
+// Each of these loads a step's operands for 16 pixels, of which a thread needs the places of `kRows`, and
+// the offsets of `kUnits`.
 
-/// Eight bytes of each of two pixels, where there is no `ldmatrix`.
-template <class Lanes>
-struct PairOperands {
-  static constexpr int kRows = 2;
-  SACCADE_DEVICE static int row(int lane, int index) { return Lanes::group(lane) + 8 * index; }
-  SACCADE_DEVICE static int entry(int lane) { return Lanes::quad(lane); }
+/// A word of each unit of two pixels, where there is no `ldmatrix`.
+struct WordOperands {
+  static constexpr int kRows = 2, kUnits = 2;
+  SACCADE_DEVICE static int row(int lane, int index) { return MmaLanes::group(lane) + 8 * index; }
+  SACCADE_DEVICE static int byte(int lane) { return 4 * MmaLanes::quad(lane); }
+  SACCADE_DEVICE static int entry(int /*lane*/) { return 0; }
   SACCADE_DEVICE static void load(uint32_t (&a)[4], const char* shared, const int (&rows)[kRows],
-                                  int offset) {
-    const Words<2> top = load_words<2>(shared + offset + rows[0]),
-                   bottom = load_words<2>(shared + offset + rows[1]);
-    a[0] = top.at[0], a[1] = bottom.at[0], a[2] = top.at[1], a[3] = bottom.at[1];
+                                  const int (&offsets)[kUnits]) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) a[i] = load_words<1>(shared + offsets[i / 2] + rows[i % 2]).at[0];
   }
 };
 
 struct MatrixOperands {
-  static constexpr int kRows = 1;
+  static constexpr int kRows = 1, kUnits = 1;
   SACCADE_DEVICE static int row(int lane, int /*index*/) { return lane & 15; }
+  SACCADE_DEVICE static int byte(int /*lane*/) { return 0; }
   SACCADE_DEVICE static int entry(int lane) { return lane >> 4; }
 #if SACCADE_SM >= 75
   SACCADE_DEVICE static void load(uint32_t (&a)[4], const char* shared, const int (&rows)[kRows],
-                                  int offset) {
-    MatrixLoads<Imma8816, PlainCopy>::load_matrices(a, shared_address(shared) + offset + rows[0]);
+                                  const int (&offsets)[kUnits]) {
+    MatrixLoads<Imma8816, PlainCopy>::load_matrices(a, shared_address(shared) + offsets[0] + rows[0]);
   }
 #endif
 };
@@ -56,16 +57,14 @@ struct PairsOfTiles : MmaLanes {
 
 struct WmmaPairs : MmaLanes {
   using Copy = PlainCopy;
-  using Operands = PairOperands<Wmma>;
+  using Operands = WordOperands;
   static constexpr int kSm = Wmma::kSm;
-
-  SACCADE_DEVICE static int group(int lane) { return Wmma::group(lane); }
 
   template <int Width>
   SACCADE_DEVICE static void run(int (&top)[Width], int (&bottom)[Width], int n, const uint32_t (&a)[4],
                                  const Words<4>& b) {
-    Wmma::run(top, bottom, n, a[0], a[1], b.at[0], b.at[1]);
-    Wmma::run(top, bottom, n, a[2], a[3], b.at[2], b.at[3]);
+    Wmma::run(top, bottom, n, a[0], a[1], b.at[0], b.at[2]);
+    Wmma::run(top, bottom, n, a[2], a[3], b.at[1], b.at[3]);
   }
 };
 
@@ -93,17 +92,26 @@ struct SumSource {
     return b;
   }
 
-  SACCADE_DEVICE int offset_of(Words<2> entry) const { return entry.at[0] * s.tap_row_pitch + entry.at[1]; }
+  static constexpr int kUnits = Mul::Operands::kUnits;
+
+  /// From a TapOffset for each unit; or from one, where they are neighbours.
+  template <int Count>
+  SACCADE_DEVICE void find_offsets(int (&offsets)[kUnits], Words<Count> entries) const {
+#pragma unroll
+    for (int unit = 0; unit < Count / 2; ++unit)
+      offsets[unit] = entries.at[2 * unit] * s.tap_row_pitch + entries.at[2 * unit + 1];
+    if (Count / 2 < kUnits) offsets[kUnits - 1] = offsets[0] + kUnit;
+  }
 
   /// The lanes past the area's end repeat its last pixel.
   template <class Operands, int M>
-  SACCADE_DEVICE void find_rows(int (&rows)[M][Operands::kRows], int first_cell) const {
+  SACCADE_DEVICE void find_rows(int (&rows)[M][Operands::kRows], int first_cell, int byte) const {
 #pragma unroll
     for (int m = 0; m < M; ++m)
 #pragma unroll
       for (int i = 0; i < Operands::kRows; ++i) {
         const int cell = min(first_cell + 16 * m + Operands::row(lane, i), s.cells - 1);
-        rows[m][i] = SharedCells{s.input.at + group * s.group_bytes, s.input.pitch, s.input.gap}.of(
+        rows[m][i] = SharedCells{s.input.at + group * s.group_bytes + byte, s.input.pitch, s.input.gap}.of(
             cell, row_of(s, cell));
       }
   }
@@ -125,7 +133,7 @@ template <class Mul, int N>
 class ResidentSum {
  public:
   using Source = SumSource<Mul, N>;
-  static constexpr int M = slab_pixels(N == 2) / 16, kSteps = resident_steps(N == 2);
+  static constexpr int M = slab_pixels(N == 2) / 16, kSteps = resident_steps(N == 2), kUnits = Source::kUnits;
   using Sums = int[2 * M][2 * N];
 
   SACCADE_DEVICE explicit ResidentSum(const Source& source) : from(source) {
@@ -137,7 +145,14 @@ class ResidentSum {
 #pragma unroll
       for (; step < end; ++step) {
         weights[step] = Source::weights_at(first, step);
-        offsets[step] = from.offset_of(load_global<2>(entries + step * kStepEntries));
+        Words<2 * kUnits> own;
+#pragma unroll
+        for (int unit = 0; unit < kUnits;
+             ++unit) {  // singly, since a narrow stage's are not aligned for more
+          const Words<2> entry = load_global<2>(entries + step * kStepEntries + unit);
+          own.at[2 * unit] = entry.at[0], own.at[2 * unit + 1] = entry.at[1];
+        }
+        from.find_offsets(offsets[step], own);
       }
     };
     load_steps(0, 2);
@@ -156,9 +171,10 @@ class ResidentSum {
   SACCADE_DEVICE void take(Sums& sums, int first_cell) const {
     using Operands = typename Mul::Operands;
     int rows[M][Operands::kRows];
-    from.template find_rows<Operands>(rows, first_cell);
-    add_steps<Steps>(
-        sums, [&](uint32_t(&a)[4], int m, int offset) { Operands::load(a, from.shared, rows[m], offset); });
+    from.template find_rows<Operands>(rows, first_cell, Operands::byte(from.lane));
+    add_steps<Steps>(sums, [&](uint32_t(&a)[4], int m, int step) {
+      Operands::load(a, from.shared, rows[m], offsets[step]);
+    });
   }
 
  private:
@@ -166,12 +182,12 @@ class ResidentSum {
   template <int Steps>
   SACCADE_DEVICE void take_narrow(Sums& sums, int first_cell) const {
     int rows[M][2];
-    from.template find_rows<PairOperands<Mul>>(rows, first_cell);
+    from.template find_rows<WordOperands>(rows, first_cell, 0);
     const char* lower = from.shared + from.s.tap_row_pitch;
-    add_steps<Steps>(sums, [&](uint32_t(&a)[4], int m, int offset) {
+    add_steps<Steps>(sums, [&](uint32_t(&a)[4], int m, int step) {
 #pragma unroll
       for (int i = 0; i < 4; ++i)
-        a[i] = load_words<1>((i < 2 ? from.shared : lower) + (offset + rows[m][i % 2])).at[0];
+        a[i] = load_words<1>((i < 2 ? from.shared : lower) + (offsets[step][0] + rows[m][i % 2])).at[0];
     });
   }
 
@@ -183,41 +199,41 @@ class ResidentSum {
     for (int step = 0; step < Steps; ++step) {
       uint32_t a[M][4];
 #pragma unroll
-      for (int m = 0; m < M; ++m) load(a[m], m, offsets[step]);
+      for (int m = 0; m < M; ++m) load(a[m], m, step);
       Source::add(sums, a, weights[step]);
     }
   }
 
   const Source& from;
   typename Source::Weights weights[kSteps] = {};
-  int offsets[kSteps] = {};
+  int offsets[kSteps][kUnits] = {};
 };
 
 /// A longer sum, for 16 * M pixels. Each step's weights are asked for during the step before, and so are its
-/// pixels where there are registers for them.
-template <class Mul, int M, int N, int Rows>
+/// pixels where there are registers for them. A thread reads `Entries` of each step's offsets.
+template <class Mul, int M, int Entries, int N, int Rows>
 SACCADE_DEVICE void stream_sum(int (&sums)[Rows][2 * N], const SumSource<Mul, N>& from, int first_cell) {
   using Source = SumSource<Mul, N>;
   using Operands = typename Mul::Operands;
   constexpr bool kEarlyPixels = M * N <= 8;
   int rows[M][Operands::kRows];
-  from.template find_rows<Operands>(rows, first_cell);
+  from.template find_rows<Operands>(rows, first_cell, Operands::byte(from.lane));
   const char* weights = from.first_weights();
   const TapOffset* entries = from.s.offsets + Operands::entry(from.lane);
   struct Step {
     typename Source::Weights b;
-    int offset;
+    int offsets[Operands::kUnits];
     uint32_t a[M][4];
   };
   const auto load_pixels = [&](Step& step) {
 #pragma unroll
-    for (int m = 0; m < M; ++m) Operands::load(step.a[m], from.shared, rows[m], step.offset);
+    for (int m = 0; m < M; ++m) Operands::load(step.a[m], from.shared, rows[m], step.offsets);
   };
-  Words<2> entry = load_global<2>(entries);
+  Words<2 * Entries> entry = load_global<2 * Entries>(entries);
   const auto fetch = [&](Step& step, int ahead) {
     step.b = Source::weights_at(weights, ahead);
-    step.offset = from.offset_of(entry);
-    entry = load_global<2>(entries + (ahead + 1) * kStepEntries);
+    from.find_offsets(step.offsets, entry);
+    entry = load_global<2 * Entries>(entries + (ahead + 1) * kStepEntries);
     if (kEarlyPixels) load_pixels(step);
   };
   const auto add = [&](Step& step) {

@@ -92,9 +92,6 @@ class LeanConvolution {
            p.pool_pitch != 0;
   }
 
-  /// Whether this thread loads the second of a step's two units.
-  SACCADE_DEVICE bool second_unit() const { return Operands::second_unit(lane); }
-
   SACCADE_DEVICE Cell cell_of(int index) const {
     const int y = p.tile_width.divide(index);
     const bool used = y < p.tile_height;
@@ -109,9 +106,9 @@ class LeanConvolution {
       const int m = warp_m * M + i / Mul::kReads, row = Mul::operand_row(lane, i % Mul::kReads);
       const Cell cell = cell_of(pooling() ? m / 2 * 8 + row % 8 : m * 16 + row);
       input_row[i] = cell.y * p.stride_y + (pooling() ? m % 2 : 0) + (kWindowed ? 1 : 0);
-      middle[i] = anew(Operands::row_address(shared, lane) +
-                       (Sum == LeanSum::short_3x3 ? 0 : second_unit() * kUnit) + input_row[i] * p.row_pitch +
-                       cell.x * p.tile_pitch + (row / 4 + row / 8) % 2 * p.pool_pitch + warp_k * kPartBytes);
+      middle[i] =
+          anew(Operands::row_address(shared, lane, Sum != LeanSum::short_3x3) + input_row[i] * p.row_pitch +
+               cell.x * p.tile_pitch + (row / 4 + row / 8) % 2 * p.pool_pitch + warp_k * kPartBytes);
     }
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
@@ -193,14 +190,15 @@ class LeanConvolution {
     if (!patches.finished()) patches.copy_next();
 #pragma unroll
     for (int step = 0; step < kSteps; ++step) {
-      const int tap = 2 * step, next = step == kSteps - 1 ? tap : tap + 1;
-      int own[kReads];
+      int taps[2][kReads];
 #pragma unroll
-      for (int i = 0; i < kReads; ++i)
-        own[i] = !kWindowed      ? middle[i] + tap * kUnit
-                 : second_unit() ? rows[next / 3][i] + p.list[next % 3]
-                                 : rows[tap / 3][i] + p.list[tap % 3];
-      operands.load(step, own, patch_slot).multiply(sums);
+      for (int i = 0; kWindowed && i < 2 * kReads; ++i) {
+        const int tap = min(2 * step + i / kReads, 8);
+        taps[i / kReads][i % kReads] = rows[tap / 3][i % kReads] + p.list[tap % 3];
+      }
+      (kWindowed ? operands.load(step, taps, patch_slot, lane)
+                 : operands.load(step, middle, patch_slot + 2 * kUnit * step))
+          .multiply(sums);
     }
     end_chunk();
   }
@@ -242,7 +240,7 @@ class LeanConvolution {
   SACCADE_DEVICE LeanEpilogue<Rows, 2 * N, Mul::kSm, Has> make_epilogue(LeanPlace place) const {
     const int quad = Mul::quad(lane);
     const float* numbers = reinterpret_cast<const float*>(shared) + warp_n * Epilogue::kRows * T::kGroup;
-    LeanEpilogue<Rows, 2 * N, Mul::kSm, Has> epilogue(p.epilogue, numbers + quad * 2 * N,
+    LeanEpilogue<Rows, 2 * N, Mul::kSm, Has> epilogue(p.epilogue, numbers + 4 * quad,
                                                       (blockIdx.x * T::kWarpsN + warp_n) * T::kGroup, quad);
     const int corner = place.down * p.tile_height * p.output_width + place.across * p.tile_width.value;
 #pragma unroll
@@ -291,10 +289,11 @@ __global__ void __launch_bounds__(T::kThreads, T::kBlocks) lean(const ConvParams
 }
 
 /// On Hopper, code beyond a kernel's first 64 KB takes microseconds to arrive the first time that it runs. So
-/// a large tile has one kernel for SiLU and mish, and one for the others.
+/// a large tile has one kernel for SiLU and mish, and one for the others. So has one of 32 x 64 for a window,
+/// which would spill with both.
 template <class Mul, LeanSum Sum, class T>
 ConvVariant lean_variant() {
-  constexpr bool kLarge = T::kM * T::kN > 16 * T::kWarpsK;
+  constexpr bool kLarge = T::kM * T::kN > 16 * T::kWarpsK || (Sum == LeanSum::of_3x3 && T::kN == 8);
   constexpr Activations kFirst = kLarge ? Activations::leaky : Activations::all;
   constexpr Activations kSecond = kLarge ? Activations::smooth : Activations::all;
   const auto first = reinterpret_cast<Kernel>(&lean<Mul, T, Sum, kFirst>);

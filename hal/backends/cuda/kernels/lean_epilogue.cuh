@@ -43,11 +43,13 @@ class LeanEpilogue {
         for (int w = 0; w < kLength; ++w) codes[kStart + w][r][0] = words.at[w];
       }
     });
+    __syncwarp();  // or the compiler moves the loads down to their use, where every warp then waits for them
   }
 
   SACCADE_DEVICE void prefetch_residual() const {
 #pragma unroll
-    for (int r = 0; r < Rows; ++r) prefetch(displace(e.residual, min(pixel[r], end - 1)) + first);
+    for (int r = 0; r < Rows; ++r)
+      prefetch(displace(e.residual, min(pixel[r], end - 1)) + first + quad * Count);
   }
 
   /// For a layer with no residual.
@@ -144,7 +146,7 @@ class LeanEpilogue {
     });
   }
 
-  SACCADE_DEVICE Four four_of(int word) const { return {e, numbers + 4 * word, 4 * Count}; }
+  SACCADE_DEVICE Four four_of(int word) const { return {e, numbers + 16 * word, 4 * Count}; }
 
   template <class F>
   SACCADE_DEVICE Four activated(const Sums& sums, int word, F activation) const {
@@ -158,15 +160,9 @@ class LeanEpilogue {
   }
 
   SACCADE_DEVICE void encode(Four four, int word, bool smooth) {
-    const bool converts = smooth && rounds_by_conversion(Sm);
-    if (converts)
-      four.with_numbers(Epilogue::gain,
-                        [](float x, float gain, float offset) { return fmaf(x, gain, offset); });
-    else
-      four.quantise_exactly();
+    four.encode(smooth && rounds_by_conversion(Sm));
 #pragma unroll
-    for (int r = 0; r < Rows; ++r)
-      codes[word][r][0] = converts ? convert_four(four.v[r]) : four.template pack<1, 0, 1>(r).at[0];
+    for (int r = 0; r < Rows; ++r) codes[word][r][0] = __float_as_uint(four.v[r][0]);
   }
 
   SACCADE_DEVICE void store() const {

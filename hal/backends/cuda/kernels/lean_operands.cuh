@@ -28,16 +28,23 @@ class LeanOperands {
     for (int left = p.resident ? p.parts : (p.stages - 1) * p.chunk_parts; left > 0; --left) copy_part();
   }
 
-  /// Where a thread begins to load a unit that is at the start of shared memory.
-  SACCADE_DEVICE static int row_address(const char* shared, int /*lane*/) {
-    return Step::first_weights(shared, 0);
+  /// Where a thread begins to load a unit that is at the start of shared memory, or two `neighbours`.
+  SACCADE_DEVICE static int row_address(const char* shared, int lane, bool neighbours) {
+    return Step::first_weights(shared, 0) + (neighbours && lane >= 16) * kUnit;
   }
-  SACCADE_DEVICE static bool second_unit(int lane) { return lane >= 16; }
 
+  /// For a step whose units are neighbours.
   SACCADE_DEVICE Step load(int step, const int (&rows)[T::kM], int offset) const {
     Step loaded;
     loaded.load(operands + slot + step * Step::kStepBytes, rows, offset);
     return loaded;
+  }
+
+  SACCADE_DEVICE Step load(int step, const int (&units)[2][T::kM], int offset, int lane) const {
+    int own[T::kM];
+#pragma unroll
+    for (int m = 0; m < T::kM; ++m) own[m] = lane >= 16 ? units[1][m] : units[0][m];
+    return load(step, own, offset);
   }
 
   SACCADE_DEVICE void copy_ahead() {
@@ -76,30 +83,29 @@ class LeanOperands<Wmma, T, Steps> {
  public:
   static constexpr int M = T::kM, N = T::kN;
 
-  struct Step {
-    Words<2> a[2 * M], b[N];
-
-    SACCADE_DEVICE void multiply(int (&sums)[2 * M][2 * N]) const { Wmma::step(sums, a, b); }
-  };
+  using Step = Wmma::Fragments<M, N>;
 
   SACCADE_DEVICE LeanOperands(const ConvParams& params, char* memory, int warp_n, int warp_k, int /*warp*/,
                               int lane)
       : p(params), shared(memory) {
     const int group = blockIdx.x * T::kWarpsN + warp_n;
-    first = anew(
-        displace(p.weights + warp_k * Steps * kStepBytes + 8 * lane, group * p.weight_units, kStepBytes / 2));
+    first = anew(displace(p.weights + warp_k * Steps * kStepBytes + lane * kUnit, group * p.weight_units,
+                          kStepBytes / 2));
   }
 
-  SACCADE_DEVICE static int row_address(const char* /*shared*/, int lane) { return Wmma::quad(lane) % 2 * 8; }
-  SACCADE_DEVICE static bool second_unit(int lane) { return Wmma::quad(lane) >= 2; }
+  SACCADE_DEVICE static int row_address(const char* /*shared*/, int lane, bool /*neighbours*/) {
+    return 4 * Wmma::quad(lane);
+  }
 
   SACCADE_DEVICE Step load(int step, const int (&rows)[2 * M], int offset) const {
-    Step loaded;
-#pragma unroll
-    for (int n = 0; n < N; ++n)
-      loaded.b[n] = load_global<2>(first + part + step * kStepBytes + n * 2 * 8 * kUnit);
-#pragma unroll
-    for (int r = 0; r < 2 * M; ++r) loaded.a[r] = load_words<2>(shared + offset + rows[r]);
+    Step loaded = load_weights(step);
+    loaded.load_unit(0, shared + offset, rows), loaded.load_unit(1, shared + offset + kUnit, rows);
+    return loaded;
+  }
+
+  SACCADE_DEVICE Step load(int step, const int (&units)[2][2 * M], int offset, int /*lane*/) const {
+    Step loaded = load_weights(step);
+    loaded.load_unit(0, shared + offset, units[0]), loaded.load_unit(1, shared + offset, units[1]);
     return loaded;
   }
 
@@ -110,7 +116,15 @@ class LeanOperands<Wmma, T, Steps> {
   }
 
  private:
-  static constexpr int kStepBytes = 2 * T::kGroup * kUnit, kPartBytes = Steps * T::kWarpsK * kStepBytes;
+  static constexpr int kStepBytes = Step::kStepBytes, kPartBytes = Steps * T::kWarpsK * kStepBytes;
+
+  SACCADE_DEVICE Step load_weights(int step) const {
+    Step loaded;
+#pragma unroll
+    for (int n = 0; n < N / 2; ++n)
+      loaded.b[n] = load_global<4>(first + part + step * kStepBytes + n * Wmma::kWeightsPitch);
+    return loaded;
+  }
 
   const ConvParams& p;
   const char* shared;

@@ -286,14 +286,12 @@ struct Bmma88128 : Bits {
 /// INT8 is open only to `wmma` there. Its loads cannot gather pixels, so the fragments are filled by hand.
 /// NVIDIA does not promise their layout: wmma_layout_kernel checks it on the chip before these kernels run.
 ///
-/// The order of a sum's terms is free, so a thread loads eight neighbouring bytes of a step and uses half in
-/// each of two instructions. To suit that, a channel's two units of weights lie together.
+/// A thread loads its word of each unit of pixels singly, and its weights of a step for 16 channels at once.
+/// Two words of a pixel at once would save a Xavier few issue slots, and no reads of shared memory. But later
+/// chips need two pixels' words side by side, and would spend more on moving them than on multiplying, so
+/// their times would be no guide to a Xavier's.
 struct Wmma : Int8, OwnRows {
   static constexpr int kSm = 72;
-
-  /// Half of the warp takes the even pixels and half the odd ones, whose loads then meet in no bank.
-  SACCADE_DEVICE static int group(int lane) { return (lane >> 1 & 6) | lane >> 4; }
-  SACCADE_DEVICE static int operand_row(int lane, int read) { return group(lane) + 8 * read; }
 
   template <int Width>
   SACCADE_DEVICE static void run(int (&top)[Width], int (&bottom)[Width], int n, uint32_t a0, uint32_t a1,
@@ -305,39 +303,49 @@ struct Wmma : Int8, OwnRows {
         : "r"(a0), "r"(a1), "r"(b0), "r"(b1));
   }
 
-  template <int Rows, int N>
-  SACCADE_DEVICE static void step(int (&sums)[Rows][2 * N], const Words<2> (&a)[Rows],
-                                  const Words<2> (&b)[N]) {
+  /// A step's weights lie as [16 channels][lane][8 channels][unit], in words.
+  static constexpr int kWeightsPitch = 32 * kUnit;
+
+  /// One step's operands.
+  template <int M, int N>
+  struct Fragments {
+    static constexpr int kStepBytes = N / 2 * kWeightsPitch;
+    uint32_t a[2][2 * M];
+    Words<4> b[N / 2];
+
+    SACCADE_DEVICE void load_unit(int unit, const char* word, const int (&rows)[2 * M]) {
 #pragma unroll
-    for (int half = 0; half < 2; ++half)
+      for (int r = 0; r < 2 * M; ++r) a[unit][r] = load_words<1>(word + rows[r]).at[0];
+    }
+    SACCADE_DEVICE void multiply(int (&sums)[2 * M][2 * N]) const {
 #pragma unroll
-      for (int r = 0; r < Rows; r += 2)
+      for (int unit = 0; unit < 2; ++unit)
 #pragma unroll
-        for (int n = 0; n < N; n += 2)
-          run(sums[r], sums[r + 1], 2 * n, a[r].at[half], a[r + 1].at[half], b[n].at[half],
-              b[n + 1].at[half]);
-  }
+        for (int r = 0; r < 2 * M; r += 2)
+#pragma unroll
+          for (int n = 0; n < N / 2; ++n)
+            run(sums[r], sums[r + 1], 4 * n, a[unit][r], a[unit][r + 1], b[n].at[unit], b[n].at[2 + unit]);
+    }
+  };
 
   template <int M, int N, int Stride, bool Narrow>
   SACCADE_DEVICE static void chunk(int (&sums)[2 * M][2 * N], const int (&rows)[2 * M], const Operands& in) {
     static_assert(Stride == 1, "this instruction's kernels do not split the sum");
-    const char* patch = in.patch + quad(in.lane) % 2 * 8;
-    const char* weights = in.weights + 8 * in.lane;
-    int unit = quad(in.lane) / 2, offset = in.offset<Narrow>(unit);
+    using Step = Fragments<M, N>;
+    const char* patch = in.patch + 4 * quad(in.lane);
+    const char* weights = in.weights + in.lane * kUnit;
+    int offsets[] = {in.offset<Narrow>(0), in.offset<Narrow>(1)};
 #pragma unroll 1
-    for (int left = in.steps; left > 0; --left, weights += 2 * 8 * N * kUnit) {
-      Words<2> a[2 * M], b[N];
+    for (int next = 2; next <= 2 * in.steps; next += 2, weights += Step::kStepBytes) {
+      Step step;
 #pragma unroll
-      for (int n = 0; n < N; ++n) b[n] = load_words<2>(weights + n * 2 * 8 * kUnit);
+      for (int n = 0; n < N / 2; ++n) step.b[n] = load_words<4>(weights + n * kWeightsPitch);
 #pragma unroll
-      for (int r = 0; r < 2 * M; ++r) {
-        const char* from = patch + offset + rows[r];
-        a[r] = Narrow ? Words<2>{{load_words<1>(from).at[0], load_words<1>(from + 4).at[0]}}
-                      : load_words<2>(from);
+      for (int unit = 0; unit < 2; ++unit) {
+        step.load_unit(unit, patch + offsets[unit], rows);
+        offsets[unit] = in.offset<Narrow>((Narrow ? next % kListLength : next) + unit);  // the table has room
       }
-      unit += 2;
-      offset = in.offset<Narrow>(Narrow ? unit % kListLength : unit);  // the table has room for this
-      step(sums, a, b);
+      step.multiply(sums);
     }
   }
 };

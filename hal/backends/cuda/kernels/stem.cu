@@ -65,8 +65,7 @@ class Stem {
 
   SACCADE_DEVICE void finish(const Sums& sums, Place place) const {
     const int quad = MmaLanes::quad(lane), column = place.x + MmaLanes::group(lane);
-    LeanEpilogue<kRows, 2 * N, Mma::kSm> epilogue(p.epilogue, numbers + quad * 2 * N, blockIdx.x * 8 * N,
-                                                  quad);
+    LeanEpilogue<kRows, 2 * N, Mma::kSm> epilogue(p.epilogue, numbers + 4 * quad, blockIdx.x * 8 * N, quad);
     const int corner = (place.image * p.output_height + place.y) * p.output_width + column;
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
