@@ -250,15 +250,14 @@ class Comparison:
                 times["`tensor-core` FP16"] / ms,
             )
 
-    def in_turns(self, network: str, frames: str, *arguments: object) -> list[float]:
+    def in_turns(self, network: str, frames: str, *arguments: object, turns: int = 1) -> list[float]:
         """The release's milliseconds, this build's, and their ratio, with sliced_benchmark's `arguments`."""
         if self.release is None:
             raise SystemExit("this part needs --release")
         files = (self.scratch / f"{network}.sac", self.scratch / f"{frames}.nv12")
-        old, new = (
-            milliseconds(run(build / "benchmarks/sliced_benchmark", *files, *arguments))[0]
-            for build in (self.release, self.build)
-        )
+        programs = [build / "benchmarks/sliced_benchmark" for build in (self.release, self.build)]
+        times = [[milliseconds(run(one, *files, *arguments))[0] for one in programs] for _ in range(turns)]
+        old, new = map(statistics.median, zip(*times, strict=True))
         return [old, new, old / new]
 
     def boards(self) -> None:
@@ -269,7 +268,7 @@ class Comparison:
             *(f"{where}: {column}" for where in ("Whole card", "Slices") for column in columns),
         )
         for network, sm in BOARD_CASES:
-            whole = self.in_turns(network, "all", 0, BOARD_BATCH, sm, 0.25)
+            whole = self.in_turns(network, "all", 0, BOARD_BATCH, sm, 0.25, turns=3)
             print_row(network, sm, *whole, *self.in_turns(network, "all", BOARD_BATCH, 1, sm, 0.25))
 
     def crowded(self) -> None:
