@@ -17,6 +17,14 @@ void for_each_offset(const hal::View& view, std::size_t axis, std::int64_t offse
     for (std::int64_t i = 0; i < count; ++i) for_each_offset(view, axis + 1, offset + i * stride, visit);
 }
 
+/// Whether a view's numbers in row-major order are the whole of a buffer of `floats`.
+bool fills(const hal::View& view, std::size_t floats) {
+  std::int64_t count = 1;
+  for (std::size_t axis = view.dims.size(); axis-- > 0; count *= view.dims[axis])
+    if (view.dims[axis] > 1 && view.strides[axis] != count) return false;
+  return static_cast<std::size_t>(count) == floats;
+}
+
 }  // namespace
 
 CompiledModel::CompiledModel(const Model& model, const Target& target, const plan::PlanOptions& options)
@@ -39,6 +47,7 @@ CompiledModel::CompiledModel(const Model& model, const Target& target, const pla
 
 void CompiledModel::write(std::size_t input, int sample, const float* values) {
   const Port& port = inputs_.at(input);
+  if (fills(port.view, port.buffer_floats)) return executable_->write(port.view.buffer, sample, values);
   staging_.assign(port.buffer_floats, 0);
   auto scatter = [&, buffer = staging_.data()](std::int64_t offset) { buffer[offset] = *values++; };
   for_each_offset(port.view, 0, port.view.offset, scatter);
@@ -47,14 +56,18 @@ void CompiledModel::write(std::size_t input, int sample, const float* values) {
 
 std::vector<float> CompiledModel::read(std::size_t output, int sample, Order order) {
   const Port& port = outputs_.at(output);
-  staging_.resize(std::max(staging_.size(), port.buffer_floats));
-  executable_->read(port.view.buffer, sample, staging_.data());
   hal::View view = port.view;
   if (order == Order::channels_last && view.dims.size() > 2) {
     std::rotate(view.dims.begin() + 1, view.dims.begin() + 2, view.dims.end());
     std::rotate(view.strides.begin() + 1, view.strides.begin() + 2, view.strides.end());
   }
   std::vector<float> values(hal::element_count(view));
+  if (fills(view, port.buffer_floats)) {
+    executable_->read(view.buffer, sample, values.data());
+    return values;
+  }
+  staging_.resize(std::max(staging_.size(), port.buffer_floats));
+  executable_->read(view.buffer, sample, staging_.data());
   auto gather = [next = values.data(), buffer = staging_.data()](std::int64_t offset) mutable {
     *next++ = buffer[offset];
   };

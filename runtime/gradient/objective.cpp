@@ -41,6 +41,7 @@ Model Objective::sized_for(const FloatTensor& input) const {
 engine::CompiledModel Objective::compile(const Model& model) const {
   plan::PlanOptions how = engine::plan_options(target_);
   how.from_frames = how.detect = false;
+  how.row_major_pictures = true;
   return {model, target_, how};
 }
 

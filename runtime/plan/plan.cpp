@@ -115,17 +115,25 @@ void lower_preprocessing(const Model& model, const Storage& storage, ProgramBuil
   builder.alias(graph.inputs[0], view);
 }
 
+bool crosses_row_major(const Shape& shape, const PlanOptions& options) {
+  return options.row_major_pictures && shape.size() == 4 && shape[1] <= kInputPixelStride;
+}
+
 /// Returns the FP32 view that the caller writes.
-hal::View lower_input(const Graph& graph, ValueId value, const Storage& storage, ProgramBuilder& builder) {
+hal::View lower_input(const Graph& graph, ValueId value, const Storage& storage, const PlanOptions& options,
+                      ProgramBuilder& builder) {
   const auto allocate = [&](const hal::View& like) {
     if (!storage.is_image(value)) return builder.new_dense(like);
     return like.dims[1] <= kInputPixelStride ? builder.new_input_image(like) : builder.new_image(like);
   };
-  hal::View given = allocate(views::dense(graph.shape(value)));
+  const bool turned = storage.is_image(value) && crosses_row_major(graph.shape(value), options);
+  const hal::View dense = views::dense(graph.shape(value));
+  hal::View given = turned ? builder.new_dense(dense) : allocate(dense);
   const hal::View encoding = storage.encoding(value);
   builder.make_external(given);
   builder.begin(graph.values[value].name);
-  builder.alias(value, encoding.type == given.type ? given : builder.copy(given, allocate(encoding)));
+  builder.alias(value,
+                encoding.type == given.type && !turned ? given : builder.copy(given, allocate(encoding)));
   return given;
 }
 
@@ -222,7 +230,7 @@ Plan plan_model(const Model& model, const PlanOptions& options) {
     lower_preprocessing(model, storage, builder);
   else
     for (const ValueId value : graph.inputs)
-      plan.inputs.push_back(lower_input(graph, value, storage, builder));
+      plan.inputs.push_back(lower_input(graph, value, storage, options, builder));
   plan.origins.resize(builder.operation_count(), kNoValue);
   for (const Node& node : graph.nodes) {
     builder.begin(node.name);
@@ -231,7 +239,10 @@ Plan plan_model(const Model& model, const PlanOptions& options) {
   }
   for (const ValueId value : outputs) {
     builder.begin(graph.values[value].name);
-    builder.make_external(plan.outputs.emplace_back(builder.read_fp32(value)));
+    hal::View view = builder.read_fp32(value);
+    if (crosses_row_major(graph.shape(value), options))
+      view = builder.copy(view, builder.new_dense(views::dense(view.dims)));
+    builder.make_external(plan.outputs.emplace_back(std::move(view)));
   }
   if (options.detect) lower_head(model, builder);
   plan.origins.resize(builder.operation_count(), kNoValue);

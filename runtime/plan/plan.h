@@ -16,6 +16,8 @@ struct PlanOptions {
   bool from_frames = true;  ///< Begin with `Preprocess`. Otherwise the caller writes the inputs.
   bool detect = true;       ///< End with `Detect`. Otherwise the caller reads the outputs.
   std::vector<ValueId> beside_detections;  ///< With `detect`: outputs that the caller reads all the same.
+  /// The device, and not the caller, turns inputs and outputs of few channels from and to row-major order.
+  bool row_major_pictures = false;
 };
 
 struct Plan {
