@@ -6,6 +6,8 @@ The folder needs a site.yaml and a card.yaml. All else in it is written here, fr
 """
 
 import http.server
+import importlib
+import inspect
 import json
 import os
 import re
@@ -17,10 +19,11 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
-from running import SAMPLE, Service, eventually, free_port, model, read_lines, still_camera
+from running import SAMPLE, Service, cheap_config, eventually, free_port, model, read_lines, still_camera
 
 PICTURE = SAMPLE / "picture.jpg"
-ROUTES = ("/", "/healthz", "/status", "/metrics", "/counts")
+JSON_ROUTES = ("/status", "/counts", "/api/v1/events", "/api/v1/counts", "/api/v1/cameras/gate")
+ROUTES = ("/", "/healthz", "/metrics", "/api/v1/changes", *JSON_ROUTES)
 
 
 def output_of(program, *words, **options):
@@ -75,9 +78,10 @@ def service_offers(program, scratch):
     with Service(program, scratch / "service", config) as running:
         lines = running.folder / "lines.jsonl"
         eventually(lambda: lines.exists() and '"occupancy"' in lines.read_text())
+        eventually(lambda: b'"enter"' in running.get("/api/v1/counts")[1])
         yield from (f"run {field}" for field in fields_of(read_lines(lines)))
         yield from (f"GET {route}" for route in ROUTES if running.get(route)[0] == 200)
-        for route in ("/status", "/counts"):
+        for route in JSON_ROUTES:
             yield from (f"{route} {field}" for field in fields_of(json.loads(running.get(route)[1])))
         for name, labels in re.findall(
             r"^(\w+)(\{.*\})? ", running.get("/metrics")[1].decode(), re.MULTILINE
@@ -112,6 +116,20 @@ def interface(program, schema, scratch):
         *service_offers(program, scratch),
         *configuration_keys(schema),
     }
+
+
+def python_names(package):
+    """A line for each public function, member and argument. Only the package makes a Frame or a Result."""
+    special = {"__call__", "__len__", "__enter__"}
+    for name in package.__all__:
+        item = getattr(package, name)
+        members = {**inspect.get_annotations(item), **vars(item)} if inspect.isclass(item) else {"": item}
+        for key, member in members.items():
+            constructs = key == "__init__" and name not in ("Frame", "Result")
+            if constructs or key in special or not key.startswith("_"):
+                arguments = inspect.signature(member).parameters if inspect.isfunction(member) else ()
+                yield from (f"{name} {key} {argument}".strip() for argument in ("", *arguments))
+        yield name
 
 
 def int8_results(program, folder):
@@ -155,13 +173,27 @@ def run_site(program, folder, status):
     return bodies
 
 
+def record_a_change(program, folder):
+    """Adds the zone `porch` to the camera `gate`, as the page would."""
+    config = cheap_config(http={"listen": f"127.0.0.1:{free_port()}", "admin_token": "admin"})
+    keys = json.dumps({"zones": {"porch": {"polygon": [[0.5, 0], [1, 0], [1, 1], [0.5, 1]]}}})
+    with tempfile.TemporaryDirectory() as scratch, Service(program, Path(scratch), config) as running:
+        assert running.ask("PUT", "/api/v1/cameras/gate", keys, Authorization="Bearer admin").status == 200
+        (folder / "state").mkdir()
+        shutil.copyfile(running.state / "changes.json", folder / "state/changes.json")
+
+
 def record(program, schema, folder):
     for name in ("sample", "sample-xnor"):
         files = ("--model", SAMPLE / f"{name}.yaml", "-o", folder / f"{name}.sac")
         output_of(program, "quantize", *files, "--calibration", SAMPLE / "clip.mp4", "--backend", "cpu")
+    record_a_change(program, folder)
     run_site(program, folder, 503)  # so that the events stay in the outbox
     (folder / "int8.json").write_text(json.dumps(int8_results(program, folder)) + "\n")
     (folder / "ranges.json").write_text(json.dumps(ranges(schema)) + "\n")
+    sys.path.insert(0, str(program.parent / "python"))
+    names = set(python_names(importlib.import_module("saccade")))
+    (folder / "python.txt").write_text("\n".join(sorted(names)) + "\n")
     with tempfile.TemporaryDirectory() as scratch:
         (folder / "interface.txt").write_text(
             "\n".join(sorted(interface(program, schema, Path(scratch)))) + "\n"

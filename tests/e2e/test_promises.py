@@ -14,11 +14,10 @@ from conftest import ROOT
 from running import blank_camera, free_port, read_lines
 
 SCHEMA = json.loads((ROOT / "configs" / "saccade.schema.json").read_text())
+RELEASES = sorted((Path(__file__).parent / "files").glob("release-*"))
 
 
-@pytest.fixture(
-    params=sorted((Path(__file__).parent / "files").glob("release-*")), ids=lambda path: path.name
-)
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
 def release(request, tmp_path):
     """A copy of what it wrote."""
     return Path(shutil.copytree(request.param, tmp_path / "site"))
@@ -52,20 +51,33 @@ def test_its_service_goes_on_where_it_stopped(program, release):
     fresh = received[len(waiting) :]
     assert fresh[0]["seq"] > waiting[-1]["seq"]
     assert releases.fields_of(waiting) <= releases.fields_of(fresh)
+    assert {event.get("name") for event in waiting} == {event.get("name") for event in fresh}
     assert read_lines(release / "events.jsonl") == received
     totals = [[event["total"] for event in events if event["type"] == "cross"] for events in (waiting, fresh)]
     assert totals == [[1, 1], [2, 2]]
     assert clips and all(path.read_bytes() == content for path, content in clips.items())
 
 
-def test_its_clips_are_known_by_their_names(service, release):
-    """The service serves only the clips that it wrote."""
+def serve(service, release, **more):
     config = yaml.safe_load((release / "site.yaml").read_text())
     config["cameras"] = {"gate": blank_camera()}
     config["outputs"] = [{"type": "clips", "directory": "clips"}]
     config["http"] = {"listen": f"127.0.0.1:{free_port()}"}
-    running = service(config, release)
+    return service(config | more, release)
+
+
+def test_its_clips_are_known_by_their_names(service, release):
+    """The service serves only the clips that it wrote."""
+    running = serve(service, release)
     clips = list((release / "clips").iterdir())
     assert {path.suffix for path in clips} == {".mp4", ".jpg"}
     for path in clips:
         assert running.get(f"/clips/{path.name}") == (200, path.read_bytes())
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name, indirect=True)
+def test_its_history_has_every_event(service, release):
+    """The first release kept none."""
+    running = serve(service, release, history={"max_age": "3650 days"})
+    events = json.loads(running.get("/api/v1/events")[1])["events"]
+    assert sorted(events, key=lambda event: event["seq"]) == read_lines(release / "events.jsonl")

@@ -12,9 +12,11 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
+import releases
 from conftest import ROOT
 from instances import decode_mask, head
 from onnx_heads import saved
@@ -288,3 +290,9 @@ def test_a_pytorch_tensor_is_read_in_place(package, sample, rgb):
     assert np.array_equal(found.draw(tensor[10:, 21:]), expected.draw(rgb[10:, 21:]))
     with pytest.raises(package.InputError, match="contiguous"):
         detector(source.permute(2, 0, 1).contiguous().permute(1, 2, 0))
+
+
+def test_each_releases_names_and_arguments_remain(package):
+    lists = list((Path(__file__).parent / "files").glob("release-*/python.txt"))
+    offered = {line for path in lists for line in path.read_text().splitlines()}
+    assert offered and sorted(offered - set(releases.python_names(package))) == []
