@@ -89,7 +89,10 @@ std::vector<Engine::Group> Engine::group_by_size(const std::vector<Input>& input
     const Input& input = inputs[slot];
     Planned* planned =
         stride_ > 0 && input.from_stream ? trimmed_plan(shown_size(input.slot.region)) : nullptr;
-    if (planned == nullptr) planned = own = own != nullptr ? own : &own_plan();
+    if (planned == nullptr) {
+      if (own == nullptr) own = &own_plan();
+      planned = own;
+    }
     planned->last_served = now;
     auto group = std::find_if(groups.begin(), groups.end(),
                               [&](const Group& other) { return other.compiled == planned->compiled; });
