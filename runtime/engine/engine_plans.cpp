@@ -83,16 +83,12 @@ bool Engine::is_idle(const Planned& planned) {
 
 std::vector<Engine::Group> Engine::group_by_size(const std::vector<Input>& inputs) {
   const Clock::time_point now = Clock::now();
-  Planned* own = nullptr;
   std::vector<Group> groups;
   for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
     const Input& input = inputs[slot];
     Planned* planned =
         stride_ > 0 && input.from_stream ? trimmed_plan(shown_size(input.slot.region)) : nullptr;
-    if (planned == nullptr) {
-      if (own == nullptr) own = &own_plan();
-      planned = own;
-    }
+    if (planned == nullptr) planned = &own_plan();
     planned->last_served = now;
     auto group = std::find_if(groups.begin(), groups.end(),
                               [&](const Group& other) { return other.compiled == planned->compiled; });
