@@ -6,6 +6,11 @@
 
 namespace saccade::hal {
 
+void Executable::collect_in_place(const ResultReader& reader) {
+  std::size_t sample = 0;
+  for (SampleResult& result : collect()) reader(sample++, result, {result.boxes.data(), result.boxes.size()});
+}
+
 std::unique_ptr<Executable> Backend::compile(const Program& program, const CompileOptions& options) {
   require(options.batch >= 1, "the batch must be at least 1");
   validate(program);

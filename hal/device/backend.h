@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -58,6 +59,18 @@ struct SampleResult {
   float mask_stride_x = 1, mask_stride_y = 1;  ///< The network's pixels in a mask's cell.
 };
 
+/// A sample's boxes, wherever they lie.
+struct BoxSpan {
+  const Box* first = nullptr;
+  std::size_t size = 0;
+
+  const Box* begin() const { return first; }
+  const Box* end() const { return first + size; }
+};
+
+/// `boxes` stands for `result.boxes`, which may be left empty. Both last only as long as the call.
+using ResultReader = std::function<void(std::size_t sample, SampleResult& result, BoxSpan boxes)>;
+
 /// A program with its kernels chosen and its memory allocated. Use it from one thread at a time.
 class Executable {
  public:
@@ -73,6 +86,8 @@ class Executable {
   virtual void doze() {}
   /// Waits for the oldest submitted batch. Results are empty where the program has no `Detect`.
   virtual std::vector<SampleResult> collect() = 0;
+  /// The same, for a backend that can lend each sample's boxes as soon as they are there, with no copy.
+  virtual void collect_in_place(const ResultReader& reader);
 
   /// Runs a program that has no `Preprocess`, and waits for it.
   virtual std::vector<SampleResult> run(int samples) = 0;

@@ -44,8 +44,8 @@ void make_room(std::size_t boxes, Result& result) {
   result.extras.cut_sides.resize(boxes);
 }
 
-void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& placement, const Crop& crop,
-                 Result& result, std::vector<std::size_t>* sources) {
+void place_boxes(hal::BoxSpan boxes, const hal::Placement& placement, const Crop& crop, Result& result,
+                 std::vector<std::size_t>* sources) {
   const Four start = twice(placement.x, placement.y), size = twice(placement.width, placement.height);
   const Four origin = twice(crop.region.x, crop.region.y),
              limit = twice(crop.region.width, crop.region.height);
@@ -54,7 +54,7 @@ void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& place
   const Four margin = zero + 0.01F * std::max(limit[0], limit[1]);
   const int inner = inner_sides(crop);
   // Sized at once and cut back afterwards, so that a box costs three stores and no tests of capacity.
-  make_room(boxes.size(), result);
+  make_room(boxes.size, result);
   Detection* const detections = result.detections.data();
   auto* const anchors = result.extras.anchors.data();
   std::uint8_t* const cut_sides = result.extras.cut_sides.data();
@@ -65,7 +65,7 @@ void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& place
     box = box < limit ? box : limit;
     if (!has_area(box)) continue;
     if (inner != 0) cut_sides[kept] = static_cast<std::uint8_t>(inner & sides_reached(box, limit, margin));
-    if (sources != nullptr) sources->push_back(&found - boxes.data());
+    if (sources != nullptr) sources->push_back(&found - boxes.first);
     box += origin;
     Detection& detection = detections[kept];
     detection.class_id = found.class_id;

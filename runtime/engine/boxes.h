@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "hal/device/backend.h"
 #include "runtime/engine/input_size.h"
 #include "runtime/engine/result.h"
 
@@ -22,7 +23,7 @@ void make_room(std::size_t boxes, Result& result);
 /// Fills the result's detections and extras. `placement` is where the crop lay in the network's input. Boxes
 /// are clipped to the crop, and one that is wholly in the padding is dropped. `sources` gets the position of
 /// each that is not.
-void place_boxes(const std::vector<hal::Box>& boxes, const hal::Placement& placement, const Crop& crop,
-                 Result& result, std::vector<std::size_t>* sources = nullptr);
+void place_boxes(hal::BoxSpan boxes, const hal::Placement& placement, const Crop& crop, Result& result,
+                 std::vector<std::size_t>* sources = nullptr);
 
 }  // namespace saccade::engine

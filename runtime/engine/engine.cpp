@@ -84,12 +84,15 @@ void Engine::finish(Batch& batch) {
     group.compiled->executable().doze();
     // This is time that the host would spend waiting, and a scene seldom changes much.
     for (const std::size_t slot : group.slots) make_room(last_boxes_, batch.results[slot]);
-    std::vector<hal::SampleResult> samples = group.compiled->executable().collect();
+    const auto fill = [&](std::size_t index, const hal::SampleResult& sample, hal::BoxSpan boxes) {
+      const std::size_t slot = group.slots[index];
+      if (options_.task == Task::detect)
+        fill_result(sample, boxes, batch.crops[slot], group.compiled->size(), batch.results[slot]);
+    };
+    group.compiled->executable().collect_in_place(std::cref(fill));
     for (std::size_t i = 0; i < group.slots.size(); ++i) {
       const std::size_t slot = group.slots[i];
       Result& result = batch.results[slot];
-      if (options_.task == Task::detect)
-        fill_result(std::move(samples[i]), batch.crops[slot], group.compiled->size(), result);
       if (options_.task != Task::measure) result.tensors = group.compiled->read_all(static_cast<int>(i));
       if (options_.task != Task::classify) continue;
       result =
@@ -99,14 +102,15 @@ void Engine::finish(Batch& batch) {
   }
 }
 
-void Engine::fill_result(hal::SampleResult sample, const Crop& crop, Size input, Result& result) {
+void Engine::fill_result(const hal::SampleResult& sample, hal::BoxSpan boxes, const Crop& crop, Size input,
+                         Result& result) {
   if (sample.overflowed) {
     result = {};
     result.status = Status::overflowed;
     result.error = overflow_message();
     return;
   }
-  last_boxes_ = sample.boxes.size();
+  last_boxes_ = boxes.size;
   ++counts_.frames;
   counts_.candidates += sample.candidates;
   // Without NMS, as in the quantiser's trials, this cap drops only what would not be reported anyway.
@@ -115,21 +119,21 @@ void Engine::fill_result(hal::SampleResult sample, const Crop& crop, Size input,
     log::warn("a frame has {} candidates that score above {}, and only the best {} take part in NMS",
               sample.candidates, model_.score, nms.max_candidates);
 
-  result.truncated = sample.boxes.size() > static_cast<std::size_t>(nms.max_detections);
+  result.truncated = boxes.size > static_cast<std::size_t>(nms.max_detections);
   if (result.truncated) {
-    sample.boxes.pop_back();
+    --boxes.size;
     if (counts_.truncated++ == 0 && options_.warn_of_truncation)
       log::warn(
           "{}: a frame has more than {} detections, and only the best {} are kept, down to a score of {:.2f}"
           ". To keep more, raise max-detections",
-          model_.path, nms.max_detections, nms.max_detections, sample.boxes.back().score);
+          model_.path, nms.max_detections, nms.max_detections, boxes.end()[-1].score);
   } else if (sample.truncated) {
     result.truncated = true;
     if (counts_.truncated++ == 0)
       log::warn("{}: a frame's masks cover it so many times over that only the best {} are kept", model_.path,
-                sample.boxes.size());
+                boxes.size);
   }
-  place_instances(sample,
+  place_instances(sample, boxes,
                   hal::frames::place(crop.region, input.width, input.height, model_.preprocessing.fit), crop,
                   result);
 }

@@ -116,7 +116,8 @@ class Engine {
   std::vector<Group> group_by_size(const std::vector<Input>& inputs);
 
   void finish(Batch& batch);
-  void fill_result(hal::SampleResult sample, const Crop& crop, Size input, Result& result);
+  void fill_result(const hal::SampleResult& sample, hal::BoxSpan boxes, const Crop& crop, Size input,
+                   Result& result);
   std::string overflow_message() const;
 
   Model model_;

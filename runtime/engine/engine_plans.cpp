@@ -45,8 +45,8 @@ std::shared_ptr<CompiledModel> Engine::compile(Model model, const Target& target
 
 Engine::Planned& Engine::own_plan() {
   const Size size = input_size_of(model_);
-  if (plans_.count(size) == 0) plans_.emplace(size, Planned{compile(model_, target_)});
-  return plans_.at(size);
+  if (const auto found = plans_.find(size); found != plans_.end()) return found->second;
+  return plans_.emplace(size, Planned{compile(model_, target_)}).first->second;
 }
 
 Engine::Planned* Engine::trimmed_plan(Size picture) {

@@ -56,14 +56,15 @@ InstanceMask mask_of(const hal::SampleResult& sample, const hal::MaskWindow& win
 
 }  // namespace
 
-void place_instances(hal::SampleResult& sample, const hal::Placement& placement, const Crop& crop,
-                     Result& result) {
+void place_instances(const hal::SampleResult& sample, hal::BoxSpan boxes, const hal::Placement& placement,
+                     const Crop& crop, Result& result) {
   if (sample.turned.empty() && sample.keypoints.empty() && sample.mask_windows.empty())
-    return place_boxes(sample.boxes, placement, crop, result);
-  for (std::size_t i = 0; i < sample.boxes.size() && !sample.turned.empty(); ++i)
-    enclose(corners_of(sample.turned[i]), sample.boxes[i]);
+    return place_boxes(boxes, placement, crop, result);
+  std::vector<hal::Box> upright(boxes.begin(), boxes.end());
+  for (std::size_t i = 0; i < boxes.size && !sample.turned.empty(); ++i)
+    enclose(corners_of(sample.turned[i]), upright[i]);
   std::vector<std::size_t> sources;
-  place_boxes(sample.boxes, placement, crop, result, &sources);
+  place_boxes({upright.data(), upright.size()}, placement, crop, result, &sources);
 
   const ToFrame to_frame(placement, crop.region);
   for (std::size_t i = 0; i < sources.size(); ++i) {

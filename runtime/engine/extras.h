@@ -7,7 +7,7 @@
 namespace saccade::engine {
 
 /// `place_boxes`, with all that they carry.
-void place_instances(hal::SampleResult& sample, const hal::Placement& placement, const Crop& crop,
-                     Result& result);
+void place_instances(const hal::SampleResult& sample, hal::BoxSpan boxes, const hal::Placement& placement,
+                     const Crop& crop, Result& result);
 
 }  // namespace saccade::engine

@@ -33,7 +33,7 @@ class GpuExecutable final : public Executable {
                     plan.constant_bytes, stream_.get());
     // Lanes fill each other's gaps already, and gain nothing by priorities.
     const bool priorities = plan.lanes == 1 && Graph::has_priorities(gpu_);
-    const std::vector<bool> urgent = plan.schedule.longest_path();
+    const std::vector<bool> urgent = priorities ? plan.schedule.longest_path() : std::vector<bool>();
     for (std::size_t i = 0; i < plan.tasks.size(); ++i)
       steps_.push_back({plan.tasks[i].step, plan.tasks[i].multiply, plan.schedule.after[i],
                         priorities && urgent[i], priorities && !urgent[i]});
@@ -91,14 +91,22 @@ class GpuExecutable final : public Executable {
   }
 
   std::vector<SampleResult> collect() override {
+    std::vector<SampleResult> results;
+    collect_in_place([&](std::size_t /*sample*/, SampleResult& result, BoxSpan boxes) {
+      result.boxes = std::vector<Box>(boxes.begin(), boxes.end());
+      results.push_back(std::move(result));
+    });
+    return results;
+  }
+
+  void collect_in_place(const ResultReader& reader) override {
     if (in_flight_ == 0) throw Error("no batch has been submitted");
     Flight& flight = flights_[oldest_];
     oldest_ = (oldest_ + 1) % kMaxInFlight, --in_flight_;
-    std::vector<SampleResult> results(flight.wanted);
     int done = 0;
     const auto read_up_to = [&](int end) {
       for (; done < end; ++done)
-        if (done < flight.wanted && result_bytes_ != 0) results[done] = result_of(flight, done);
+        if (done < flight.wanted) lend_result(flight, done, reader);
       return done == flight.samples;
     };
     waiter_of(flight).wait(
@@ -107,7 +115,6 @@ class GpuExecutable final : public Executable {
     read_up_to(flight.samples);
     flight.slots.clear();
     if (!memory_->guards_intact()) throw Error("a kernel wrote outside its buffer");
-    return results;
   }
 
   std::vector<SampleResult> run(int samples) override {
@@ -300,11 +307,18 @@ class GpuExecutable final : public Executable {
     return known;
   }
 
-  SampleResult result_of(const Flight& flight, int sample) const {
+  void lend_result(const Flight& flight, int sample, const ResultReader& reader) const {
     const ResultHeader* header = header_of(flight, sample);
-    if (extras_) return extras_->read(reinterpret_cast<const char*>(header));
-    const auto* boxes = reinterpret_cast<const Box*>(header + 1);
-    return {{boxes, boxes + header->boxes}, header->candidates, header->overflowed != 0};
+    SampleResult result;
+    BoxSpan boxes;
+    if (extras_) {
+      result = extras_->read(reinterpret_cast<const char*>(header));
+      boxes = {result.boxes.data(), result.boxes.size()};
+    } else if (result_bytes_ != 0) {
+      result.candidates = header->candidates, result.overflowed = header->overflowed != 0;
+      boxes = {reinterpret_cast<const Box*>(header + 1), static_cast<std::size_t>(header->boxes)};
+    }
+    reader(sample, result, boxes);
   }
 
   Gpu gpu_;
