@@ -144,6 +144,10 @@ SACCADE_PORTABLE Rgb sample_pixel(const Source& s, int x, int y, float fill) {
   return s.kind == Source::yuv ? yuv_to_rgb(s, colour.r, colour.g, colour.b) : colour;
 }
 
+SACCADE_PORTABLE float grey_of(Rgb colour) {
+  return fmaf(colour.r, 0.299F, fmaf(colour.g, 0.587F, colour.b * 0.114F));
+}
+
 /// The part of `Preprocess` that turns a colour into the network's channels.
 struct Normaliser {
   int channels;
@@ -156,7 +160,7 @@ struct Normaliser {
     values[0] = bgr ? colour.b : colour.r;
     values[1] = colour.g;
     values[2] = bgr ? colour.r : colour.b;
-    if (channels == 1) values[0] = fmaf(colour.r, 0.299F, fmaf(colour.g, 0.587F, colour.b * 0.114F));
+    if (channels == 1) values[0] = grey_of(colour);
     for (int c = 0; c < 3; ++c) values[c] = (values[c] - mean[c]) * scale[c];
   }
 };

@@ -32,7 +32,6 @@ std::size_t first_reader(const std::vector<Slot>& slots, std::size_t index) {
 dim3 picture_grid(int width, int height, int pictures) {
   return dim3(ceil_div(width, kPictureColumns), ceil_div(height, kPictureRows), pictures);
 }
-constexpr int kPictureThreads = kPictureColumns * kPictureRows / kPictureRowsEach;
 
 template <int Slots>
 std::vector<Launch> preprocess_launches(const PreprocessParams<kFewSlots>& common, const Run& run) {
@@ -48,8 +47,9 @@ std::vector<Launch> preprocess_launches(const PreprocessParams<kFewSlots>& commo
                                    common.normaliser,
                                    {}};
     if (run.sources != nullptr) std::copy_n(run.sources + first, count, params.sources);
-    launches.push_back(make_launch(preprocess_kernel(Slots), picture_grid(params.width, params.height, count),
-                                   kPictureThreads, params));
+    launches.push_back(make_launch(preprocess_kernel(Slots, params.type),
+                                   picture_grid(params.width, params.height, count), kPictureThreads,
+                                   params));
   }
   return launches;
 }

@@ -28,10 +28,13 @@ class FrameStem {
     const unsigned height = x < p.width ? p.height : 0;
     uint32_t column[kFrameStemLag + kPictureRowsEach] = {};
     int top = first_row * kStep - p.pad_top;
+    Strip pixels(frames.sources[blockIdx.y], x, top);
 #pragma unroll 1
     for (int y = first_row - kFrameStemLag / kStep; y < end_row; top += kPictureRowsEach) {
       uint32_t* fresh = column + kFrameStemLag;
-      Strip(frames.sources[blockIdx.y], x, top, frames.normaliser.fill).encode(frames.normaliser, fresh);
+      pixels.encode(frames.normaliser, fresh);
+      pixels.next_turn();
+      if (y + kPictureRowsEach / kStep < end_row) pixels.prefetch_turn();
 #pragma unroll
       for (int i = 0; i < kPictureRowsEach; ++i) fresh[i] = top + i < height ? fresh[i] : p.padding;
 #pragma unroll 1

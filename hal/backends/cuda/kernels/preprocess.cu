@@ -7,13 +7,10 @@ namespace hal {
 namespace cuda {
 namespace {
 
-constexpr int kThreads = kPictureColumns * kPictureRows / kPictureRowsEach;
-
-/// The strip that is this thread's by its place in the grid.
-struct OwnStrip : Strip {
-  SACCADE_DEVICE OwnStrip(const Source& s, float fill)
-      : Strip(s, blockIdx.x * kPictureColumns + threadIdx.x % kPictureColumns,
-              blockIdx.y * kPictureRows + threadIdx.x / kPictureColumns * kPictureRowsEach, fill) {}
+/// The pixels that are this thread's by its place in the grid.
+struct OwnPixels {
+  int x = blockIdx.x * kPictureColumns + threadIdx.x % kPictureColumns;
+  int top = blockIdx.y * kPictureRows + threadIdx.x / kPictureColumns * kPictureRowsEach;
 
   /// Calls `put(pixel, row)` for each. The pixel is -1 outside the picture.
   template <class Put>
@@ -24,22 +21,29 @@ struct OwnStrip : Strip {
   }
 };
 
-template <int Slots>
-__global__ void __launch_bounds__(kThreads, 6) preprocess(const PreprocessParams<Slots> p) {
+SACCADE_DEVICE Rgb in_levels(Rgb colour) {
+  return {colour.r * kLevels, colour.g * kLevels, colour.b * kLevels};
+}
+
+template <int Slots, bool Codes>
+__global__ void __launch_bounds__(kPictureThreads, 6) preprocess(const PreprocessParams<Slots> p) {
+  const OwnPixels own;
+  const Strip strip(p.sources[blockIdx.z], own.x, own.top);
   await_inputs();
   char* output = anew(p.output + blockIdx.z * p.sample_bytes);
-  const OwnStrip strip(p.sources[blockIdx.z], p.normaliser.fill);
-  if (p.type == Type::i8) {
+  if (Codes) {
     uint32_t words[kPictureRowsEach];
     strip.encode(p.normaliser, words);
-    strip.each(p.width, p.height, [&](int pixel, int row) {
+    own.each(p.width, p.height, [&](int pixel, int row) {
       store_pixel({output, 4}, pixel, Words<1>{{words[row]}});
     });
     return;
   }
-  strip.each(p.width, p.height, [&](int pixel, int row) {
+  Colours colours;
+  strip.sample(p.normaliser.fill, colours);
+  own.each(p.width, p.height, [&](int pixel, int row) {
     float v[3];
-    p.normaliser(strip.colours[row], v);
+    p.normaliser(in_levels(colours[row]), v);
     if (p.normaliser.channels == 1) v[1] = v[2] = 0;
     if (p.type == Type::f16)
       store_pixel({output, 8}, pixel, Words<2>{{pack_halves(v[0], v[1]), pack_halves(v[2], 0)}});
@@ -49,11 +53,13 @@ __global__ void __launch_bounds__(kThreads, 6) preprocess(const PreprocessParams
   });
 }
 
-__global__ void __launch_bounds__(kThreads, 2) snapshot(const SnapshotParams p) {
-  const OwnStrip strip(p.source, 0);
-  strip.each(p.width, p.height, [&](int pixel, int row) {
+__global__ void __launch_bounds__(kPictureThreads, 2) snapshot(const SnapshotParams p) {
+  const OwnPixels own;
+  Colours colours;
+  Strip(p.source, own.x, own.top).sample(0, colours);
+  own.each(p.width, p.height, [&](int pixel, int row) {
     if (pixel < 0) return;
-    const Rgb colour = strip.colours[row];
+    const Rgb colour = in_levels(colours[row]);
     uint8_t* to = p.rgb + 3 * static_cast<int64_t>(pixel);
     to[0] = static_cast<uint8_t>(colour.r + 0.5F);
     to[1] = static_cast<uint8_t>(colour.g + 0.5F);
@@ -61,11 +67,15 @@ __global__ void __launch_bounds__(kThreads, 2) snapshot(const SnapshotParams p) 
   });
 }
 
+template <int Slots>
+Kernel preprocess_to(Type type) {
+  return reinterpret_cast<Kernel>(type == Type::i8 ? preprocess<Slots, true> : preprocess<Slots, false>);
+}
+
 }  // namespace
 
-Kernel preprocess_kernel(int slots) {
-  return slots == kFewSlots ? reinterpret_cast<Kernel>(preprocess<kFewSlots>)
-                            : reinterpret_cast<Kernel>(preprocess<kManySlots>);
+Kernel preprocess_kernel(int slots, Type type) {
+  return slots == kFewSlots ? preprocess_to<kFewSlots>(type) : preprocess_to<kManySlots>(type);
 }
 
 Kernel snapshot_kernel() { return reinterpret_cast<Kernel>(snapshot); }

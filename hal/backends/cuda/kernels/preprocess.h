@@ -10,6 +10,7 @@ namespace cuda {
 
 /// A block makes this many columns and rows of one picture, with a thread for every kPictureRowsEach rows.
 constexpr int kPictureColumns = 32, kPictureRows = 32, kPictureRowsEach = 8;
+constexpr int kPictureThreads = kPictureColumns * kPictureRows / kPictureRowsEach;
 
 /// The table of frames is the kernel's parameter, which the host rewrites before each launch. The graph thus
 /// holds no frame's address, and needs no copy before it starts.
@@ -25,7 +26,7 @@ struct PreprocessParams {
 
 /// Parameters are limited to 4 KB, and short ones are quicker to launch.
 constexpr int kFewSlots = 4, kManySlots = 32;
-Kernel preprocess_kernel(int slots);
+Kernel preprocess_kernel(int slots, Type type);
 
 struct SnapshotParams {
   uint8_t* rgb;

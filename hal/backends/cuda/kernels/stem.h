@@ -10,7 +10,7 @@ namespace cuda {
 
 enum class StemKind { stride_1, stride_2, pooled };
 
-constexpr int kStemThreads = 128, kStemBlocks = 4;
+constexpr int kStemThreads = kPictureThreads, kStemBlocks = 4;
 
 /// A warp makes one strip of the output at a time.
 SACCADE_PORTABLE constexpr int stem_columns(StemKind kind) { return kind == StemKind::pooled ? 8 : 16; }
