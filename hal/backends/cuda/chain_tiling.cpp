@@ -25,7 +25,7 @@ struct Layout {
 Layout place_maps(const Chain& chain, int height, int width) {
   Layout layout;
   std::array<int, kMostMaps> ends{};
-  const int first_byte = kScratchBytes + (chain.gated ? ceil_div(height * width, kUnit) * kUnit : 0);
+  const int first_byte = chain.gated ? ceil_div(live_list_end(height * width), kUnit) * kUnit : kScratchBytes;
   layout.bytes = first_byte;
   for (std::size_t index = 0; index < chain.maps.size(); ++index) {
     const Chain::Map& map = chain.maps[index];
@@ -137,6 +137,9 @@ struct Items {
     span = ceil_div(slabs, rounds * warps / stage.groups);
     count = ceil_div(slabs, span) * stage.groups;
   }
+
+  /// A tile's live cells seldom fill more.
+  void keep_first_slab(const Chain::Stage& stage) { slabs = span = 1, count = stage.groups; }
 };
 
 SharedCells cells_of(SharedPixels pixels, const Area& area) {
@@ -182,7 +185,9 @@ struct Work {
 
   void add(const Chain& chain, const Chain::Stage& stage, const ChainTile& tile, double share) {
     const Conv& conv = stage.conv;
-    const Items items(stage, tile);
+    Items items(stage, tile);
+    const bool sparse = chain.gated && &stage != chain.stages.data() && conv.output.type == Type::f32;
+    if (sparse) items.keep_first_slab(stage);
     const bool narrow = chain.maps[stage.input].narrow();
     const double streamed = flag(!stage.resident()), count = share * items.count;
     const double all = share * items.slabs * stage.groups,
@@ -322,11 +327,6 @@ Cost chain_cost(const Chain& chain, const ChainTile& tile, int samples, const Gp
   cost.add("fused own copies", 2.53, Cost::path, waves * work.loaded_bytes / tile.threads);
   cost.add("fused own synchronous copies", 0.124, Cost::path,
            waves * work.loaded_bytes / tile.threads * flag(!instruction_of(chain.multiply).asynchronous));
-  // Timed alone, a long block that fills a multiprocessor does not show its wait for one beside other
-  // kernels.
-  cost.add(
-      "fused lone blocks", 3e+03, Cost::serial,
-      waves * flag(tile.blocks_at_once == 1 && chain.has_dense_windows() && gpu.sm >= 80 && gpu.sm < 90));
   cost.add("fused first weights", 0.00915, Cost::serial, weight_bytes);
   cost.add("fused launch", 2.53e+03, Cost::serial, 1);
   cost.add("fused launch without overlap", 300, Cost::serial, flag(gpu.sm < 90));

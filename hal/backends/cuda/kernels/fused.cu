@@ -84,7 +84,7 @@ SACCADE_DEVICE void warm_up(char* scratch, const char* first, int bytes) {
   }
 }
 
-/// Tells decoding which of the tile's cells are live.
+/// Tells decoding which of the tile's cells are live, and lists them for the stages that give logits.
 SACCADE_DEVICE void publish_live(const Block& block) {
   const FusedStage& gate = block.p.stages[0];
   const OwnedPixels owned(block, gate);
@@ -92,6 +92,8 @@ SACCADE_DEVICE void publish_live(const Block& block) {
   for (int cell = threadIdx.x; cell < gate.cells; cell += blockDim.x) {
     const int pixel = owned.pixel_of(cell, row_of(gate, cell));
     if (pixel >= 0) block.p.live[pixel] = block.live(cell);
+    if (block.live(cell) != 0)
+      block.live_list(gate.cells)[atomicAdd(&block.live_count(), 1)] = static_cast<uint16_t>(cell);
   }
 }
 
@@ -118,6 +120,7 @@ SACCADE_DEVICE void run_stages(const FusedParams& p, std::true_type /*available*
     const FusedStage& s = p.stages[stage];
 #pragma unroll 1
     for (int cell = threadIdx.x; gate && cell < s.cells; cell += blockDim.x) block.live(cell) = 0;
+    if (gate && threadIdx.x == 0) block.live_count() = 0;
     bool found = false;
     if (block.warp >= s.items)
       Block::meet<Copy>();

@@ -24,6 +24,12 @@ constexpr int kStreamedPixels = 64;
 /// Shared memory begins with so many bytes that are written and never read.
 constexpr int kScratchBytes = 128;
 
+/// With a gate there follow the number of the tile's live cells, a byte for each cell, and a list of the
+/// live.
+constexpr int kLiveCountAt = kScratchBytes, kLiveFlagsAt = kLiveCountAt + 4;
+SACCADE_PORTABLE constexpr int live_list_at(int cells) { return kLiveFlagsAt + (cells + 1) / 2 * 2; }
+SACCADE_PORTABLE constexpr int live_list_end(int cells) { return live_list_at(cells) + 2 * cells; }
+
 /// The rectangle of an image that a block needs for its tile. It may reach outside the image.
 struct Area {
   int step_y, step_x;  ///< From one tile to the next. A tile owns so many rows and columns.
@@ -110,7 +116,7 @@ struct FusedParams {
   bool backwards;  ///< The last image comes first.
 
   /// With a gate, the first load and the first stage find the tile's live cells, and a block that has none
-  /// ends there. Stages with FP32 outputs then store only the live cells.
+  /// ends there. Stages with FP32 outputs then compute only the live cells.
   uint8_t* live;  ///< Null; or a byte for each cell of the batch.
   float floor;
 

@@ -13,8 +13,11 @@ struct Block {
   char* shared;
   int image, lane, warp, warps;
 
-  /// The tile's live cells follow the scratch bytes.
-  SACCADE_DEVICE char& live(int cell) const { return shared[kScratchBytes + cell]; }
+  SACCADE_DEVICE char& live(int cell) const { return shared[kLiveFlagsAt + cell]; }
+  SACCADE_DEVICE int& live_count() const { return *reinterpret_cast<int*>(shared + kLiveCountAt); }
+  SACCADE_DEVICE uint16_t* live_list(int cells) const {
+    return reinterpret_cast<uint16_t*>(shared + live_list_at(cells));
+  }
 
   /// Waits for all that has been copied or computed so far. Warps may do so in different places.
   template <class Copy>
@@ -74,27 +77,27 @@ class SlabEpilogue {
     return Kind == FusedKind::logits || (Kind != FusedKind::silu && s.epilogue.type == Type::f32);
   }
 
-  /// Whether any of up to 64 cells is wanted.
-  SACCADE_DEVICE bool any_live(int first, int end) const {
-    if (block.p.live == nullptr) return true;
-    const int cell = first + block.lane;
-    return __any_sync(~0U, (block.live(min(cell, end - 1)) | block.live(min(cell + 32, end - 1))) != 0);
+  /// The stage before must have ended.
+  SACCADE_DEVICE CellList wanted_cells(bool gate) const {
+    if (!gives_logits() || gate || block.p.live == nullptr) return {s.cells, nullptr};
+    return {block.live_count(), block.live_list(s.cells)};
   }
 
   /// A gate marks the live cells, and says whether this thread found one. Its filters fill its groups, since
   /// the host repeats one.
-  SACCADE_DEVICE bool finish_logits(const Sums& sums, int first_cell, bool gate) const {
+  SACCADE_DEVICE bool finish_logits(const Sums& sums, CellList cells, int first_place, bool gate) const {
     const Values values = scaled(sums, false);
     bool found = false;
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
-      const int cell = cell_of(first_cell, r), pixel = owned.pixel_of(cell, row_of(s, cell));
+      const int place = cell_of(first_place, r), cell = cells.at(place);
+      const int pixel = place < cells.count ? owned.pixel_of(cell, row_of(s, cell)) : -1;
       if (gate) {
         float best = values.v[r][0];
 #pragma unroll
         for (int c = 1; c < kCount; ++c) best = fmaxf(best, values.v[r][c]);
         if (best > block.p.floor && pixel >= 0) block.live(cell) = 1, found = true;
-      } else if (pixel >= 0 && (block.p.live == nullptr || block.live(cell) != 0)) {
+      } else if (pixel >= 0) {
         Runs<kCount, 4>::each([&](auto start, auto /*length*/) {
           const int first = values.channel(decltype(start)::value, 4);
           store_floats(displace(s.epilogue.output, pixel) + 4 * first,
@@ -210,13 +213,18 @@ class SlabEpilogue {
   Words<4> numbers[kHeld][kWords];
 };
 
+/// Its cells are counted by their places in a CellList.
 struct Item {
-  int group, first_cell, end_cell;
+  int group, first_cell;
 
   SACCADE_DEVICE Item(const FusedStage& s, int index) {
     const int slice = s.groups.divide(index);
     group = index - slice * s.groups.value;
-    first_cell = slice * s.span, end_cell = min(first_cell + s.span, s.cells);
+    first_cell = slice * s.span;
+  }
+
+  SACCADE_DEVICE int end_cell(const FusedStage& s, CellList cells) const {
+    return min(first_cell + s.span, cells.count);
   }
 };
 
@@ -235,22 +243,23 @@ SACCADE_DEVICE bool run_resident(const Block& block, const FusedStage& s, bool g
     const ResidentSum<Mul, N> sum(source);
     slabs.load(item.group);
     if (anew(index) == block.warp) Block::meet<typename Mul::Copy>();
+    const CellList cells = slabs.wanted_cells(gate);
+    const int end = item.end_cell(s, cells);
     int cell = item.first_cell;
     typename Slabs::Sums sums;
     // Depthwise layers have a loop of their own, with no branches.
     if (N == 2 && Kind != FusedKind::any && s.steps > 2 && !s.narrow && slabs.is_plain()) {
 #pragma unroll 1
-      for (; cell < item.end_cell; cell += kSlab) {
-        sum.template take<resident_steps(N == 2)>(sums, cell);
+      for (; cell < end; cell += kSlab) {
+        sum.template take<resident_steps(N == 2)>(sums, {s.cells, nullptr}, cell);
         slabs.template finish_codes<true>(sums, cell);
       }
     }
 #pragma unroll 1
-    for (; cell < item.end_cell; cell += kSlab) {
-      if (slabs.gives_logits() && !gate && !slabs.any_live(cell, min(cell + kSlab, s.cells))) continue;
-      sum.multiply(sums, cell);
+    for (; cell < end; cell += kSlab) {
+      sum.multiply(sums, cells, cell);
       if (slabs.gives_logits())
-        found |= slabs.finish_logits(sums, cell, gate);
+        found |= slabs.finish_logits(sums, cells, cell, gate);
       else
         slabs.finish_codes(sums, cell);
     }
@@ -269,23 +278,24 @@ SACCADE_DEVICE bool run_streamed(const Block& block, const FusedStage& s, bool g
   for (int index = block.warp; index < s.items; index += block.warps) {
     const Item item(s, index);
     Slabs slabs(block, s);
-    if (slabs.gives_logits() && !gate && !slabs.any_live(item.first_cell, item.end_cell)) continue;
+    const CellList wanted = slabs.wanted_cells(gate);
+    const int end = item.end_cell(s, wanted), cells = end - item.first_cell;
+    if (slabs.gives_logits() && cells <= 0) break;
     const SumSource<Mul, N> source{s, block.shared, block.lane, item.group};
-    const int cells = item.end_cell - item.first_cell;
     int sums[kRows][2 * N] = {};
     constexpr int kUnits = Mul::Operands::kUnits, kEntries = N == 4 ? 1 : kUnits;
     if (kEntries < kUnits && !s.paired && cells <= 32)
-      stream_sum<Mul, 2, kUnits>(sums, source, item.first_cell);
+      stream_sum<Mul, 2, kUnits>(sums, source, wanted, item.first_cell);
     else if (kEntries < kUnits && !s.paired)
-      stream_sum<Mul, 4, kUnits>(sums, source, item.first_cell);
+      stream_sum<Mul, 4, kUnits>(sums, source, wanted, item.first_cell);
     else if (N == 4 && cells <= 16)
-      stream_sum<Mul, 1, kEntries>(sums, source, item.first_cell);
+      stream_sum<Mul, 1, kEntries>(sums, source, wanted, item.first_cell);
     else if (cells <= 32)
-      stream_sum<Mul, 2, kEntries>(sums, source, item.first_cell);
+      stream_sum<Mul, 2, kEntries>(sums, source, wanted, item.first_cell);
     else if (N == 4 && cells <= 48)
-      stream_sum<Mul, 3, kEntries>(sums, source, item.first_cell);
+      stream_sum<Mul, 3, kEntries>(sums, source, wanted, item.first_cell);
     else
-      stream_sum<Mul, 4, kEntries>(sums, source, item.first_cell);
+      stream_sum<Mul, 4, kEntries>(sums, source, wanted, item.first_cell);
     slabs.load(item.group);
 
     // The slabs shift past one or two copies of the code.
@@ -300,8 +310,8 @@ SACCADE_DEVICE bool run_streamed(const Block& block, const FusedStage& s, bool g
     typename Slabs::Sums slab;
     if (slabs.gives_logits()) {
 #pragma unroll 1
-      for (int cell = item.first_cell; cell < item.end_cell; cell += kSlab)
-        take_slab(slab), found |= slabs.finish_logits(slab, cell, gate);
+      for (int cell = item.first_cell; cell < end; cell += kSlab)
+        take_slab(slab), found |= slabs.finish_logits(slab, wanted, cell, gate);
       continue;
     }
 #pragma unroll(Kind == FusedKind::silu && N == 4 ? 2 : 1)

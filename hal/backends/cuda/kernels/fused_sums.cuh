@@ -10,6 +10,18 @@ namespace cuda {
 
 SACCADE_DEVICE int row_of(const FusedStage& s, int cell) { return cell * s.row_multiplier >> kRowShift; }
 
+/// The cells that a stage computes: all of its area's, or after a gate, the live ones in any order.
+struct CellList {
+  int count;
+  const uint16_t* cells;  ///< Null for all.
+
+  /// The places past the end repeat the last.
+  SACCADE_DEVICE int at(int place) const {
+    place = min(place, count - 1);
+    return cells == nullptr ? place : cells[place];
+  }
+};
+
 // Each of these loads a step's operands for 16 pixels, of which a thread needs the places of `kRows`, and
 // the offsets of `kUnits`.
 
@@ -103,14 +115,14 @@ struct SumSource {
     if (Count / 2 < kUnits) offsets[kUnits - 1] = offsets[0] + kUnit;
   }
 
-  /// The lanes past the area's end repeat its last pixel.
   template <class Operands, int M>
-  SACCADE_DEVICE void find_rows(int (&rows)[M][Operands::kRows], int first_cell, int byte) const {
+  SACCADE_DEVICE void find_rows(int (&rows)[M][Operands::kRows], CellList cells, int first_cell,
+                                int byte) const {
 #pragma unroll
     for (int m = 0; m < M; ++m)
 #pragma unroll
       for (int i = 0; i < Operands::kRows; ++i) {
-        const int cell = min(first_cell + 16 * m + Operands::row(lane, i), s.cells - 1);
+        const int cell = cells.at(first_cell + 16 * m + Operands::row(lane, i));
         rows[m][i] = SharedCells{s.input.at + group * s.group_bytes + byte, s.input.pitch, s.input.gap}.of(
             cell, row_of(s, cell));
       }
@@ -159,19 +171,20 @@ class ResidentSum {
     if (s.steps > 2) load_steps(2, kSteps);
   }
 
-  SACCADE_DEVICE void multiply(Sums& sums, int first_cell) const {
+  SACCADE_DEVICE void multiply(Sums& sums, CellList cells, int first_cell) const {
     const FusedStage& s = from.s;
     if (N == 2 && s.narrow)
-      return s.steps > 2 ? take_narrow<kSteps>(sums, first_cell) : take_narrow<2>(sums, first_cell);
-    if (s.steps > 2) return take<kSteps>(sums, first_cell);
-    return s.steps == 2 ? take<2>(sums, first_cell) : take<1>(sums, first_cell);
+      return s.steps > 2 ? take_narrow<kSteps>(sums, cells, first_cell)
+                         : take_narrow<2>(sums, cells, first_cell);
+    if (s.steps > 2) return take<kSteps>(sums, cells, first_cell);
+    return s.steps == 2 ? take<2>(sums, cells, first_cell) : take<1>(sums, cells, first_cell);
   }
 
   template <int Steps>
-  SACCADE_DEVICE void take(Sums& sums, int first_cell) const {
+  SACCADE_DEVICE void take(Sums& sums, CellList cells, int first_cell) const {
     using Operands = typename Mul::Operands;
     int rows[M][Operands::kRows];
-    from.template find_rows<Operands>(rows, first_cell, Operands::byte(from.lane));
+    from.template find_rows<Operands>(rows, cells, first_cell, Operands::byte(from.lane));
     add_steps<Steps>(sums, [&](uint32_t(&a)[4], int m, int step) {
       Operands::load(a, from.shared, rows[m], offsets[step]);
     });
@@ -180,9 +193,9 @@ class ResidentSum {
  private:
   /// A lane loads one column of the window, in two neighbouring rows.
   template <int Steps>
-  SACCADE_DEVICE void take_narrow(Sums& sums, int first_cell) const {
+  SACCADE_DEVICE void take_narrow(Sums& sums, CellList cells, int first_cell) const {
     int rows[M][2];
-    from.template find_rows<WordOperands>(rows, first_cell, 0);
+    from.template find_rows<WordOperands>(rows, cells, first_cell, 0);
     const char* lower = from.shared + from.s.tap_row_pitch;
     add_steps<Steps>(sums, [&](uint32_t(&a)[4], int m, int step) {
 #pragma unroll
@@ -212,12 +225,13 @@ class ResidentSum {
 /// A longer sum, for 16 * M pixels. Each step's weights are asked for during the step before, and so are its
 /// pixels where there are registers for them. A thread reads `Entries` of each step's offsets.
 template <class Mul, int M, int Entries, int N, int Rows>
-SACCADE_DEVICE void stream_sum(int (&sums)[Rows][2 * N], const SumSource<Mul, N>& from, int first_cell) {
+SACCADE_DEVICE void stream_sum(int (&sums)[Rows][2 * N], const SumSource<Mul, N>& from, CellList cells,
+                               int first_cell) {
   using Source = SumSource<Mul, N>;
   using Operands = typename Mul::Operands;
   constexpr bool kEarlyPixels = M * N <= 8;
   int rows[M][Operands::kRows];
-  from.template find_rows<Operands>(rows, first_cell, Operands::byte(from.lane));
+  from.template find_rows<Operands>(rows, cells, first_cell, Operands::byte(from.lane));
   const char* weights = from.first_weights();
   const TapOffset* entries = from.s.offsets + Operands::entry(from.lane);
   struct Step {
