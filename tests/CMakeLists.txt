@@ -1,3 +1,5 @@
+set(SACCADE_SUITES "" CACHE STRING "The doctest suites to build, such as hal;plan. Empty for all")
+
 find_path(SACCADE_DOCTEST_INCLUDE doctest/doctest.h)
 
 add_library(saccade_test_support STATIC support/support.cpp)
@@ -14,6 +16,9 @@ function(saccade_suite name)
   saccade_unite(${name}_test)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_link_libraries(${name}_test PRIVATE saccade_test_support ${ARGN})
+  if(SACCADE_SUITES AND NOT name IN_LIST SACCADE_SUITES)
+    set_target_properties(${name}_test PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
