@@ -143,6 +143,7 @@ void draw_first_conv(Draft& draft, Type type);
 void draw_chain(Draft& draft, Type type);
 void draw_fused(Draft& draft);
 void draw_lean(Draft& draft);
+void draw_tailed(Draft& draft);
 void draw_doubled(Draft& draft);
 void draw_stem(Draft& draft);
 void draw_frame_stem(Draft& draft);

@@ -61,6 +61,7 @@ const Family kFamilies[] = {
     {"lean_i8", draw_lean, Type::i8},
     {"stem_i8", draw_stem, Type::i8},
     {"winograd_f16", draw_winograd, Type::f16},
+    {"tailed_i8", draw_tailed, Type::i8},
     {"doubled_i8", draw_doubled, Type::i8},
     {"frame_stem_i8", draw_frame_stem, Type::i8},
     {"head_i8", draw_head_layers, Type::i8},

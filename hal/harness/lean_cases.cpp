@@ -13,9 +13,10 @@ void add_usual_layer(Draft& draft, const View& input, int side, int stride, int 
   const std::int64_t height = (input.dims[2] + pad) / stride - (stride == 1 ? pad : 0),
                      width = (input.dims[3] + pad) / stride - (stride == 1 ? pad : 0);
   const bool pooled = stride == 1 && std::min(height, width) > 1 && draft.one_in(3);
+  const bool only_pooled = pooled && (first || !draft.one_in(3));
   Conv conv{input,
-            pooled ? draft.intermediate(input.type, outputs, height, width)
-                   : draft.image(input.type, outputs, height, width),
+            only_pooled ? draft.intermediate(input.type, outputs, height, width)
+                        : draft.image(input.type, outputs, height, width),
             std::nullopt,
             {side, side, stride, stride, pad, pad, 1, 1},
             1,
@@ -49,6 +50,18 @@ void add_logits_layer(Draft& draft) {
   draft.add(std::move(conv));
 }
 
+/// Gives each filter of a 1x1 layer one channel, of which a step is a quarter of one of its own. Its input
+/// may then be a step out.
+void damp_errors(Draft& draft, Conv& conv) {
+  const auto inputs = static_cast<int>(conv.input.dims[1]);
+  std::vector<std::int8_t> codes(conv.codes->size());
+  for (std::size_t filter = 0; filter < conv.multiplier.size(); ++filter) {
+    codes[filter * inputs + draft.between(0, inputs - 1)] = 1;
+    conv.multiplier[filter] = conv.output.scale[filter % conv.output.scale.size()] / 4;
+  }
+  conv.codes = std::make_shared<const std::vector<std::int8_t>>(std::move(codes));
+}
+
 }  // namespace
 
 void draw_lean(Draft& draft) {
@@ -64,6 +77,32 @@ void draw_lean(Draft& draft) {
             height = even * draft.between(1, std::max(1, pixels / width / even));
   add_usual_layer(draft, draft.filled(draft.image(Type::i8, inputs, stride * height, stride * width)), side,
                   stride, outputs, false);
+}
+
+/// A 3x3 layer, and a 1x1 layer that reads all its channels.
+void draw_tailed(Draft& draft) {
+  const int stride = draft.between(1, 2), height = draft.between(1, 24), width = draft.between(1, 32);
+  const int channels = draft.pick({32, 64, 64}), inputs = channels == 32 ? 16 : draft.pick({32, 64, 96});
+  const View middle = draft.one_in(2) ? draft.intermediate(Type::i8, channels, height, width)
+                                      : draft.image(Type::i8, channels, height, width);
+  Conv first{draft.filled(draft.image(Type::i8, inputs, stride * height, stride * width)),
+             middle,
+             std::nullopt,
+             {3, 3, stride, stride, 1, 1, 1, 1},
+             1,
+             Arithmetic::int8};
+  if (draft.one_in(3)) first.residual = draft.filled(draft.image(Type::i8, channels, height, width));
+  Conv tail{
+      middle,          draft.image(Type::i8, draft.pick({32, 64, 128}), height, width), std::nullopt, {}, 1,
+      Arithmetic::int8};
+  draw_weights(draft, first), draw_weights(draft, tail);
+  const Activation leaky{Activation::leaky, 0.1F}, silu{Activation::silu}, mish{Activation::mish};
+  const bool smooth = draft.one_in(3);
+  for (Conv* conv : {&first, &tail})
+    conv->activation = smooth ? draft.pick({silu, mish}) : draft.pick({Activation{}, leaky});
+  if (smooth) damp_errors(draft, tail);
+  draft.allow(tolerance_of(tail.activation, Type::i8));
+  draft.add(std::move(first)), draft.add(std::move(tail));
 }
 
 /// A neck's layer, which reads an upsampled map beside another.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "hal/backends/cuda/plan.h"
+#include "hal/backends/cuda/uses.h"
 #include "hal/lower/overlap.h"
 #include "runtime/load/load.h"
 #include "runtime/plan/plan.h"
@@ -176,6 +177,41 @@ TEST_CASE("a neck's upsamplings are done by the layers that read them" * test::n
     CHECK(Planned(model, kOrinNx, 2).count("resize") == 0);
     CHECK(Planned(model, kBoards[0], 2).count("resize") == 2);
   }
+}
+
+TEST_CASE("from Ampere on, a thin 3x3 layer takes the 1x1 layer after it as its tail" * test::needs_data()) {
+  const Model model = quantised(test::data("architectures/yolov4.cfg"));
+  for (const Gpu& gpu : kBoards) {
+    INFO(gpu.name);
+    CHECK((Planned(model, gpu, 2).count("tailed") > 0) == (gpu.sm >= 80));
+  }
+}
+
+TEST_CASE("a layer with a second reader still pools its own output" * test::needs_data()) {
+  const Planned planned(quantised(test::data("architectures/yolov4-tiny.cfg")), kOrinNx, 1);
+  const std::vector<Task>& tasks = planned.plan.tasks;
+  const auto task = std::find_if(tasks.begin(), tasks.end(),
+                                 [](const Task& one) { return one.step.name == "conv_2+maxpool_9"; });
+  REQUIRE(task != tasks.end());
+  CHECK(task->writes.size() == 2);
+}
+
+TEST_CASE("a chain that leaves the GPU idle does not hold up a head's other branch" * test::needs_data()) {
+  const Model model = quantised(test::data("models/onnx/yolox_nano.onnx"));
+  const Planned planned(model, board("A large card", 87, 132, 163, 164, 1536, 60 << 10), 16);
+  const Uses uses(planned.program);
+  const auto ends_task = [&](int operation) {
+    return std::any_of(planned.plan.tasks.begin(), planned.plan.tasks.end(), [&](const Task& task) {
+      return !task.step.operations.empty() && task.step.operations.back() == operation;
+    });
+  };
+  const std::vector<Operation>& operations = planned.program.operations;
+  const auto fork = std::find_if(operations.begin(), operations.end(),
+                                 [](const Operation& operation) { return operation.name == "Conv_365"; });
+  REQUIRE(fork != operations.end());
+  const auto index = static_cast<int>(fork - operations.begin());
+  REQUIRE(uses.readers_after(index).size() == 2);
+  CHECK(ends_task(index));
 }
 
 TEST_CASE("only the boards that multiply by half2 use Winograd's method") {

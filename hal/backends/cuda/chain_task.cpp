@@ -221,6 +221,9 @@ std::optional<Task> chain_task(const Chain& chain, const std::optional<Gating>& 
     };
   const ChainTile full = tiles[choose(choices, gpu, options)];
   task.cycles = chain_cost(chain, full, options.batch, gpu).cycles();
+  const dim3 grid = chain.grid(full, options.batch);
+  const double blocks = static_cast<double>(grid.x) * grid.y * grid.z;
+  task.idle_share = std::max(0.0, 1 - blocks / (gpu.multiprocessors * full.blocks_at_once));
   task.step.kernel = (gating ? "gated_" : "") + full.name();
   task.step.instruction = instruction_of(chain.multiply).name;
   task.block = {full.threads, full.shared};

@@ -1,12 +1,14 @@
 // Dense and depthwise convolutions: the instruction, the packed weights, and the launch.
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "hal/backends/cuda/conv_tuning.h"
 #include "hal/backends/cuda/cost.h"
 #include "hal/backends/cuda/device.h"
 #include "hal/backends/cuda/epilogue.h"
 #include "hal/backends/cuda/spatial_grid.h"
+#include "hal/backends/cuda/tail.h"
 #include "hal/portable/tensor.h"
 
 namespace saccade::hal::cuda {
@@ -15,21 +17,12 @@ namespace {
 /// A grouped layer runs as a dense one with zeros between its groups, up to this size.
 constexpr std::int64_t kMaxSpreadWeights = std::int64_t{1} << 23;
 
-bool has_usual_epilogue(const FusedConv& fused) {
-  const Conv& conv = fused.conv;
-  const Activation& a = conv.activation;
-  return conv.output.type == Type::i8 && !fused.upsampled && !fused.signs &&
-         !(conv.residual && conv.activate_last) &&
-         (a.kind == Activation::identity || takes_half(a.kind) ||
-          (a.kind == Activation::leaky && a.alpha >= 0 && a.alpha <= 1));
-}
-
-ConvShape shape_of(const FusedConv& fused, Multiply multiply, int samples) {
+ConvShape shape_of(const FusedConv& fused, Multiply multiply, const Planning& planning) {
   const Conv& conv = fused.conv;
   const auto dim = [](const View& view, int axis) { return static_cast<int>(view.dims[axis]); };
   const int size = size_of(conv.input.type), shrink = fused.upsampled ? 2 : 1;
   return {multiply,
-          samples,
+          planning.options.batch,
           dim(conv.input, 2),
           dim(conv.input, 3),
           dim(conv.input, 1) * size,
@@ -45,7 +38,11 @@ ConvShape shape_of(const FusedConv& fused, Multiply multiply, int samples) {
           has_usual_epilogue(fused),
           gives_logits(conv) && !fused.pooled && !fused.upsampled,
           fused.doubling ? static_cast<int>(fused.doubling->whole.offset - conv.input.offset) : 0,
-          fused.doubling ? dim(fused.doubling->whole, 1) : 0};
+          fused.doubling ? dim(fused.doubling->whole, 1) : 0,
+          fused.unpooled.has_value(),
+          fused.tail ? dim(fused.tail->output, 1) : 0,
+          fused.only_tail_stored,
+          planning.lanes > 1};
 }
 
 /// Writes one output channel's weights for one tap as the kernel's type, at their input channels' places.
@@ -156,7 +153,7 @@ std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning) 
   const bool spreads =
       conv.arithmetic != Conv::Arithmetic::binary && terms * conv.output.dims[1] <= kMaxSpreadWeights;
   if (!multiply || (conv.groups > 1 && !spreads) || !all_dense(task, planning, 4)) return std::nullopt;
-  const ConvShape shape = shape_of(fused, *multiply, planning.options.batch);
+  const ConvShape shape = shape_of(fused, *multiply, planning);
   if (std::optional<Task> stem = stem_task(fused, shape, planning.gpu()); stem || fused.frames) return stem;
   if (std::optional<Task> winograd = winograd_task(fused, shape, planning.gpu())) return winograd;
   const std::optional<Tiling> full = choose_tiling(shape, planning.gpu(), planning.options);
@@ -170,7 +167,8 @@ std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning) 
   task.cycles = conv_cost(shape, *full, planning.gpu()).cycles();
   task.constant_bytes =
       std::int64_t{full->params.groups} * 8 * n_tiles * (shape.sum_units() * kUnit + Epilogue::kRows * 4) +
-      kPaddingCopies * padding_pitch(shape.channel_bytes);
+      kPaddingCopies * padding_pitch(shape.channel_bytes) +
+      shape.tail_channels / kTailGroup * tail_group_bytes(shape.channels);
   const auto uploaded = std::make_shared<const char*>();
   task.bind = [=, gpu = planning.gpu(), options = planning.options](DeviceMemory& memory) -> Launcher {
     const std::vector<int> order = thread_order(4, 2 * n_tiles, shape.type);
@@ -178,7 +176,10 @@ std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning) 
     const Pixels doubled = fused.doubling ? memory.pixels(fused.doubling->halved) : Pixels{};
     const char* padding = bind_padding(fused.conv, memory);
     const char* weights = memory.place_once(*uploaded, [&] { return pack_weights(fused, shape, order); });
-    const Epilogue epilogue = bind_epilogue(fused, order, gpu, memory);
+    Epilogue epilogue = bind_epilogue(fused, order, gpu, memory);
+    const Epilogue tail = fused.tail ? bind_tail(*fused.tail, gpu, memory) : Epilogue{};
+    const Pixels pooled =
+        fused.unpooled ? std::exchange(epilogue.output, memory.pixels(*fused.unpooled)) : Pixels{};
     return [=, backwards = fused.backwards](const Run& run) -> std::vector<Launch> {
       ConvShape partial = shape;
       partial.samples = run.samples;
@@ -188,8 +189,8 @@ std::optional<Task> conv_task(const FusedConv& fused, const Planning& planning) 
       if (run.gives_way) tiling.give_way();
       ConvParams& p = tiling.params;
       p.input = input.data, p.input_units = ceil_div(input.stride, kUnit);
-      p.padding = padding, p.weights = weights, p.terms = terms, p.epilogue = epilogue;
-      p.doubled = doubled, p.backwards = backwards, p.ahead = run.ahead;
+      p.padding = padding, p.weights = weights, p.terms = terms, p.epilogue = epilogue, p.tail = tail;
+      p.doubled = doubled, p.pooled = pooled, p.backwards = backwards, p.ahead = run.ahead;
       return {tiling.launch()};
     };
   };

@@ -23,7 +23,9 @@ class Rehearsal {
     input_ = noise(std::int64_t{shape.samples} * shape.height * shape.width * input_stride_);
     weights_ = noise(channels * std::max(shape.sum_units() * kUnit, Epilogue::kRows * 4) +
                      kPaddingCopies * padding_pitch(shape.channel_bytes));
-    output_ = allocate_device(output);
+    output_ = allocate_device(shape.keeps_unpooled ? 4 * output : output);
+    if (shape.keeps_unpooled) pooled_ = allocate_device(output);
+    if (shape.tail_channels > 0) tail_ = allocate_device(output / output_stride_ * shape.tail_channels);
     if (shape.residual) residual_ = noise(output);
   }
 
@@ -37,8 +39,11 @@ class Rehearsal {
     p.epilogue = describe_epilogue(like, gpu);
     p.epilogue.output = {output_.get(), output_stride_};
     p.epilogue.residual = {residual_.get(), output_stride_};
+    p.pooled = {pooled_.get(), output_stride_};
     p.doubled = {input_.get(), input_stride_};
     p.epilogue.numbers = reinterpret_cast<const float*>(weights_.get());
+    p.tail = p.epilogue, p.tail.output = {tail_.get(), shape_.tail_channels};
+    if (shape_.only_tail_stored) p.epilogue.output = {};
     return time_repeated(tiling.launch(), gpu, stream_.get());
   }
 
@@ -61,7 +66,7 @@ class Rehearsal {
   ConvShape shape_;
   Stream stream_ = make_stream();
   int input_stride_, output_stride_;
-  DeviceBytes input_, weights_, output_, residual_;
+  DeviceBytes input_, weights_, output_, pooled_, tail_, residual_;
 };
 
 }  // namespace

@@ -36,27 +36,37 @@ struct Load {
   double unlucky;  ///< More, if each of its blocks is one with the most tiles.
 };
 
-Load busiest(const Tiling& tiling, const Gpu& gpu) {
+Load busiest(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu) {
   const double processors = gpu.multiprocessors, across = tiling.grid.x;
   const double blocks = std::ceil(across * tiling.grid.y / processors);
   const double together = std::min<double>(blocks, tiling.blocks_at_once),
                waves = std::ceil(blocks / together);
   const double each = ceil_div(tiling.params.tiles, static_cast<int>(tiling.grid.y));
   const double tiles = std::max(waves * each, std::ceil(across * tiling.params.tiles / processors));
-  return {blocks, together, waves, waves * each, tiles, std::max(0.0, blocks * each - tiles)};
+  const double unlucky = std::max(0.0, blocks * each - tiles),
+               mean = across * tiling.params.tiles / processors;
+  // The other lane's blocks fill about half of the gaps that a long kernel leaves at its end.
+  if (shape.shares_gpu && mean > 2)
+    return {
+        blocks,     together, waves, (waves * each + std::max(1.0, mean / together)) / 2, (tiles + mean) / 2,
+        unlucky / 2};
+  return {blocks, together, waves, waves * each, tiles, unlucky};
 }
 
 Cost lean_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std::string* terms) {
   const ConvParams& p = tiling.params;
   const ConvVariant& v = *tiling.variant;
 
-  const auto [blocks, together, waves, rounds, tiles, unlucky] = busiest(tiling, gpu);
+  const auto [blocks, together, waves, rounds, tiles, unlucky] = busiest(shape, tiling, gpu);
 
   // What a warp does for one tile.
   const double warps = v.threads() / 32.0, chunks = p.chunks, steps = p.weight_units / 2.0 / v.warps_k;
-  const double products = steps * v.m_tiles * v.n_tiles * instruction_of(shape.multiply).cycles;
+  const double tail_share = static_cast<double>(shape.tail_channels) / shape.channels;
+  const double products = (steps + tail_share * shape.channels / (2 * kUnit)) * v.m_tiles * v.n_tiles *
+                          instruction_of(shape.multiply).cycles;
   const double loads = steps * (v.m_tiles + v.n_tiles / 2.0);
-  const double outputs = 4.0 * v.m_tiles * v.n_tiles / v.warps_k / (shape.pooled ? 4 : 1);
+  const double sums = 4.0 * v.m_tiles * v.n_tiles / v.warps_k;
+  const double outputs = sums * ((shape.pooled ? 0.25 : 1) + flag(shape.keeps_unpooled) + tail_share);
   const int batch = lean_batch(is_windowed(v.lean), v.threads(), v.pixels());
   const double copies = chunks * ceil_div(p.band_rows, batch) * batch;
   const double split_sums = flag(v.warps_k > 1) * v.m_tiles * v.n_tiles, curved = curvature(shape.activation);
@@ -66,7 +76,8 @@ Cost lean_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std
                patch_bytes = patch_pixels * p.chunk_bytes;
   const double all_weights = p.weight_units * kUnit * v.channels(),
                weight_bytes = all_weights * (p.resident ? blocks : tiles);
-  const double output_bytes = outputs * v.threads() * size_of(shape.type) * (shape.residual ? 2 : 1);
+  const double output_bytes = (outputs + sums * (flag(shape.residual) - flag(shape.only_tail_stored))) *
+                              v.threads() * size_of(shape.type);
   const double tensor_bytes =
       static_cast<double>(shape.samples) * shape.height * shape.width * shape.channel_bytes +
       output_bytes * p.tiles * tiling.grid.x;
@@ -79,7 +90,7 @@ Cost lean_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std
   cost.add("lean operand loads", 0.25, Cost::issue, turns * loads);
   cost.add("lean outputs", 1.51, Cost::issue, turns * outputs);
   cost.add("lean curved outputs", 0.34, Cost::issue, turns * outputs * curved);
-  cost.add("lean residual outputs", 1.47, Cost::issue, turns * outputs * flag(shape.residual));
+  cost.add("lean residual outputs", 1.47, Cost::issue, turns * sums * flag(shape.residual));
   cost.add("lean tile set-up", 11.9, Cost::issue, turns);
   cost.add("lean chunk set-up", 2.14, Cost::issue, turns * chunks);
   cost.add("lean part set-up", 3.06, Cost::issue, turns * p.parts * flag(has_parts(v.lean)));
@@ -131,7 +142,7 @@ Cost general_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, 
   const ConvVariant& v = *tiling.variant;
   const Instruction& instruction = instruction_of(shape.multiply);
 
-  const auto [blocks, together, waves, rounds, tiles, unlucky] = busiest(tiling, gpu);
+  const auto [blocks, together, waves, rounds, tiles, unlucky] = busiest(shape, tiling, gpu);
 
   // What one tile takes.
   const double steps = p.weight_units / 2.0, warps = v.threads() / 32.0, chunks = p.chunks;
@@ -230,6 +241,12 @@ double depthwise_cycles(const Conv& conv, int samples, const Gpu& gpu) {
   const double outputs = static_cast<double>(element_count(conv.output)) * samples / gpu.multiprocessors;
   return kLaunch * (1 + 0.5 * flag(gpu.sm < 90)) +
          outputs * (kOutput + kTap * conv.window.height * conv.window.width);
+}
+
+double halving_cycles(const View& input, int samples, const Gpu& gpu, bool awaited) {
+  constexpr double kLaunch = 1000, kByte = 0.075;
+  const double bytes = static_cast<double>(element_count(input)) * samples / gpu.multiprocessors;
+  return kLaunch * flag(awaited) + kByte * bytes;
 }
 
 }  // namespace saccade::hal::cuda

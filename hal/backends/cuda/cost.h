@@ -39,5 +39,7 @@ double bytes_beyond_l2(double bytes, const Gpu& gpu);
 Cost conv_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std::string* terms = nullptr);
 double stem_cycles(const ConvShape& shape, const Gpu& gpu);
 double depthwise_cycles(const Conv& conv, int samples, const Gpu& gpu);
+/// Of a 2x2 max-pool in INT8. Unless it is `awaited`, it starts beside other kernels.
+double halving_cycles(const View& input, int samples, const Gpu& gpu, bool awaited);
 
 }  // namespace saccade::hal::cuda

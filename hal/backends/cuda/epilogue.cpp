@@ -105,6 +105,15 @@ bool gives_logits(const Conv& conv) {
   return conv.output.type == Type::f32 && conv.activation.kind == Activation::identity && !conv.residual;
 }
 
+bool has_usual_epilogue(const FusedConv& fused) {
+  const Conv& conv = fused.conv;
+  const Activation& a = conv.activation;
+  return conv.output.type == Type::i8 && !fused.upsampled && !fused.signs &&
+         !(conv.residual && conv.activate_last) &&
+         (a.kind == Activation::identity || takes_half(a.kind) ||
+          (a.kind == Activation::leaky && a.alpha >= 0 && a.alpha <= 1));
+}
+
 Epilogue describe_epilogue(const FusedConv& fused, const Gpu& gpu) {
   const Conv& conv = fused.conv;
   Epilogue epilogue{};
@@ -122,7 +131,7 @@ Epilogue bind_epilogue(const FusedConv& fused, const std::vector<int>& order, co
                        DeviceMemory& memory) {
   const Conv& conv = fused.conv;
   Epilogue epilogue = describe_epilogue(fused, gpu);
-  if (!fused.signs_only) epilogue.output = memory.pixels(conv.output);
+  if (fused.stores_output()) epilogue.output = memory.pixels(conv.output);
   if (conv.residual) epilogue.residual = memory.pixels(*conv.residual);
   if (fused.signs) epilogue.signs = memory.pixels(*fused.signs);
   if (fused.upsampled) epilogue.upsample = make_divisor(static_cast<int>(conv.output.dims[3] / 2));
@@ -153,7 +162,9 @@ Task task_for(const FusedConv& fused) {
   task.reads = {fused.conv.input};
   if (fused.conv.residual) task.reads.push_back(*fused.conv.residual);
   if (fused.doubling) task.reads.push_back(fused.doubling->halved);
-  if (!fused.signs_only) task.writes.push_back(fused.conv.output);
+  if (fused.stores_output()) task.writes.push_back(fused.conv.output);
+  if (fused.tail) task.writes.push_back(fused.tail->output);
+  if (fused.unpooled) task.writes.push_back(*fused.unpooled);
   if (fused.signs) task.writes.push_back(*fused.signs);
   return task;
 }

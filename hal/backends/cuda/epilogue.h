@@ -19,6 +19,9 @@ std::vector<float> epilogue_numbers(const FusedConv& fused, const std::vector<in
 /// Whether its sums are only scaled, and stored as FP32, as in a head's last layer.
 bool gives_logits(const Conv& conv);
 
+/// Whether the lean kernels have its activation, and its kind of output.
+bool has_usual_epilogue(const FusedConv& fused);
+
 /// An epilogue with no addresses yet.
 Epilogue describe_epilogue(const FusedConv& fused, const Gpu& gpu);
 

@@ -4,6 +4,7 @@
 #include <limits>
 #include <random>
 
+#include "hal/backends/cuda/tail.h"
 #include "hal/lower/gated_head.h"
 #include "hal/lower/overlap.h"
 
@@ -47,11 +48,13 @@ double share_in_network(const Chain& chain, int sm) {
   return sm < 80 || sm >= 90 ? 1 : chain.has_dense_windows() ? 0.9 : 0.85;
 }
 
+/// The harness's random choices favour fusing, and come out differently for each seed.
+double random_cycles(std::size_t seed) { return static_cast<double>(std::mt19937(seed)() % 100); }
+
 double cycles_fused(const Chain& chain, const Task& task, const Planning& planning) {
   const unsigned shuffle = planning.options.shuffle;
   const std::size_t stages = chain.stages.size();
-  // The harness's random choices favour fusing, and come out differently for each length.
-  if (shuffle != 0) return static_cast<double>(std::mt19937(shuffle + stages)() % 100);
+  if (shuffle != 0) return random_cycles(shuffle + stages);
   const int sm = planning.gpu().sm;
   return task.cycles * share_in_network(chain, sm) +
          kLostOverlap * static_cast<double>(stages) * flag(sm >= 90);
@@ -123,12 +126,8 @@ std::optional<GatedOffer> best_gate(const Program& program, std::size_t index, c
 
 class ChainFinder {
  public:
-  ChainFinder(const Program& program, const Planning& planning)
-      : program_(program), planning_(planning), readers_(program.buffers.size()) {
-    for (int index = 0; index < static_cast<int>(program.operations.size()); ++index)
-      for (const View* view : inputs_of(program.operations[index]))
-        readers_[view->buffer].emplace_back(index, view);
-  }
+  ChainFinder(const Program& program, const Uses& uses, const Planning& planning)
+      : program_(program), uses_(uses), planning_(planning) {}
 
   /// By dynamic programming over where the last chain of each prefix begins.
   std::vector<Fusion> cut(const std::vector<int>& run) const {
@@ -142,16 +141,15 @@ class ChainFinder {
       best[end].saving = best[end - 1].saving;
       for (std::size_t length = 2; length <= std::min<std::size_t>(end, kMostStages); ++length) {
         const std::vector<int> operations(run.begin() + end - length, run.begin() + end);
-        std::optional<Chain> chain = chain_of(operations);
-        const std::optional<Task> task =
-            chain ? chain_task(*chain, std::nullopt, false, planning_) : std::nullopt;
-        if (!task) continue;
-        double saving = best[end - length].saving - cycles_fused(*chain, *task, planning_);
-        for (std::size_t i = end - length; i < end; ++i) {
-          if (alone[i] == 0) alone[i] = cycles_alone(conv_at(run[i]), planning_);
-          saving += alone[i];
+        for (std::optional<Offer> offer : {offer_chain(operations), offer_tail(operations)}) {
+          if (!offer) continue;
+          double saving = best[end - length].saving - offer->cycles;
+          for (std::size_t i = end - length; i < end; ++i) {
+            if (alone[i] == 0) alone[i] = cycles_alone(conv_at(run[i]), planning_);
+            saving += alone[i];
+          }
+          if (saving > best[end].saving) best[end] = {saving, std::move(offer->fusion)};
         }
-        if (saving > best[end].saving) best[end] = {saving, Fusion{operations, *std::move(chain)}};
       }
     }
     std::vector<Fusion> fusions;
@@ -164,17 +162,24 @@ class ChainFinder {
   }
 
  private:
+  struct Offer {
+    Fusion fusion;
+    double cycles;
+  };
+
   const Conv& conv_at(int index) const { return std::get<Conv>(program_.operations[index].op); }
 
   std::uint32_t stored_units(const View& output, const std::vector<int>& operations) const {
     if (program_.buffers[output.buffer].external) return all_units(output);
     std::uint32_t units = 0;
-    for (const auto& [reader, view] : readers_[output.buffer])
-      if (std::count(operations.begin(), operations.end(), reader) == 0) units |= units_read(output, *view);
+    for (const int reader : uses_.readers_of(output)) {
+      if (std::count(operations.begin(), operations.end(), reader) != 0) continue;
+      for (const View* view : inputs_of(program_.operations[reader])) units |= units_read(output, *view);
+    }
     return units;
   }
 
-  std::optional<Chain> chain_of(const std::vector<int>& operations) const {
+  std::optional<Offer> offer_chain(const std::vector<int>& operations) const {
     std::vector<const Conv*> convs;
     std::size_t weights = 0;
     for (const int index : operations) weights += convs.emplace_back(&conv_at(index))->codes->size();
@@ -182,12 +187,45 @@ class ChainFinder {
     std::vector<std::uint32_t> stored;
     for (const Conv* conv : convs) stored.push_back(stored_units(conv->output, operations));
     stored.back() = all_units(convs.back()->output);
-    return make_chain(convs, stored, false, planning_);
+    std::optional<Chain> chain = make_chain(convs, stored, false, planning_);
+    const std::optional<Task> task =
+        chain ? chain_task(*chain, std::nullopt, false, planning_) : std::nullopt;
+    if (!task) return std::nullopt;
+    // A branch that is held up could have had the multiprocessors that the chain leaves idle.
+    const double lost_share = task->idle_share * delaying_share(operations);
+    const double cycles = cycles_fused(*chain, *task, planning_) * (1 + lost_share);
+    return Offer{{operations, *std::move(chain)}, cycles};
+  }
+
+  std::optional<Offer> offer_tail(const std::vector<int>& operations) const {
+    const Conv &first = conv_at(operations[0]), &tail = conv_at(operations[1]);
+    if (operations.size() != 2 || !can_be_tail(tail, first)) return std::nullopt;
+    FusedConv fused{first, static_cast<int>(first.input.dims[1])};
+    fused.tail = tail;
+    fused.only_tail_stored = stored_units(first.output, operations) == 0;
+    const std::optional<Task> task = conv_task(fused, planning_);
+    if (!task) return std::nullopt;
+    const unsigned shuffle = planning_.options.shuffle;
+    const double cycles = shuffle != 0 ? random_cycles(shuffle) : task->cycles;
+    return Offer{{operations, {}, std::nullopt, std::move(fused)}, cycles};
+  }
+
+  /// The share of a chain's stages that hold up another branch, which needs only those before them.
+  double delaying_share(const std::vector<int>& operations) const {
+    std::vector<bool> waits_anyway;  // found when first needed
+    for (std::size_t i = 0; i + 1 < operations.size(); ++i)
+      for (const int reader : uses_.readers_after(operations[i])) {
+        if (std::count(operations.begin(), operations.end(), reader) != 0) continue;
+        if (waits_anyway.empty()) waits_anyway = uses_.dependants_of(operations.back());
+        if (!waits_anyway[reader])
+          return 1 - static_cast<double>(i + 1) / static_cast<double>(operations.size());
+      }
+    return 0;
   }
 
   const Program& program_;
+  const Uses& uses_;
   const Planning& planning_;
-  std::vector<std::vector<std::pair<int, const View*>>> readers_;  ///< For each buffer.
 };
 
 }  // namespace
@@ -221,9 +259,9 @@ GatedHead gate_head(Program& program, std::vector<int>& origins, Planning& plann
   return head;
 }
 
-std::vector<Fusion> find_chains(const Program& program, const std::vector<int>& run,
+std::vector<Fusion> find_chains(const Program& program, const Uses& uses, const std::vector<int>& run,
                                 const Planning& planning) {
-  return ChainFinder(program, planning).cut(run);
+  return ChainFinder(program, uses, planning).cut(run);
 }
 
 }  // namespace saccade::hal::cuda

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hal/backends/cuda/chain.h"
+#include "hal/backends/cuda/uses.h"
 
 namespace saccade::hal::cuda {
 
@@ -13,6 +14,7 @@ struct Fusion {
   std::vector<int> operations;
   Chain chain;
   std::optional<Gating> gating;
+  std::optional<FusedConv> tailed;  ///< In place of a chain: two layers for one lean kernel.
 };
 
 struct GatedHead {
@@ -27,7 +29,7 @@ GatedHead gate_head(Program& program, std::vector<int>& origins, Planning& plann
 
 /// Cuts a run of chainable operations, with no other work between them, into the chains that take least time
 /// in all.
-std::vector<Fusion> find_chains(const Program& program, const std::vector<int>& run,
+std::vector<Fusion> find_chains(const Program& program, const Uses& uses, const std::vector<int>& run,
                                 const Planning& planning);
 
 }  // namespace saccade::hal::cuda

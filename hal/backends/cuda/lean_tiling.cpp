@@ -20,7 +20,9 @@ bool suits(const ConvShape& shape, const ConvVariant& v) {
       v.logits ? shape.logits : shape.usual && shape.channels % (ragged ? kUnit : v.channels()) == 0;
   return finishes && !shape.narrow && window && covers(shape.height, shape.output_height, w.pad_top) &&
          covers(shape.width, shape.output_width, w.pad_left) &&
-         (!shape.pooled || lean_pools(v.warps_k, v.m_tiles));
+         (!shape.pooled || lean_pools(v.warps_k, v.m_tiles)) &&
+         (!shape.keeps_unpooled || lean_keeps_unpooled(v.lean, v.m_tiles, v.n_tiles)) &&
+         v.tailed == (shape.tail_channels > 0) && (!v.tailed || shape.channels == v.channels());
 }
 
 /// What follows from the shape alone.
@@ -34,6 +36,8 @@ ConvParams describe_lean(const ConvShape& shape) {
   p.width = p.column ? 1 : shape.width;
   p.output_rows = p.column ? pixels : shape.samples * shape.output_height;
   p.output_width = p.column ? 1 : shape.output_width;
+  p.pooled_width = make_divisor(p.output_width);
+  p.tail_groups = shape.tail_channels / kTailGroup;
   p.tall_rows = make_divisor(shape.height);
   p.channel_bytes = shape.channel_bytes;
   p.padding_pitch = padding_pitch(shape.channel_bytes);
@@ -79,7 +83,8 @@ bool fit(Tiling& tiling, bool asynchronous, const Gpu& gpu, bool persistent) {
   const int slots = persistent ? p.stages : std::min(p.stages, p.chunks);
   const std::int64_t weight_bytes = asynchronous ? p.weight_units / p.parts * v.channels() * kUnit : 0;
   const int weight_slots = p.resident ? p.parts : slots * p.chunk_parts;
-  p.sums_at = Epilogue::kRows * v.channels() * 4;
+  p.tail_at = Epilogue::kRows * v.channels() * 4;
+  p.sums_at = p.tail_at + p.tail_groups * tail_group_bytes(v.channels());
   const std::int64_t sum_bytes = v.warps_k == 1 ? 0 : v.warps_k * v.pixels() * v.channels() * 4;
   const std::int64_t shared =
       p.sums_at + std::max(sum_bytes, weight_slots * weight_bytes + std::int64_t{slots} * patch_bytes);

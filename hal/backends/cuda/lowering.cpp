@@ -6,13 +6,14 @@
 #include <numeric>
 #include <set>
 
+#include "hal/backends/cuda/cost.h"
 #include "hal/backends/cuda/cudnn.h"
 #include "hal/backends/cuda/device.h"
 #include "hal/backends/cuda/doubling.h"
 #include "hal/backends/cuda/fusion.h"
 #include "hal/backends/cuda/schedule.h"
 #include "hal/backends/cuda/task.h"
-#include "hal/lower/overlap.h"
+#include "hal/backends/cuda/uses.h"
 #include "hal/lower/steps.h"
 #include "saccade/error.h"
 
@@ -52,24 +53,25 @@ Pool part_of(Pool pool, std::int64_t first, std::int64_t count) {
   return pool;
 }
 
+std::vector<int> indices_of(const std::vector<Operation>& operations) {
+  std::vector<int> indices(operations.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
 class Lowering {
  public:
   Lowering(const Program& program, Planning& planning)
       : program_(program),
         planning_(planning),
-        origins_(program.operations.size()),
-        readers_(program.buffers.size()),
-        writers_(program.buffers.size()) {
-    std::iota(origins_.begin(), origins_.end(), 0);
-    if (!origins_.empty() && op_at<Detect>(origins_.back()) != nullptr)
-      head_ = gate_head(program_, origins_, planning);
-    done_.resize(origins_.size());
+        origins_(indices_of(program.operations)),
+        head_(!origins_.empty() && std::holds_alternative<Detect>(program.operations.back().op)
+                  ? gate_head(program_, origins_, planning)
+                  : GatedHead{}),
+        uses_(program_),
+        done_(origins_.size()) {
     for (const Fusion& fusion : head_.fusions)
       for (const int index : fusion.operations) done_[index] = true;
-    for (int i = 0; i < static_cast<int>(done_.size()); ++i) {
-      for (const View* view : inputs_of(program_.operations[i])) readers_[view->buffer].push_back(i);
-      for (const View* view : outputs_of(program_.operations[i])) writers_[view->buffer].push_back(i);
-    }
   }
 
   std::vector<Task> run() {
@@ -113,12 +115,21 @@ class Lowering {
     }
     std::map<int, Fusion> chains;
     for (const std::vector<int>& run : runs)
-      for (Fusion& fusion : find_chains(program_, run, planning_))
+      for (Fusion& fusion : find_chains(program_, uses_, run, planning_))
         chains.emplace(int{fusion.operations[0]}, std::move(fusion));
     return chains;
   }
 
+  void emit_tailed(FusedConv fused, const std::vector<int>& operations) {
+    emit_waiting(operations[0]);
+    fused.backwards = goes_backwards(fused.conv);
+    Task task = *conv_task(fused, planning_);
+    note_direction(task, fused.backwards);
+    emit(std::move(task), operations);
+  }
+
   void emit(Fusion fusion) {
+    if (fusion.tailed) return emit_tailed(*std::move(fusion.tailed), fusion.operations);
     for (const int index : std::vector(fusion.operations)) {
       const auto resize = waiting_.find(index);
       if (resize != waiting_.end() && take_over(doubling_of(resize->second), fusion.chain))
@@ -139,7 +150,7 @@ class Lowering {
   /// The convolution that alone reads an upsampling, and might do it as it loads; or -1.
   int doubling_reader(int index) const {
     const Resize* resize = op_at<Resize>(index);
-    const int reader = resize == nullptr ? -1 : sole_reader(resize->output);
+    const int reader = resize == nullptr ? -1 : uses_.sole_reader(resize->output);
     const Conv* conv = op_at<Conv>(reader);
     return conv != nullptr && waiting_.count(reader) == 0 && can_read_halved(*conv, *resize, planning_)
                ? reader
@@ -201,29 +212,6 @@ class Lowering {
     task.step = {program_.operations[index].name + "/" + kernel, {}, kernel};
     task.step.activation_bytes = moved_bytes(task);
     return task;
-  }
-
-  /// Whether no one but this program's `writer` and its readers sees what is in a buffer.
-  bool is_private(int buffer) const {
-    return !program_.buffers[buffer].external && writers_[buffer].size() == 1;
-  }
-
-  /// The one operation that reads what another writes to `view`; or -1.
-  int sole_reader(const View& view) const {
-    const auto users = [&](const std::vector<int>& operations, auto views_of) {
-      std::vector<int> found;
-      for (const int index : operations) {
-        const std::vector<const View*> views = views_of(program_.operations[index]);
-        if (std::any_of(views.begin(), views.end(),
-                        [&](const View* v) { return lower::may_overlap(*v, view); }))
-          found.push_back(index);
-      }
-      return found;
-    };
-    if (program_.buffers[view.buffer].external || users(writers_[view.buffer], outputs_of).size() != 1)
-      return -1;
-    const std::vector<int> readers = users(readers_[view.buffer], inputs_of);
-    return readers.size() == 1 ? readers[0] : -1;
   }
 
   bool lower_cascade(int first) {
@@ -334,7 +322,7 @@ class Lowering {
   /// Lets a convolution do the pooling or upsampling that follows it.
   Takeover fuse_reader(FusedConv& fused) const {
     View& output = fused.conv.output;
-    const int reader = sole_reader(output);
+    const int reader = uses_.sole_reader(output);
     if (op_at<Pool>(reader) != nullptr) return fuse_pool(fused, reader);
     const Resize* resize = op_at<Resize>(reader);
     if (resize == nullptr || !can_stand_in(output, resize->input, resize->output) || !doubles(*resize))
@@ -346,10 +334,29 @@ class Lowering {
     return {reader, std::nullopt};
   }
 
+  /// Lets the convolution of operation `index` do a pool that is one of several readers, where that is
+  /// quicker than its task `alone` and the pool's.
+  Takeover fuse_shared_pool(const FusedConv& fused, int index, Task& alone) const {
+    if (!uses_.has_one_writer(fused.conv.output)) return {};
+    for (const int reader : uses_.readers_of(fused.conv.output)) {
+      if (op_at<Pool>(reader) == nullptr) continue;
+      FusedConv both = fused;
+      both.unpooled = fused.conv.output;
+      const Takeover takeover = fuse_pool(both, reader);
+      std::optional<Task> task = takeover.reader < 0 ? std::nullopt : conv_task(both, planning_);
+      const double pool =
+          halving_cycles(fused.conv.output, planning_.options.batch, planning_.gpu(), reader == index + 1);
+      if (!task || (planning_.options.shuffle == 0 && task->cycles > alone.cycles + pool)) continue;
+      alone = *std::move(task);
+      return takeover;
+    }
+    return {};
+  }
+
   /// Lets a 1-bit convolution pack its output for the 1-bit convolutions that read it.
   void fuse_signs(FusedConv& fused) {
     const View& output = fused.conv.output;
-    const std::vector<int>& readers = readers_[output.buffer];
+    const std::vector<int>& readers = uses_.readers_of_buffer(output.buffer);
     const auto takes_signs = [&](int reader) {
       const Conv* conv = op_at<Conv>(reader);
       return conv != nullptr && conv->arithmetic == Conv::Arithmetic::binary &&
@@ -357,7 +364,8 @@ class Lowering {
     };
     if (output.type == Type::f32 || std::none_of(readers.begin(), readers.end(), takes_signs)) return;
     fused.signs = add_signs(output);
-    fused.signs_only = is_private(output.buffer) && std::all_of(readers.begin(), readers.end(), takes_signs);
+    fused.signs_only =
+        uses_.is_private(output.buffer) && std::all_of(readers.begin(), readers.end(), takes_signs);
   }
 
   /// cuDNN takes the layers whose pixels can be stored without gaps, and our own kernels finish its sums.
@@ -394,7 +402,7 @@ class Lowering {
   /// Pre-processing and the layer after it, in one kernel.
   bool lower_from_frames(int index) {
     const Preprocess& preprocess = *op_at<Preprocess>(index);
-    const Conv* conv = sole_reader(preprocess.output) == index + 1 ? op_at<Conv>(index + 1) : nullptr;
+    const Conv* conv = uses_.sole_reader(preprocess.output) == index + 1 ? op_at<Conv>(index + 1) : nullptr;
     if (conv == nullptr || done_[index + 1] || !same_place(conv->input, preprocess.output)) return false;
     FusedConv fused{*conv, static_cast<int>(conv->input.dims[1])};
     fused.frames = preprocess;
@@ -437,7 +445,12 @@ class Lowering {
       if (task && further.signs) signs_.emplace_back(further.conv.output, *further.signs);
       if (task && further.signs_only) unwritten_.push_back(further.conv.output.buffer);
     }
-    if (!task) task = conv_task(fused, planning_);
+    if (!task) {
+      task = conv_task(fused, planning_);
+      const auto [reader, pool] =
+          task && staging.after.empty() ? fuse_shared_pool(fused, index, *task) : Takeover{};
+      if (reader >= 0) operations.push_back(reader), rest = pool;
+    }
     if (!task && std::count(unwritten_.begin(), unwritten_.end(), original->input.buffer) != 0)
       throw Error(program_.operations[index].name + ": this 1-bit convolution is too large for the GPU");
     if (!task) return false;
@@ -456,12 +469,12 @@ class Lowering {
   Planning& planning_;
   std::vector<int> origins_;  ///< For each operation, the caller's that it is or was split from.
   GatedHead head_;
+  Uses uses_;
   std::vector<bool> done_;
-  std::map<int, Operation> rests_;  ///< Of the operations that a convolution has done a part of.
-  std::vector<std::vector<int>> readers_, writers_;  ///< The operations, for each buffer.
-  std::vector<std::pair<View, View>> signs_;         ///< Images, and their bits.
-  std::vector<int> unwritten_;                       ///< Buffers of which only the bits exist.
-  std::map<int, int> waiting_;                       ///< Upsamplings, by the readers that may do them.
+  std::map<int, Operation> rests_;            ///< Of the operations that a convolution has done a part of.
+  std::vector<std::pair<View, View>> signs_;  ///< Images, and their bits.
+  std::vector<int> unwritten_;                ///< Buffers of which only the bits exist.
+  std::map<int, int> waiting_;                ///< Upsamplings, by the readers that may do them.
   std::set<int> written_backwards_;
   std::vector<Task> tasks_;
 };

@@ -51,7 +51,7 @@ Plan make_plan(const Program& program, const BackendChoice& choice, const Compil
   CompileOptions lane = options;
   plan.lane_batch = lane.batch = ceil_div(options.batch, plan.lanes);
   const SplitProgram split = split_patch_layers(program);
-  Planning planning{choice, lane, split.program.buffers};
+  Planning planning{choice, lane, split.program.buffers, plan.lanes};
   plan.tasks = plan_tasks(split.program, planning);
   for (Task& task : plan.tasks)
     for (int& index : task.step.operations) index = split.origins[index];

@@ -15,9 +15,9 @@ constexpr int kSide = 3;
 
 std::optional<StemKind> kind_of(const ConvShape& shape) {
   const Window& w = shape.window;
-  if (!shape.usual || !shape.narrow || shape.residual || shape.channels % 16 != 0 || w.height != kSide ||
-      w.width != kSide || w.stride_x != w.stride_y || w.stride_y > 2 || w.dilation_y != 1 ||
-      w.dilation_x != 1)
+  if (!shape.usual || !shape.narrow || shape.residual || shape.keeps_unpooled || shape.tail_channels > 0 ||
+      shape.channels % 16 != 0 || w.height != kSide || w.width != kSide || w.stride_x != w.stride_y ||
+      w.stride_y > 2 || w.dilation_y != 1 || w.dilation_x != 1)
     return std::nullopt;
   return shape.pooled ? StemKind::pooled : w.stride_y == 2 ? StemKind::stride_2 : StemKind::stride_1;
 }
@@ -39,7 +39,7 @@ std::vector<std::uint32_t> pack_rows(const Conv& conv, const std::vector<int>& o
 
 /// Longer strips sample fewer rows twice, and shorter ones share the work out more evenly.
 int best_turns(const StemParams& p, int step, int samples, const Gpu& gpu) {
-  constexpr int kMostTurns = 4;
+  constexpr int kMostTurns = 32 / kPictureRowsEach;  // a lane finds the taps of one row
   const double warps = gpu.multiprocessors * kStemBlocks * kStemThreads / 32.0;
   std::pair<double, int> best{std::numeric_limits<double>::max(), 1};
   for (int turns = 1; turns <= kMostTurns; ++turns) {

@@ -40,6 +40,7 @@ struct Task {
   std::optional<Multiply> multiply;  ///< The instruction whose ceiling is this task's.
   BlockSize block;                   ///< Where it depends on the layer.
   double cycles = 0;                 ///< What the cost model expects of a convolution.
+  double idle_share = 0;             ///< Of the GPU, while a fused kernel runs.
   /// Uploads the constants. It is called for each lane of one memory.
   std::function<Launcher(DeviceMemory&)> bind;
 };
@@ -49,6 +50,7 @@ struct Planning {
   const BackendChoice& choice;
   const CompileOptions& options;
   std::vector<Buffer> buffers;  ///< The program's, and then the backend's own.
+  int lanes = 1;
 
   const Gpu& gpu() const { return *choice.gpu; }
 
@@ -68,17 +70,23 @@ struct Doubling {
 
 /// A convolution, with the neighbours that its kernel takes over.
 struct FusedConv {
-  Conv conv;  ///< Its output is the last of theirs. With `binary` arithmetic, its input holds one bit a
-              ///< channel.
+  /// Its output is that of any pool or upsampling. With `binary` arithmetic, its input holds one bit a
+  /// channel.
+  Conv conv;
   int input_channels = 0;
-  bool pooled = false;     ///< By 2x2 max-pooling.
-  bool upsampled = false;  ///< By 2, to the nearest.
+  bool pooled = false;           ///< By 2x2 max-pooling.
+  std::optional<View> unpooled;  ///< The layer's own output, where more than the pool reads that.
+  bool upsampled = false;        ///< By 2, to the nearest.
   std::optional<View> signs;
   bool signs_only = false;
   /// It goes against the direction in which its input was written, so as to start with what is still in L2.
   bool backwards = false;
   std::optional<Doubling> doubling;  ///< Of some of its input's channels.
   std::optional<Preprocess> frames;  ///< What makes its input.
+  std::optional<Conv> tail;          ///< A 1x1 layer that reads its output.
+  bool only_tail_stored = false;
+
+  bool stores_output() const { return !signs_only && !only_tail_stored; }
 };
 
 /// The one place where a chip's features become an instruction.

@@ -197,7 +197,8 @@ const Instruction& instruction_of(Multiply multiply) {
       {"mma.m16n8k32.s8", 1, true, true, 1.6,
        joined({int8_m16n8k32_large_kernels(), int8_m16n8k32_small_kernels(), int8_m16n8k32_lean_3x3_kernels(),
                int8_m16n8k32_lean_1x1_kernels(), int8_m16n8k32_lean_small_kernels(),
-               int8_m16n8k32_lean_short_kernels(), int8_m16n8k32_lean_logits_kernels()})},
+               int8_m16n8k32_lean_short_kernels(), int8_m16n8k32_lean_logits_kernels(),
+               int8_m16n8k32_lean_tailed_kernels()})},
       {"mma.m8n8k16.s8", 1, false, true, 4, turing_kernels(Multiply::int8_m8n8k16)},
       {"wmma.m16n16k16.s8", 1, false, true, 4,
        joined({xavier_kernels(Multiply::int8_wmma), int8_wmma_lean_kernels()})},
@@ -246,20 +247,28 @@ int ConvShape::sum_units() const {
 
 std::string ConvShape::key() const {
   const Window& w = window;
-  return fmt::format("{} n{} {}x{}x{}{} k{}x{} s{}x{} p{}x{} d{}x{} {}x{}x{}{} t{} r{:d} a{}{}",
-                     instruction_of(multiply).name, samples, height, width, channel_bytes, narrow ? "n" : "",
-                     w.height, w.width, w.stride_y, w.stride_x, w.pad_top, w.pad_left, w.dilation_y,
-                     w.dilation_x, output_height, output_width, channels, pooled ? "p" : "", size_of(type),
-                     residual, static_cast<int>(activation),
-                     doubled_bytes > 0 ? fmt::format(" u{}", doubled_bytes) : "");
+  return fmt::format(
+      "{} n{} {}x{}x{}{} k{}x{} s{}x{} p{}x{} d{}x{} {}x{}x{}{} t{} r{:d} a{}{}{}",
+      instruction_of(multiply).name, samples, height, width, channel_bytes, narrow ? "n" : "", w.height,
+      w.width, w.stride_y, w.stride_x, w.pad_top, w.pad_left, w.dilation_y, w.dilation_x, output_height,
+      output_width, channels,
+      keeps_unpooled ? "pu"
+      : pooled       ? "p"
+                     : "",
+      size_of(type), residual, static_cast<int>(activation),
+      doubled_bytes > 0 ? fmt::format(" u{}", doubled_bytes) : "",
+      tail_channels > 0 ? fmt::format(" {}{}", only_tail_stored ? ">" : "+", tail_channels) : "");
 }
 
 std::string Tiling::name() const {
   const ConvVariant& v = *variant;
-  return fmt::format("{}{}x{}_w{}x{}x{}_c{}x{}_t{}{}{}", v.lean == LeanSum::none ? "" : "lean_", v.pixels(),
-                     v.channels(), v.warps_m, v.warps_n, v.warps_k, params.chunk_bytes, params.stages,
-                     params.tile_width.value, static_cast<int>(grid.y) < params.tiles ? "_p" : "",
-                     params.resident ? "r" : "");
+  return fmt::format("{}{}x{}_w{}x{}x{}_c{}x{}_t{}{}{}",
+                     v.lean == LeanSum::none ? ""
+                     : v.tailed              ? "tailed_"
+                                             : "lean_",
+                     v.pixels(), v.channels(), v.warps_m, v.warps_n, v.warps_k, params.chunk_bytes,
+                     params.stages, params.tile_width.value,
+                     static_cast<int>(grid.y) < params.tiles ? "_p" : "", params.resident ? "r" : "");
 }
 
 bool Tiling::spread(const Gpu& gpu, bool persistent) {
@@ -298,7 +307,8 @@ std::vector<Tiling> tilings(const ConvShape& shape, const Gpu& gpu, int n_tiles)
       add_lean_tilings(shape, variant, gpu, all);
       continue;
     }
-    if (shape.doubled_bytes > 0 || (shape.pooled && variant.m_tiles % 2 != 0) ||
+    if (shape.doubled_bytes > 0 || shape.keeps_unpooled || shape.tail_channels > 0 ||
+        (shape.pooled && variant.m_tiles % 2 != 0) ||
         (shape.narrow && !takes_narrow(variant.warps_k, variant.n_tiles)))
       continue;
     const int pixels = variant.pixels() / (shape.pooled ? 4 : 1);

@@ -42,6 +42,10 @@ struct ConvShape {
   bool usual = false;                        ///< Its epilogue is one that the lean kernels have.
   bool logits = false;                       ///< Its sums are only scaled, and stored as FP32.
   int doubled_first = 0, doubled_bytes = 0;  ///< The channels that are upsampled as they are read.
+  bool keeps_unpooled = false;               ///< It stores its own output as well as the pool's.
+  int tail_channels = 0;                     ///< Of a 1x1 layer that reads its output.
+  bool only_tail_stored = false;
+  bool shares_gpu = false;  ///< Another lane's kernels run beside it.
 
   int pool_size() const { return pooled ? 2 : 1; }
   /// The window's width in units: less than in pixels, where those are narrow.

@@ -52,7 +52,7 @@ std::optional<Task> winograd_task(const FusedConv& fused, const ConvShape& shape
   if (shape.multiply != Multiply::fp16_half2 || w.height != 3 || w.width != 3 || w.stride_y != 1 ||
       w.stride_x != 1 || w.dilation_y != 1 || w.dilation_x != 1 || fused.conv.groups != 1 ||
       inputs % 2 != 0 || inputs < kWinogradChunk || shape.channels <= kWinogradFilters / 2 ||
-      groups > kMaxGridRows)
+      groups > kMaxGridRows || shape.keeps_unpooled)
     return std::nullopt;
 
   WinogradParams common{};

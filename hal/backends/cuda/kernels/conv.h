@@ -47,6 +47,10 @@ SACCADE_PORTABLE constexpr bool lean_fills_groups(int n_tiles) { return n_tiles 
 SACCADE_PORTABLE constexpr bool lean_pools(int warps_k, int m_tiles) {
   return warps_k == 1 && m_tiles % 2 == 0;
 }
+/// Of those, the ones with registers to store the unpooled output too.
+SACCADE_PORTABLE constexpr bool lean_keeps_unpooled(LeanSum sum, int m_tiles, int n_tiles) {
+  return has_parts(sum) && m_tiles * n_tiles <= 16;
+}
 SACCADE_PORTABLE constexpr int lean_batch(bool windowed, int threads, int pixels) {
   return !windowed ? 4 : pixels > threads ? 6 : 3;
 }
@@ -54,6 +58,12 @@ SACCADE_PORTABLE constexpr int lean_batch(bool windowed, int threads, int pixels
 constexpr int kPaddingCopies = 16;
 constexpr int padding_pitch(int channel_bytes) {
   return (channel_bytes / 128 + 1) * 128 + kMostChunkUnits * kUnit;
+}
+
+/// A tail is computed for so many filters at a time. Each such group has its numbers, and then its weights.
+constexpr int kTailGroup = 32, kTailNumbersBytes = Epilogue::kRows * kTailGroup * 4;
+SACCADE_PORTABLE constexpr int tail_group_bytes(int inputs) {
+  return kTailNumbersBytes + kTailGroup * inputs;
 }
 
 /// Slots in shared memory that are used in turn, as byte offsets.
@@ -137,8 +147,17 @@ struct ConvParams {
   /// Some whole chunks of the channels may come from `doubled`, which has half the rows and columns.
   unsigned doubled_first, doubled_bytes;
   Pixels doubled;
+  /// Where this is not null, the epilogue's output is the layer's own, and the pool's goes here.
+  Pixels pooled;
+  Divisor pooled_width;
 
   Epilogue epilogue;
+
+  /// Only for the kernels with a tail: a 1x1 layer that takes the codes while they are in registers. The
+  /// first epilogue's output is null where nothing else reads it.
+  Epilogue tail;
+  int tail_groups;
+  int tail_at;  ///< In shared memory, of what `tail.numbers` points at: see `tail_group_bytes`.
 
   /// The offset of each step, or of each unit where pixels are narrow. Coming from here they stay in the
   /// warp's own registers, and the loads add them to each thread's rows for nothing.
@@ -186,6 +205,7 @@ struct ConvVariant {
   LeanSum lean = LeanSum::none;
   Kernel smooth_kernel = kernel;  ///< For SiLU and mish.
   bool logits = false;  ///< It is only for a head's last layer, which has no activation and gives FP32.
+  bool tailed = false;  ///< It is only for a layer with a tail.
 
   int threads() const { return 32 * warps_m * warps_n * warps_k; }
   int pixels() const { return 16 * warps_m * m_tiles; }
@@ -208,6 +228,7 @@ ConvVariants int8_m16n8k32_lean_1x1_kernels();
 ConvVariants int8_m16n8k32_lean_small_kernels();
 ConvVariants int8_m16n8k32_lean_short_kernels();
 ConvVariants int8_m16n8k32_lean_logits_kernels();
+ConvVariants int8_m16n8k32_lean_tailed_kernels();
 ConvVariants int8_wmma_lean_kernels();
 ConvVariants fp16_m16n8k16_kernels();
 ConvVariants turing_kernels(Multiply multiply);

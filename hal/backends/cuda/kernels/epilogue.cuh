@@ -158,8 +158,16 @@ struct ThreadEpilogue {
   }
 
   SACCADE_DEVICE void scale() {
-    with_numbers(Epilogue::multiplier,
-                 [](float x, float factor, float bias) { return fmaf(x, factor, bias); });
+#pragma unroll
+    for (int c = 0; c < Count; c += 4) {
+      const Words<4> factors = four_numbers(Epilogue::multiplier, c),
+                     biases = four_numbers(Epilogue::bias, c);
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+#pragma unroll
+        for (int r = 0; r < Rows; ++r)
+          v[r][c + i] = fmaf(v[r][c + i], __uint_as_float(factors.at[i]), __uint_as_float(biases.at[i]));
+    }
   }
 
   /// Leaves each four codes in the first of their values.
@@ -202,20 +210,6 @@ struct ThreadEpilogue {
     for (int r = 0; r < Rows; ++r)
 #pragma unroll
       for (int c = 0; c < Count; ++c) v[r][c] = f(v[r][c]);
-  }
-
-  /// v = f(v, the channel's number in `row`, and in the next row)
-  template <class F>
-  SACCADE_DEVICE void with_numbers(int row, F f) {
-#pragma unroll
-    for (int c = 0; c < Count; c += 4) {
-      const Words<4> a = four_numbers(row, c), b = four_numbers(row + 1, c);
-#pragma unroll
-      for (int i = 0; i < 4; ++i)
-#pragma unroll
-        for (int r = 0; r < Rows; ++r)
-          v[r][c + i] = f(v[r][c + i], __uint_as_float(a.at[i]), __uint_as_float(b.at[i]));
-    }
   }
 
   template <bool MayBeLast = false>

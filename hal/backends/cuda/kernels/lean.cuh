@@ -11,12 +11,13 @@
 #include "hal/backends/cuda/kernels/lean_epilogue.cuh"
 #include "hal/backends/cuda/kernels/lean_loader.cuh"
 #include "hal/backends/cuda/kernels/lean_operands.cuh"
+#include "hal/backends/cuda/kernels/lean_tail.cuh"
 
 namespace saccade {
 namespace hal {
 namespace cuda {
 
-template <class Mul, class T, LeanSum Sum, Activations Has>
+template <class Mul, class T, LeanSum Sum, Activations Has, bool Tailed>
 class LeanConvolution {
  public:
   SACCADE_DEVICE LeanConvolution(const ConvParams& params, char* memory)
@@ -32,6 +33,7 @@ class LeanConvolution {
 
   SACCADE_DEVICE void run() {
     Loader<Mul, T>(p, shared, warp, lane).copy_numbers();
+    if (Tailed) copy_tail<Copy, T>(p, shared);
     find_places();
     await_inputs(p.brief);
 #pragma unroll 1
@@ -54,7 +56,7 @@ class LeanConvolution {
       else
         multiply_short(sums, place);
       if (tile + gridDim.y >= p.tiles) release_next();
-      if (pooling()) {
+      if (pooling() && !keeps_unpooled()) {
         finish_pooled(sums, place);
         continue;
       }
@@ -64,7 +66,9 @@ class LeanConvolution {
       if (Has == Activations::logits)
         epilogue.finish_logits(own);
       else
-        epilogue.finish_in_stages(own);
+        epilogue.finish_in_stages(own, !Tailed || p.epilogue.output.data != nullptr);
+      finish_tail(epilogue, std::integral_constant<bool, Tailed>());
+      if (keeps_unpooled()) epilogue.store_pooled(p.pooled, p.pooled_width);
     }
   }
 
@@ -74,6 +78,8 @@ class LeanConvolution {
   /// Of each pixel, in one warp's share of a part.
   static constexpr int kPartBytes = (kWindowed ? 2 : 2 * kSteps) * kUnit;
   static constexpr int kRows = 2 * M / T::kWarpsK;  ///< That a thread finishes.
+  static constexpr bool kPools =
+      !Tailed && (Has == Activations::leaky || Has == Activations::all) && lean_pools(T::kWarpsK, M);
   /// Whether there are registers to hold the residual while the sum is made.
   static constexpr bool kEarlyResidual = kRows * N <= (T::kBlocks * T::kThreads <= 256 ? 48 : 24);
   static_assert(2 * M % T::kWarpsK == 0, "the warps that split a sum finish equal shares of it");
@@ -87,10 +93,13 @@ class LeanConvolution {
     bool used;
   };
 
-  SACCADE_DEVICE bool pooling() const {
-    return (Has == Activations::leaky || Has == Activations::all) && lean_pools(T::kWarpsK, M) &&
-           p.pool_pitch != 0;
+  SACCADE_DEVICE bool pooling() const { return kPools && p.pool_pitch != 0; }
+  SACCADE_DEVICE bool keeps_unpooled() const {
+    return kPools && lean_keeps_unpooled(Sum, M, N) && p.pooled.data != nullptr;
   }
+
+  /// 1 where each cell of a tile is a 2x2 window of the epilogue's output; else 0.
+  SACCADE_DEVICE int spread() const { return keeps_unpooled() ? 1 : 0; }
 
   SACCADE_DEVICE Cell cell_of(int index) const {
     const int y = p.tile_width.divide(index);
@@ -112,9 +121,11 @@ class LeanConvolution {
     }
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
-      const Cell cell =
-          cell_of(8 * (warp_m * (pooling() ? M / 2 : 2 * M) + warp_k * kRows + r) + Mul::group(lane));
-      output[r] = anew(cell.used ? cell.y * p.output_width + cell.x : kNoPixel);
+      const int group = Mul::group(lane), first = warp_m * (pooling() ? M / 2 : 2 * M) + warp_k * kRows;
+      const Cell cell = cell_of(8 * (first + (r >> 2 * spread())) + group);
+      const int y = (cell.y << spread()) + (r / 2 & spread());
+      const int pixel = ((y * p.output_width + cell.x) << spread()) + ((group / 4 + r) & spread());
+      output[r] = anew(cell.used ? pixel : kNoPixel);
     }
   }
 
@@ -242,11 +253,13 @@ class LeanConvolution {
     const float* numbers = reinterpret_cast<const float*>(shared) + warp_n * Epilogue::kRows * T::kGroup;
     LeanEpilogue<Rows, 2 * N, Mul::kSm, Has> epilogue(p.epilogue, numbers + 4 * quad,
                                                       (blockIdx.x * T::kWarpsN + warp_n) * T::kGroup, quad);
-    const int corner = place.down * p.tile_height * p.output_width + place.across * p.tile_width.value;
+    const int corner = (place.down * p.tile_height * p.output_width << 2 * spread()) +
+                       (place.across * p.tile_width.value << spread());
 #pragma unroll
     for (int r = 0; r < Rows; ++r) epilogue.pixel[r] = corner + output[r];
     const bool ragged = Has != Activations::logits && !lean_fills_groups(N);
-    epilogue.end = ragged && epilogue.past_last_channel() ? 0 : p.output_rows * p.output_width;
+    epilogue.end =
+        ragged && epilogue.past_last_channel() ? 0 : p.output_rows * p.output_width << 2 * spread();
     return epilogue;
   }
 
@@ -262,6 +275,13 @@ class LeanConvolution {
     make_epilogue<kWindows>(place).finish_leaky(largest);
   }
 
+  template <class First>
+  SACCADE_DEVICE void finish_tail(const First& first, std::true_type /*tailed*/) const {
+    run_tail<Mul>(p, first, shared, lane);
+  }
+  template <class First>
+  SACCADE_DEVICE void finish_tail(const First&, std::false_type /*tailed*/) const {}
+
   const ConvParams& p;
   char* shared;
   unsigned warp;
@@ -274,36 +294,36 @@ class LeanConvolution {
   int output[kRows];      ///< Pixels from the tile's corner.
 };
 
-template <class Mul, class T, LeanSum Sum, Activations Has>
+template <class Mul, class T, LeanSum Sum, Activations Has, bool Tailed>
 SACCADE_DEVICE void convolve_leanly(const ConvParams& p, std::true_type /*available*/) {
-  LeanConvolution<Mul, T, Sum, Has>(p, dynamic_shared()).run();
+  LeanConvolution<Mul, T, Sum, Has, Tailed>(p, dynamic_shared()).run();
 }
 
-template <class Mul, class T, LeanSum Sum, Activations Has>
+template <class Mul, class T, LeanSum Sum, Activations Has, bool Tailed>
 SACCADE_DEVICE void convolve_leanly(const ConvParams&, std::false_type /*available*/) {}
 
 /// Empty on an architecture that lacks the instruction, where the planner never chooses it.
-template <class Mul, class T, LeanSum Sum, Activations Has>
+template <class Mul, class T, LeanSum Sum, Activations Has, bool Tailed>
 __global__ void __launch_bounds__(T::kThreads, T::kBlocks) lean(const ConvParams p) {
-  convolve_leanly<Mul, T, Sum, Has>(p, std::integral_constant<bool, (SACCADE_SM >= Mul::kSm)>());
+  convolve_leanly<Mul, T, Sum, Has, Tailed>(p, std::integral_constant<bool, (SACCADE_SM >= Mul::kSm)>());
 }
 
 /// On Hopper, code beyond a kernel's first 64 KB takes microseconds to arrive the first time that it runs. So
 /// a large tile has one kernel for SiLU and mish, and one for the others. So has one of 32 x 64 for a window,
 /// which would spill with both.
-template <class Mul, LeanSum Sum, class T>
+template <class Mul, LeanSum Sum, class T, bool Tailed = false>
 ConvVariant lean_variant() {
   constexpr bool kLarge = T::kM * T::kN > 16 * T::kWarpsK || (Sum == LeanSum::of_3x3 && T::kN == 8);
   constexpr Activations kFirst = kLarge ? Activations::leaky : Activations::all;
   constexpr Activations kSecond = kLarge ? Activations::smooth : Activations::all;
-  const auto first = reinterpret_cast<Kernel>(&lean<Mul, T, Sum, kFirst>);
-  const auto second = reinterpret_cast<Kernel>(&lean<Mul, T, Sum, kSecond>);
-  return {first, T::kWarpsM, T::kWarpsN, T::kWarpsK, T::kM, T::kN, T::kBlocks, Sum, second};
+  const auto first = reinterpret_cast<Kernel>(&lean<Mul, T, Sum, kFirst, Tailed>);
+  const auto second = reinterpret_cast<Kernel>(&lean<Mul, T, Sum, kSecond, Tailed>);
+  return {first, T::kWarpsM, T::kWarpsN, T::kWarpsK, T::kM, T::kN, T::kBlocks, Sum, second, false, Tailed};
 }
 
 template <class Mul, LeanSum Sum, class T>
 ConvVariant lean_logits_variant() {
-  const auto kernel = reinterpret_cast<Kernel>(&lean<Mul, T, Sum, Activations::logits>);
+  const auto kernel = reinterpret_cast<Kernel>(&lean<Mul, T, Sum, Activations::logits, false>);
   return {kernel, T::kWarpsM, T::kWarpsN, T::kWarpsK, T::kM, T::kN, T::kBlocks, Sum, kernel, true};
 }
 

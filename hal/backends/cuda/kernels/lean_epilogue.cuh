@@ -63,7 +63,7 @@ class LeanEpilogue {
   }
 
   /// The same in less code, and with any residual, which must have been fetched.
-  SACCADE_DEVICE void finish_in_stages(const Sums& sums) {
+  SACCADE_DEVICE void finish_in_stages(const Sums& sums, bool stores) {
     float values[kWords][Rows][4];
     const auto keep = [&](const Four& four, int word) {
 #pragma unroll
@@ -95,8 +95,11 @@ class LeanEpilogue {
       encode_all(true);
     else
       encode_all(false);
-    store();
+    if (stores) store();
   }
+
+  /// Four neighbouring channels, once they are made.
+  SACCADE_DEVICE uint32_t code(int row, int word) const { return codes[word][row][0]; }
 
   SACCADE_DEVICE void finish_logits(const Sums& sums) const {
 #pragma unroll
@@ -117,6 +120,26 @@ class LeanEpilogue {
     for (int word = 0; word < kWords; ++word)
       encode(activated(sums, word, Leaky{e.activation.alpha}), word, false);
     store();
+  }
+
+  /// Once the codes are made, stores the largest of each four rows, which are a 2x2 window. `width` is the
+  /// pool's.
+  SACCADE_DEVICE void store_pooled(Pixels output, Divisor width) const {
+    each_run([&](int channel, auto start, auto length) {
+      constexpr int kStart = decltype(start)::value / 4, kLength = decltype(length)::value / 4;
+      const Pixels to{anew(output.data + channel), output.stride};
+#pragma unroll
+      for (int r = 0; r + 3 < Rows; r += 4) {
+        Words<kLength> words;
+#pragma unroll
+        for (int w = 0; w < kLength; ++w) {
+          const auto at = [&](int row) { return code(r + row, kStart + w); };
+          words.at[w] = __vmaxs4(__vmaxs4(at(0), at(1)), __vmaxs4(at(2), at(3)));
+        }
+        const int y = width.divide(pixel[r] / 4);
+        store_pixel(to, pixel[r] / 2 - y * width.value, words, end / 4);
+      }
+    });
   }
 
  private:
