@@ -43,14 +43,14 @@ Load busiest(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu) {
                waves = std::ceil(blocks / together);
   const double each = ceil_div(tiling.params.tiles, static_cast<int>(tiling.grid.y));
   const double tiles = std::max(waves * each, std::ceil(across * tiling.params.tiles / processors));
-  const double unlucky = std::max(0.0, blocks * each - tiles),
-               mean = across * tiling.params.tiles / processors;
+  Load load{blocks, together, waves, waves * each, tiles, std::max(0.0, blocks * each - tiles)};
   // The other lane's blocks fill about half of the gaps that a long kernel leaves at its end.
-  if (shape.shares_gpu && mean > 2)
-    return {
-        blocks,     together, waves, (waves * each + std::max(1.0, mean / together)) / 2, (tiles + mean) / 2,
-        unlucky / 2};
-  return {blocks, together, waves, waves * each, tiles, unlucky};
+  if (const double mean = across * tiling.params.tiles / processors; shape.shares_gpu && mean > 2) {
+    load.rounds = (load.rounds + std::max(1.0, mean / together)) / 2;
+    load.tiles = (load.tiles + mean) / 2;
+    load.unlucky /= 2;
+  }
+  return load;
 }
 
 Cost lean_cost(const ConvShape& shape, const Tiling& tiling, const Gpu& gpu, std::string* terms) {

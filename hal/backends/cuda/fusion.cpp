@@ -4,6 +4,7 @@
 #include <limits>
 #include <random>
 
+#include "hal/backends/cuda/schedule.h"
 #include "hal/backends/cuda/tail.h"
 #include "hal/lower/gated_head.h"
 #include "hal/lower/overlap.h"
@@ -210,17 +211,26 @@ class ChainFinder {
     return Offer{{operations, {}, std::nullopt, std::move(fused)}, cycles};
   }
 
-  /// The share of a chain's stages that hold up another branch, which needs only those before them.
+  /// The share of a chain's stages that hold up the longest path, which needs only those before them.
   double delaying_share(const std::vector<int>& operations) const {
     std::vector<bool> waits_anyway;  // found when first needed
     for (std::size_t i = 0; i + 1 < operations.size(); ++i)
       for (const int reader : uses_.readers_after(operations[i])) {
         if (std::count(operations.begin(), operations.end(), reader) != 0) continue;
         if (waits_anyway.empty()) waits_anyway = uses_.dependants_of(operations.back());
-        if (!waits_anyway[reader])
+        if (!waits_anyway[reader] && lies_on_longest_path(reader))
           return 1 - static_cast<double>(i + 1) / static_cast<double>(operations.size());
       }
     return 0;
+  }
+
+  bool lies_on_longest_path(int operation) const {
+    Schedule order;
+    order.after.resize(program_.operations.size());
+    for (int index = 0; index < static_cast<int>(order.after.size()); ++index)
+      for (const int reader : uses_.readers_after(index))
+        if (reader > index) order.after[reader].push_back(index);  // a gated head's parts come last
+    return order.longest_path()[operation];
   }
 
   const Program& program_;
