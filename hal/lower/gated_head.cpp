@@ -86,11 +86,6 @@ class Matcher {
   int operation_count() const { return static_cast<int>(program_.operations.size()); }
   const Conv& conv_at(int index) const { return std::get<Conv>(program_.operations[index].op); }
 
-  static bool touches(const Views& views, const View& view) {
-    return std::any_of(views.begin(), views.end(),
-                       [&](const View* other) { return may_overlap(*other, view); });
-  }
-
   /// The one operation that writes a private view, if that is a convolution that could wait; or -1.
   int writer_of(const View& view) const {
     if (program_.buffers[view.buffer].external) return -1;

@@ -1,5 +1,7 @@
 #include "hal/lower/overlap.h"
 
+#include <algorithm>
+
 namespace saccade::hal::lower {
 namespace {
 
@@ -34,6 +36,11 @@ std::int64_t first_channel_in(const View& whole, const View& part) {
     return -1;
   const std::int64_t first = part.offset - whole.offset;
   return first >= 0 && first + part.dims[1] <= whole.dims[1] ? first : -1;
+}
+
+bool touches(const Views& views, const View& view) {
+  return std::any_of(views.begin(), views.end(),
+                     [&](const View* other) { return may_overlap(*other, view); });
 }
 
 }  // namespace saccade::hal::lower

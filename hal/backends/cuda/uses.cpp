@@ -5,14 +5,6 @@
 #include "hal/lower/overlap.h"
 
 namespace saccade::hal::cuda {
-namespace {
-
-bool touches(const Views& views, const View& view) {
-  return std::any_of(views.begin(), views.end(),
-                     [&](const View* other) { return lower::may_overlap(*other, view); });
-}
-
-}  // namespace
 
 Uses::Uses(const Program& program)
     : program_(program), readers_(program.buffers.size()), writers_(program.buffers.size()) {
@@ -29,7 +21,7 @@ bool Uses::is_private(int buffer) const {
 std::vector<int> Uses::readers_of(const View& view) const {
   std::vector<int> found;
   for (const int index : readers_[view.buffer])
-    if (touches(inputs_of(program_.operations[index]), view)) found.push_back(index);
+    if (lower::touches(inputs_of(program_.operations[index]), view)) found.push_back(index);
   return found;
 }
 
@@ -55,8 +47,9 @@ std::vector<bool> Uses::dependants_of(int operation) const {
 
 bool Uses::has_one_writer(const View& view) const {
   const std::vector<int>& writers = writers_[view.buffer];
-  return std::count_if(writers.begin(), writers.end(),
-                       [&](int index) { return touches(outputs_of(program_.operations[index]), view); }) == 1;
+  return std::count_if(writers.begin(), writers.end(), [&](int index) {
+           return lower::touches(outputs_of(program_.operations[index]), view);
+         }) == 1;
 }
 
 int Uses::sole_reader(const View& view) const {
