@@ -1,7 +1,5 @@
 #include "pipelines/service/service.h"
 
-#include <malloc.h>
-
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -16,6 +14,7 @@
 #include "pipelines/service/application.h"
 #include "pipelines/service/disk_probe.h"
 #include "pipelines/service/fatal.h"
+#include "pipelines/service/heap.h"
 #include "pipelines/service/service_log.h"
 
 namespace saccade::service {
@@ -36,13 +35,6 @@ void catch_signals() {
   action.sa_flags = SA_RESTART;
   sigaction(SIGHUP, &action, nullptr);
   for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);  // the failed write says it
-}
-
-/// Or the memory of a model that was replaced, or of a decoder that was closed, stays with the process.
-void return_free_memory() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
 }
 
 /// 2 where a file was at fault, and 1 for any other failure.
@@ -225,6 +217,7 @@ class Service {
 }  // namespace
 
 int run_service(const std::string& config_path, const std::string& version) {
+  limit_arenas();
   catch_signals();
   exit_on_fatal_errors();
   check_address_space();

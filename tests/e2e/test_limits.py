@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ import oversized
 import pytest
 from caffe_files import field
 from oversized import SAMPLE
+from running import blank_camera, cheap_config
 
 PICTURE = SAMPLE / "picture.jpg"
 
@@ -23,6 +25,27 @@ def test_too_much_is_refused_in_little_memory(program, tmp_path, name):
     (tmp_path / name).unlink()
     assert status == 2 and name in log and oversized.CASES[name][1] in log, log
     assert memory < 1e9
+
+
+def malloc_arenas(process):
+    """Besides its first arena, glibc reserves an aligned 64 MiB for each, and opens the start of that."""
+    maps = Path(f"/proc/{process.pid}/maps").read_text()
+    pairs = re.findall(r"^(\w+)-(\w+) rw-p \S+ \S+ 0 *\n\2-(\w+) ---p", maps, re.MULTILINE)
+    count, size = 1, 64 << 20
+    for start, opened, end in ([int(address, 16) for address in pair] for pair in pairs):
+        base = opened - opened % size  # The kernel may have merged either part with its neighbour.
+        count += start <= base < opened and end >= base + size
+    return count
+
+
+@pytest.mark.parametrize(("env", "arenas"), [({}, 2), ({"MALLOC_ARENA_MAX": "5"}, 5)])
+def test_the_services_threads_share_arenas_to_run_in_little_memory(service, monkeypatch, env, arenas):
+    monkeypatch.delenv("MALLOC_ARENA_MAX", raising=False)
+    config = cheap_config()
+    config["cameras"] = {f"c{i}": blank_camera() for i in range(8)}
+    running = service(config, env=env)
+    running.until(lambda status: all(camera["frames"] for camera in status["cameras"]))
+    assert malloc_arenas(running.process) == arenas
 
 
 @pytest.mark.parametrize("name", oversized.JUNK)
