@@ -28,6 +28,11 @@ function(saccade_find_in_system name)
   set(target system_${name})
   if(row_PKG_CONFIG)
     pkg_check_modules(${target} QUIET IMPORTED_TARGET GLOBAL ${row_PKG_CONFIG})
+    # CMake moves a module's -isystem flags to its include folders without caching that, so the next configure would
+    # change the flags and compile everything that uses the module again.
+    foreach(variable ${target}_INCLUDE_DIRS ${target}_CFLAGS_OTHER)
+      set(${variable} "${${variable}}" CACHE INTERNAL "")
+    endforeach()
     list(GET row_PKG_CONFIG 0 module)
     string(CONCAT version "${${target}_VERSION}" "${${target}_${module}_VERSION}")  # one or the other is set
     if(NOT ${target}_FOUND)

@@ -48,6 +48,22 @@ def test_jetpack_4s_libraries_are_not_accepted(tmp_path):
         assert f"-DSACCADE_{name}_SOURCE=FOLDER" in said(result)
 
 
+def test_configuring_again_changes_no_compile_command(tmp_path):
+    environment = system_with(tmp_path / "pc", {"libzmq": "4.3.4"})
+    with (tmp_path / "pc" / "libzmq.pc").open("a") as module:
+        module.write(f"Cflags: -isystem {tmp_path}/pc\n")  # as Debian's has, for Kerberos
+    options = ["-DSACCADE_CUDA=OFF", "-DSACCADE_DOWNLOAD=OFF"]
+
+    def commands():
+        result = run("cmake", "-S", ROOT, "-B", tmp_path / "build", *options, env=environment)
+        assert result.returncode == 0, result.stdout
+        return (tmp_path / "build" / "compile_commands.json").read_text().splitlines()
+
+    first = commands()
+    assert any(f"-isystem {tmp_path}/pc" in line for line in first)
+    assert commands() == first
+
+
 class Project:
     """A program that prints what a library, `answer`, returns. The system has version 1.0 of that."""
 
