@@ -303,7 +303,7 @@ def test_reconnects_leave_memory_threads_and_descriptors_flat(rtsp, service):
         wanted = 3 * connections
         running.until(lambda status: sum(camera["frames"] for camera in status["cameras"]) >= wanted, 400)
         server.stop()
-        time.sleep(2)
+        time.sleep(7)  # a camera that had just begun to play holds its session through 5 s of silence
         return running.least_footprint(2)
 
     before, after = footprint_after(150), footprint_after(360)
