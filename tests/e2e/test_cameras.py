@@ -352,12 +352,19 @@ def test_cost_grows_in_step_with_the_frames(service, tmp_path):
 
 
 @pytest.mark.slow
-def test_at_twice_the_load_results_stay_fresh_and_high_priority_keeps_its_rate(saccade, sample, service):
-    bench = saccade("bench", "-m", sample, "--backend", "cpu", "--threads", 1, "--size", "512x512", "--json")
-    fps = max(2, round(1000 / json.loads(bench.stdout)["ms"] / 4))  # Eight cameras ask for twice the rate.
+def test_at_twice_the_load_results_stay_fresh_and_high_priority_keeps_its_rate(service, tmp_path):
+    models = {"shapes": model(size="512x512")}
+    flooded = service({"models": models, "cameras": {"flood": blank_camera(1000)}}, tmp_path / "flooded")
+    flooded.more_frames(50, "flood")
+    start, before = time.monotonic(), flooded.camera("flood")["frames"]
+    time.sleep(5)
+    most = (flooded.camera("flood")["frames"] - before) / (time.monotonic() - start)
+    flooded.stop()
+
+    fps = max(2, round(most / 4))  # Eight cameras ask for twice the rate.
     named = {f"c{i}": blank_camera(fps, priority="low" if i == 0 else "normal") for i in range(7)}
     named["vip"] = blank_camera(fps, priority="high")
-    running = service({"models": {"shapes": model(size="512x512")}, "cameras": named})
+    running = service({"models": models, "cameras": named})
     running.more_frames(5, "vip")
     start, before, ages = time.monotonic(), running.camera("vip")["frames"], []
     with (running.folder / "stdout.jsonl").open() as output:
