@@ -42,6 +42,9 @@ TEST_CASE("a short batch is polled, a longer one mostly slept through, and a lon
   CHECK(mostly_asleep.late.count() == 0);
   CHECK(mostly_asleep.polled.count() < 800);
   CHECK(settled_wait(longest, microseconds(100000)).polled.count() == 1);
+  CHECK(brief.polls());
+  CHECK(longer.polls());
+  CHECK_FALSE(longest.polls());
 }
 
 TEST_CASE("dozing ends before the batch does, and the wait after it is as prompt") {

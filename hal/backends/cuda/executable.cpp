@@ -7,6 +7,7 @@
 #include <atomic>
 #include <map>
 
+#include "hal/backends/cuda/batch_end.h"
 #include "hal/backends/cuda/frame_memory.h"
 #include "hal/backends/cuda/kernels/detect.h"
 #include "hal/backends/cuda/plan.h"
@@ -111,7 +112,7 @@ class GpuExecutable final : public Executable {
     };
     waiter_of(flight).wait(
         flight.started, [&] { return read_up_to(finished_samples(flight, done)); },
-        [&] { check(cudaEventSynchronize(flight.finished.get()), "running a batch"); });
+        [&] { flight.end.sleep_until_reached(); });
     read_up_to(flight.samples);
     flight.slots.clear();
     if (!memory_->guards_intact()) throw Error("a kernel wrote outside its buffer");
@@ -197,7 +198,7 @@ class GpuExecutable final : public Executable {
     std::vector<Source> sources;
     PinnedBytes results;
     std::map<int, Recording> graphs;  ///< By their samples.
-    Event finished = make_event(cudaEventDisableTiming | cudaEventBlockingSync);
+    BatchEnd end;
     RealTime::time_point started;
     int samples = 0, wanted = 0;  ///< A partial batch runs more samples than are wanted.
   };
@@ -290,7 +291,7 @@ class GpuExecutable final : public Executable {
       header_of(flight, sample)->done = 0;
     flight.started = RealTime::now();
     flight.graphs.at(samples).graph.start(stream_.get());
-    check(cudaEventRecord(flight.finished.get(), stream_.get()), "starting a batch");
+    flight.end.mark(stream_.get(), !waiter_of(flight).polls());
     ++in_flight_;
   }
 
@@ -299,8 +300,7 @@ class GpuExecutable final : public Executable {
   /// How many of the first samples have their results, where `known` have.
   int finished_samples(const Flight& flight, int known) const {
     // Many blocks write the extras, so no one flag can say that they are whole.
-    if (extras_ || result_bytes_ == 0)
-      return cudaEventQuery(flight.finished.get()) == cudaSuccess ? flight.samples : known;
+    if (extras_ || result_bytes_ == 0) return flight.end.reached() ? flight.samples : known;
     while (known < flight.samples && *static_cast<volatile int*>(&header_of(flight, known)->done) != 0)
       ++known;
     std::atomic_thread_fence(std::memory_order_acquire);

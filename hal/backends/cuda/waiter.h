@@ -20,6 +20,9 @@ class Waiter {
   using Time = typename Clock::time_point;
   using Duration = typename Clock::duration;
 
+  /// Whether it expects to see the next batch's end by polling, and so not to block.
+  bool polls() const { return polls_; }
+
   /// The part of `wait` that is sleep, if there is any.
   template <class Finished>
   void doze(Time started, Finished finished) {
